@@ -1,0 +1,47 @@
+#include "cli/command.h"
+
+#include <fmt/core.h>
+
+namespace rdmarpc::cli {
+namespace {
+
+ExitCode exit_code_for(const Error& error) {
+  if (error.rejection) {
+    return error.rejection->status <= Status::kProcUnavail ? ExitCode::kWrongProgram
+                                                           : ExitCode::kFailed;
+  }
+  switch (error.kind) {
+    case ErrorKind::kInvalid:
+      return ExitCode::kUsage;
+    case ErrorKind::kUnreachable:
+      return ExitCode::kRefused;
+    case ErrorKind::kTimedOut:
+      return ExitCode::kTimedOut;
+    case ErrorKind::kDisconnected:
+      return ExitCode::kConnectionLost;
+    default:
+      return ExitCode::kFailed;
+  }
+}
+
+}  // namespace
+
+Failure::Failure(const Error& error) : Failure(exit_code_for(error), error.message) {}
+
+Client connect(const Target& target, ClientOptions options) {
+  options.call_timeout = std::chrono::duration_cast<std::chrono::nanoseconds>(
+      std::chrono::duration<double>(target.timeout_s));
+  options.connect_timeout = std::min(options.connect_timeout, options.call_timeout);
+  return value_or_fail(Client::connect(target.url, options));
+}
+
+std::string human_bytes(double bytes) {
+  if (bytes < 1024) return fmt::format("{:.0f} B", bytes);
+  for (const char* unit : {"KiB", "MiB", "GiB"}) {
+    bytes /= 1024;
+    if (bytes < 1024) return fmt::format("{:.1f} {}", bytes, unit);
+  }
+  return fmt::format("{:.1f} TiB", bytes / 1024);
+}
+
+}  // namespace rdmarpc::cli

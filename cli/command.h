@@ -1,0 +1,50 @@
+// What all subcommands share.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include <rdmarpc/client.h>
+
+namespace rdmarpc::cli {
+
+/// Scripts rely on these values.
+enum class ExitCode : std::uint8_t {
+  kOk = 0,
+  kFailed = 1,
+  kUsage = 2,
+  kRefused = 3,
+  kTimedOut = 4,
+  kWrongProgram = 5,
+  kWrongData = 6,
+  kConnectionLost = 7,
+};
+
+/// Ends a subcommand.
+class Failure : public std::runtime_error {
+ public:
+  Failure(ExitCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  explicit Failure(const Error& error);
+  [[nodiscard]] ExitCode code() const { return code_; }
+
+ private:
+  ExitCode code_;
+};
+
+template <typename T>
+T value_or_fail(Result<T> result) {
+  if (!result) throw Failure(result.error());
+  return *std::move(result);
+}
+
+struct Target {
+  std::string url;
+  double timeout_s = 30;
+};
+
+Client connect(const Target& target, ClientOptions options = {});
+
+/// As in "1.5 MiB".
+std::string human_bytes(double bytes);
+
+}  // namespace rdmarpc::cli

@@ -1,0 +1,28 @@
+#include "cli/latencies.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rdmarpc::cli {
+namespace {
+
+constexpr std::size_t kSampleSize = 1'000'000;
+
+}  // namespace
+
+void Latencies::add(std::chrono::nanoseconds time) {
+  if (count_++ == 0) sample_.reserve(kSampleSize);  // Growing would stall the run.
+  if (sample_.size() < kSampleSize) return sample_.push_back(time);
+  const auto index = std::uniform_int_distribution<std::uint64_t>(0, count_ - 1)(random_);
+  if (index < kSampleSize) sample_[index] = time;
+}
+
+double Latencies::percentile_us(double fraction) {
+  if (sample_.empty()) return 0;
+  const double rank = std::ceil(fraction * static_cast<double>(sample_.size()));
+  const auto nth = sample_.begin() + std::max<std::ptrdiff_t>(std::lround(rank) - 1, 0);
+  std::ranges::nth_element(sample_, nth);
+  return std::chrono::duration<double, std::micro>(*nth).count();
+}
+
+}  // namespace rdmarpc::cli

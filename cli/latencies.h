@@ -1,0 +1,23 @@
+#pragma once
+
+#include <chrono>
+#include <random>
+#include <vector>
+
+namespace rdmarpc::cli {
+
+/// Percentiles in bounded memory: exact up to a million calls, and from a uniform sample beyond.
+class Latencies {
+ public:
+  void add(std::chrono::nanoseconds time);
+  [[nodiscard]] std::uint64_t count() const { return count_; }
+  /// By nearest rank; 0 if there are none.
+  double percentile_us(double fraction);
+
+ private:
+  std::vector<std::chrono::nanoseconds> sample_;
+  std::uint64_t count_ = 0;
+  std::minstd_rand random_{std::random_device()()};
+};
+
+}  // namespace rdmarpc::cli

@@ -1,0 +1,104 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "cli/bench.h"
+#include "cli/echo.h"
+#include "cli/ping.h"
+
+namespace rdmarpc::cli {
+namespace {
+
+constexpr const char* kFooter =
+    "A URL is iwarp://HOST[:PORT], rdma://HOST[:PORT] or tcp://HOST:PORT, with settings such as\n"
+    "?crc=off&ird=4&inline=8192&credits=32&segment=4096.\n\n"
+    "Exit codes: 1 other failure, 2 usage, 3 refused or unreachable, 4 timed out,\n"
+    "5 wrong program, 6 wrong data, 7 connection lost.";
+
+std::string check_seconds(const std::string& text) {
+  double seconds = 0;
+  const bool valid = CLI::detail::lexical_cast(text, seconds) && seconds >= 0.001 && seconds <= 1e6;
+  return valid ? "" : "must be from 0.001 to 1000000 seconds";
+}
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& purpose,
+                      Target& target) {
+  CLI::App& command = *app.add_subcommand(name, purpose);
+  command.add_option("URL", target.url, "The server")->required();
+  command.add_option("--timeout", target.timeout_s, "Seconds to wait for each reply")
+      ->capture_default_str()
+      ->check(check_seconds);
+  return command;
+}
+
+void add_ping(CLI::App& app, PingOptions& options) {
+  CLI::App& command =
+      add_command(app, "ping", "Call procedure 0 and show what was negotiated", options.target);
+  command.add_option("--program", options.procedure.program, "Default: rdmarpcd's test program");
+  command.add_option("--version", options.procedure.version, "The program's version")
+      ->capture_default_str();
+  command.add_option("--count", options.count, "How many calls")
+      ->capture_default_str()
+      ->check(CLI::Range(1U, 10'000'000U));
+  command.add_flag("--json", options.json, "Print one JSON object");
+  command.callback([&] { ping(options); });
+}
+
+void add_echo(CLI::App& app, EchoOptions& options) {
+  CLI::App& command =
+      add_command(app, "echo", "Send a file to the server and get it back", options.target);
+  command.add_option("FILE", options.input, "The file to send; - is standard input")->required();
+  command.add_option("-o,--output", options.output, "Where to put it; - is standard output")
+      ->required();
+  command.callback([&] { echo(options); });
+}
+
+void add_bench(CLI::App& app, BenchOptions& options) {
+  CLI::App& command =
+      add_command(app, "bench", "Measure rate, bandwidth and latency", options.target);
+  command.add_option("--op", options.op, "mix is 50% reads, 20% writes and 30% metadata")
+      ->capture_default_str()
+      ->check(CLI::IsMember({"null", "read", "write", "mix"}));
+  command.add_option("--size", options.size, "Bytes in a transfer (default: 1MiB; mix: 32KiB)")
+      ->check(CLI::Range(0, TEST_MAX_DATA))
+      ->transform(CLI::AsSizeValue(false).description(""));
+  command.add_option("--depth", options.depth, "Calls in flight (default: 1; mix: 100)")
+      ->check(CLI::Range(1, 65536));
+  command.add_option("--seconds", options.seconds, "How long to measure")
+      ->capture_default_str()
+      ->check(check_seconds);
+  command.add_option("--poll-us", options.poll_us, "Microseconds to spin before sleeping")
+      ->capture_default_str();
+  command.add_flag("--json", options.json, "Print one JSON object");
+  command.callback([&] { bench(options); });
+}
+
+ExitCode run(int argc, char** argv) {
+  CLI::App app("Calls ONC RPC servers over RDMA, software iWARP and TCP.", "rdmarpc");
+  app.set_version_flag("--version", "rdmarpc " RDMARPC_VERSION);
+  app.footer(kFooter)->require_subcommand(1);
+  PingOptions ping_options;
+  EchoOptions echo_options;
+  BenchOptions bench_options;
+  add_ping(app, ping_options);
+  add_echo(app, echo_options);
+  add_bench(app, bench_options);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? ExitCode::kOk : ExitCode::kUsage;
+  }
+  if (std::fflush(stdout) != 0)
+    throw std::system_error(errno, std::system_category(), "cannot print");
+  return ExitCode::kOk;
+}
+
+}  // namespace
+}  // namespace rdmarpc::cli
+
+int main(int argc, char** argv) try {
+  return static_cast<int>(rdmarpc::cli::run(argc, argv));
+} catch (const std::exception& error) {
+  std::cerr << "rdmarpc: " << error.what() << '\n';
+  const auto* const failure = dynamic_cast<const rdmarpc::cli::Failure*>(&error);
+  return static_cast<int>(failure != nullptr ? failure->code() : rdmarpc::cli::ExitCode::kFailed);
+}

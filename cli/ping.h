@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cli/command.h"
+#include "proto/test_file.h"
+
+namespace rdmarpc::cli {
+
+struct PingOptions {
+  Target target{};
+  Procedure procedure = proto::test_procedure(TEST_NULL);
+  std::uint32_t count = 1;
+  bool json = false;
+};
+
+/// Calls procedure 0, and prints what the connection negotiated.
+void ping(const PingOptions& options);
+
+}  // namespace rdmarpc::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include <rdmarpc/request.h>
+
+namespace rdmarpc::services {
+
+/// Sends replies when they are due, from a thread of its own. For any thread.
+class DelayedReplies {
+ public:
+  /// With too many waiting already, the request gets SYSTEM_ERR.
+  void add(Request request, std::chrono::milliseconds delay);
+
+ private:
+  void run(const std::stop_token& stop);
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::multimap<std::chrono::steady_clock::time_point, Request> due_;
+  std::jthread thread_;
+};
+
+}  // namespace rdmarpc::services

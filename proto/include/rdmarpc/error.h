@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+
+namespace rdmarpc {
+
+/// What went wrong, classed by what a caller can do about it.
+enum class ErrorKind : std::uint8_t {
+  kInvalid,       ///< The caller's own input is wrong. Trying again cannot help.
+  kUnreachable,   ///< No connection could be made.
+  kDisconnected,  ///< The connection was lost.
+  kTimedOut,      ///< The deadline passed.
+  kCancelled,     ///< The caller cancelled the call or closed the client.
+  kRejected,      ///< The server answered with an error: see Error::rejection.
+  kProtocol,      ///< The peer broke the protocol.
+  kNoResources,   ///< This host ran out of something, such as locked memory.
+};
+
+/// The RPC statuses of RFC 5531 other than SUCCESS, and the transport errors of RFC 8166.
+enum class Status : std::uint8_t {
+  kProgUnavail = 1,
+  kProgMismatch = 2,
+  kProcUnavail = 3,
+  kGarbageArgs = 4,
+  kSystemErr = 5,
+  kRpcMismatch,
+  kAuthError,
+  kErrVers,
+  kErrChunk,
+};
+
+/// Why credentials were refused (RFC 5531, 9). A peer may send other values.
+enum class AuthStat : std::uint32_t {
+  kOk = 0,
+  kBadCred = 1,
+  kRejectedCred = 2,
+  kBadVerf = 3,
+  kRejectedVerf = 4,
+  kTooWeak = 5,
+  kInvalidResp = 6,
+  kFailed = 7,
+};
+
+/// A server's answer that is not a result. A plain value.
+struct Rejection {
+  Status status = Status::kSystemErr;
+  std::uint32_t low = 0;  ///< With the three version mismatches: the range that the server has.
+  std::uint32_t high = 0;
+  AuthStat auth = AuthStat::kOk;  ///< With kAuthError.
+};
+
+/// A plain value.
+struct Error {
+  ErrorKind kind = ErrorKind::kInvalid;
+  std::string message{};  ///< Names the cause. Never holds a peer's text.
+  /// For a call: false means that the procedure certainly did not run.
+  bool may_have_run = false;
+  std::optional<Rejection> rejection{};
+};
+
+/// A value or an Error. Asking for the one that it does not hold throws std::bad_variant_access.
+template <typename T = std::monostate>
+class [[nodiscard]] Result {
+ public:
+  Result() = default;
+  Result(T value) : state_(std::in_place_index<0>, std::move(value)) {}
+  Result(Error error) : state_(std::in_place_index<1>, std::move(error)) {}
+
+  explicit operator bool() const { return state_.index() == 0; }
+  T& operator*() & { return std::get<0>(state_); }
+  const T& operator*() const& { return std::get<0>(state_); }
+  T operator*() && { return std::get<0>(std::move(state_)); }
+  T* operator->() { return &std::get<0>(state_); }
+  const T* operator->() const { return &std::get<0>(state_); }
+  [[nodiscard]] const Error& error() const { return std::get<1>(state_); }
+
+ private:
+  std::variant<T, Error> state_;
+};
+
+}  // namespace rdmarpc

@@ -1,0 +1,89 @@
+#include <rdmarpc/call.h>
+
+#include "rpc/client_core.h"
+
+namespace rdmarpc {
+namespace detail {
+
+PendingCall::PendingCall(const std::shared_ptr<transport::Loop>& loop,
+                         transport::BufferPool& buffers)
+    : ClientCall(buffers), pool(buffers), timer(*loop, [this] { core->on_deadline(*this); }) {}
+
+void PendingCall::reset() {
+  serial.store((serial.load(std::memory_order_relaxed) | kCancelled) + 1,
+               std::memory_order_relaxed);
+  message.clear();
+  sinks.clear();
+  sink_pieces.clear();
+  reply_storage = {};
+  failure.reset();
+  scratch.clear();
+  done = {};
+  resendable = false;
+}
+
+void ReleaseCall::operator()(PendingCall* call) const {
+  channel::Recycler<PendingCall>::GiveBack()(call);
+}
+
+}  // namespace detail
+
+Encoder& Call::args() { return call_->message; }
+
+Call& Call::expect_bulk_pieces(std::span<const MutableBytes> pieces) {
+  channel::ResultSink sink{.first_piece = call_->sink_pieces.size()};
+  for (const MutableBytes piece : pieces) {
+    if (piece.empty()) continue;
+    call_->sink_pieces.push_back(piece);
+    sink.capacity += piece.size();
+    ++sink.piece_count;
+  }
+  call_->sinks.push_back(sink);
+  return *this;
+}
+
+Call& Call::max_results(std::size_t bytes) {
+  call_->max_result_bytes = bytes;
+  return *this;
+}
+
+Call& Call::timeout(std::chrono::nanoseconds time) {
+  call_->timeout = std::max(time, transport::Duration::zero());
+  return *this;
+}
+
+Call& Call::resendable(bool safe) {
+  call_->resendable = safe;
+  return *this;
+}
+
+MutableBytes Call::allocate(std::size_t bytes) {
+  return call_->scratch.emplace_back(call_->pool.take(bytes)).bytes();
+}
+
+CallId Call::id() const {
+  CallId id;
+  id.call_ = call_.get();
+  id.serial_ = call_->serial & ~detail::PendingCall::kCancelled;
+  return id;
+}
+
+Decoder::Decoder(detail::PendingCall& call) : XdrReader(call.results), call_(&call) {}
+
+std::size_t Decoder::bulk() {
+  if (!require(next_sink_ < call_->sinks.size())) return 0;
+  const channel::ResultSink& sink = call_->sinks[next_sink_++];
+  const std::size_t size = count(sink.capacity);
+  if (sink.placed) {
+    // Servers older than RFC 8166 count the pad.
+    return require(*sink.placed == size || *sink.placed == xdr_padded(size)) ? size : 0;
+  }
+  Bytes data = fixed(size);
+  *call_->copied_bytes += data.size();
+  for (const MutableBytes piece : call_->pieces(sink)) {
+    copy_bytes(take_front(data, piece.size()), piece);
+  }
+  return ok() ? size : 0;
+}
+
+}  // namespace rdmarpc

@@ -1,0 +1,88 @@
+// The client's side of a connection, on either channel. For the loop's thread.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <rdmarpc/connection_info.h>
+
+#include "rpc/channel/outbound_message.h"
+#include "rpc/channel/settings.h"
+#include "rpc/channel/xid_table.h"
+
+namespace rdmarpc::channel {
+
+/// The caller's memory for one bulk result.
+struct ResultSink {
+  std::size_t capacity = 0;
+  std::size_t first_piece = 0;
+  std::size_t piece_count = 0;
+  /// The bytes that RDMA Writes put there. Nothing if the item is in the reply's stream.
+  std::optional<std::uint64_t> placed{};
+};
+
+struct UnsentTag;
+
+struct ClientCall : XidEntry, transport::ListHook<UnsentTag> {
+  explicit ClientCall(transport::BufferPool& pool) : message(pool) {}
+
+  [[nodiscard]] std::span<const MutableBytes> pieces(const ResultSink& sink) const {
+    return std::span(sink_pieces).subspan(sink.first_piece, sink.piece_count);
+  }
+
+  OutboundMessage message;
+  std::vector<ResultSink> sinks;
+  std::vector<MutableBytes> sink_pieces;
+  /// The largest results, without the bytes that have a sink.
+  std::uint64_t max_result_bytes = 0;
+
+  /// The outcome is known once one of these is set, though the memory may not be revoked yet.
+  transport::Buffer reply_storage;
+  Bytes reply;
+  std::optional<Error> failure;
+  [[nodiscard]] bool settled() const { return reply_storage || failure; }
+
+  /// The channel's own note about this call.
+  std::uint64_t ticket = 0;
+};
+
+class ClientChannel {
+ public:
+  class Events {
+   public:
+    virtual void on_connected(ConnectionInfo info) = 0;
+    /// A reply came, so there may be a credit.
+    virtual void on_reply() = 0;
+    /// The call is settled, and the peer can no longer touch its memory.
+    virtual void on_released(ClientCall& call) = 0;
+    /// The last event, which releases all calls. The channel may be destroyed inside it.
+    virtual void on_closed(const Error& why) = 0;
+
+   protected:
+    ~Events() = default;
+  };
+
+  virtual ~ClientChannel() = default;
+
+  virtual void close(Error why) = 0;
+  [[nodiscard]] virtual bool has_credit() const = 0;
+  /// How many calls may be in flight.
+  [[nodiscard]] virtual std::uint32_t window() const = 0;
+  /// The credits that are held by abandoned calls.
+  [[nodiscard]] virtual std::uint32_t abandoned() const = 0;
+  /// Needs a credit. After a failure, nothing was sent.
+  virtual Result<> send(ClientCall& call) = 0;
+  /// Releases a settled call soon, whatever the peer does. This may cost the connection.
+  virtual void abandon(ClientCall& call) = 0;
+};
+
+std::unique_ptr<ClientChannel> connect_rdma(transport::Context& context,
+                                            transport::Provider& provider,
+                                            const transport::SocketAddress& address,
+                                            const Settings& settings,
+                                            ClientChannel::Events& events);
+std::unique_ptr<ClientChannel> connect_tcp(transport::Context& context,
+                                           const transport::SocketAddress& address,
+                                           const Settings& settings, ClientChannel::Events& events);
+
+}  // namespace rdmarpc::channel

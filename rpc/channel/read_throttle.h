@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include "rpc/channel/server_call.h"
+#include "rpc/channel/window.h"
+
+namespace rdmarpc::channel {
+
+/// Keeps a connection's Reads within ORD. One more would wait in the send queue, and every reply
+/// would wait behind it; so the excess waits here, where it holds up nothing else. Calls take
+/// turns, a Read each, so that a long chunk cannot starve a short one.
+class ReadThrottle {
+ public:
+  struct Turn {
+    ServerCall* call = nullptr;
+    proto::ReadPlan::Read read;
+  };
+
+  void set_depth(std::uint32_t depth) { depth_.set_limit(depth); }
+  [[nodiscard]] std::uint32_t depth() const { return depth_.limit(); }
+
+  /// The call's plan has at least one Read.
+  void add(ServerCall& call) {
+    call.reads_posted = call.reads_done = 0;
+    waiting_.push_back(call);
+  }
+
+  /// The Read to post now, if any.
+  std::optional<Turn> next() {
+    if (waiting_.empty() || depth_.available() == 0) return std::nullopt;
+    depth_.take(1);
+    ServerCall& call = transport::pop_front(waiting_);
+    const auto reads = call.read_plan.reads();
+    const Turn turn{&call, reads[call.reads_posted++]};
+    if (call.reads_posted < reads.size()) waiting_.push_back(call);
+    return turn;
+  }
+
+  /// Returns whether that was the call's last Read.
+  bool complete(ServerCall& call) {
+    depth_.give_back(1);
+    return ++call.reads_done == call.read_plan.reads().size();
+  }
+
+ private:
+  Window depth_;
+  transport::List<ServerCall, WaitingTag> waiting_;
+};
+
+}  // namespace rdmarpc::channel

@@ -1,0 +1,67 @@
+#include "rpc/channel/record_reader.h"
+
+#include "proto/rpc_message.h"
+
+namespace rdmarpc::channel {
+namespace {
+
+constexpr int kReadsPerTurn = 16;
+
+}  // namespace
+
+bool RecordReader::pump(transport::Stream& stream) {
+  if (!stage_) stage_ = context_.pool->take(transport::ReadAhead::kMax);
+  parse();
+  bool any = false;
+  for (int reads = 0; reads < kReadsPerTurn && target_.wants_record(); ++reads) {
+    const MutableBytes ahead = stage_.bytes().first(read_ahead_.size());
+    const std::size_t direct = in_fragment_ ? unfilled_.size() : 0;
+    std::array pieces{transport::to_iovec(unfilled_), transport::to_iovec(ahead)};
+    const std::size_t got = stream.receive(std::span(pieces).subspan(direct > 0 ? 0 : 1));
+    any = any || got > 0;
+    const std::size_t placed = take_front(unfilled_, std::min(got, direct)).size();
+    context_.counters.placed_bytes += placed;
+    unparsed_ = ahead.first(got - placed);
+    const bool drained = unparsed_.size() < ahead.size();
+    if (!drained) read_ahead_.filled();
+    parse();
+    if (drained) break;
+  }
+  if (unparsed_.empty()) stage_ = {};
+  return any;
+}
+
+void RecordReader::parse() {
+  while (target_.wants_record()) {
+    unfilled_ = copy_bytes(take_front(unparsed_, unfilled_.size()), unfilled_);
+    if (!unfilled_.empty()) return;
+    in_fragment_ = !in_fragment_;
+    if (in_fragment_) {
+      begin_fragment(load_be<std::uint32_t>(mark_, 0));
+      continue;
+    }
+    unfilled_ = mark_;
+    if (last_fragment_) {
+      const Bytes record = record_.bytes().first(std::exchange(record_bytes_, 0));
+      target_.on_record(std::exchange(record_, {}), record);
+    }
+  }
+}
+
+void RecordReader::begin_fragment(std::uint32_t mark) {
+  last_fragment_ = (mark & proto::kLastFragment) != 0;
+  const std::size_t length = mark & ~proto::kLastFragment;
+  const std::size_t total = record_bytes_ + length;
+  if (total > limit_) return target_.on_oversize(total);
+  if (!record_ || total > record_.bytes().size()) {
+    transport::Buffer larger =
+        context_.pool->take(last_fragment_ ? total : std::min<std::size_t>(2 * total, limit_));
+    copy_bytes(record_.bytes().first(record_bytes_), larger.bytes());
+    context_.counters.copied_bytes += record_bytes_;
+    record_ = std::move(larger);
+  }
+  unfilled_ = record_.bytes().subspan(std::exchange(record_bytes_, total), length);
+  read_ahead_.saw_payload(length);
+}
+
+}  // namespace rdmarpc::channel

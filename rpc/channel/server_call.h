@@ -1,0 +1,66 @@
+#pragma once
+
+#include <vector>
+
+#include "proto/read_plan.h"
+#include "proto/rpc_message.h"
+#include "rpc/channel/memory_budget.h"
+#include "rpc/channel/outbound_message.h"
+#include "rpc/channel/recycler.h"
+#include "transport/socket_address.h"
+
+namespace rdmarpc::channel {
+
+class ServerChannel;
+struct LiveTag;
+struct WaitingTag;
+
+/// One call in the server, from its arrival until its reply has gone. While it is lent to a
+/// handler, which may be on any thread, the loop touches only `channel` and the LiveTag hook.
+struct ServerCall : Recycler<ServerCall>::Record,
+                    transport::ListHook<LiveTag>,
+                    transport::ListHook<WaitingTag> {  // For memory, Read depth or the socket.
+  ServerCall(std::shared_ptr<transport::Loop> owner, transport::BufferPool& buffers)
+      : loop(std::move(owner)), pool(buffers), reply(buffers) {}
+
+  void reset() {
+    reply.clear();
+    if (on_release) std::exchange(on_release, {})();
+    storage = {};
+    scratch.clear();
+    send = {};
+    budget.reset();
+    budget_bytes = 0;
+    chunks_agree = true;
+  }
+
+  std::shared_ptr<transport::Loop> loop;
+  transport::BufferPool& pool;
+  ServerChannel* channel = nullptr;  ///< Null once the connection has closed.
+  bool lent = false;
+  transport::SocketAddress peer;
+  std::shared_ptr<MemoryBudget> budget;  ///< Set while budget_bytes are taken from it.
+  std::uint64_t budget_bytes = 0;
+
+  transport::Buffer storage;
+  Bytes message;             ///< The whole RPC call, in `storage`.
+  bool chunks_agree = true;  ///< With their length words.
+  proto::CallHeader header;
+  XdrReader arguments;
+
+  OutboundMessage reply;
+  std::vector<transport::Buffer> scratch;
+  UniqueFunction<void()> on_release;
+
+  // For RPC-over-RDMA only.
+  proto::TransportHeader chunks;
+  proto::ReadPlan read_plan;
+  MutableBytes rebuilt;
+  std::size_t reads_posted = 0;
+  std::size_t reads_done = 0;
+  transport::Buffer send;
+};
+
+using ServerCallHandle = Recycler<ServerCall>::Handle;
+
+}  // namespace rdmarpc::channel

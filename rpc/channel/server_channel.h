@@ -1,0 +1,89 @@
+// The server's side of a connection, on either channel. For the loop's thread.
+#pragma once
+
+#include <rdmarpc/connection_info.h>
+
+#include "rpc/channel/server_call.h"
+#include "rpc/channel/settings.h"
+#include "transport/stream.h"
+
+namespace rdmarpc::channel {
+
+/// What the connections of one server share.
+struct ServerResources {
+  transport::Context& context;
+  std::shared_ptr<Recycler<ServerCall>> calls;
+  std::shared_ptr<MemoryBudget> budget;
+  /// Caps every connection's grant, and can change.
+  std::uint32_t max_grant = proto::kMaxCredits;
+};
+
+/// Keeps a connection's calls, and admits them against the memory budget.
+class ServerChannel : MemoryBudget::Waiter {
+ public:
+  class Events {
+   public:
+    virtual void on_connected(const ConnectionInfo& info) = 0;
+    /// The call's message is whole. It comes back through finish().
+    virtual void on_call(ServerCallHandle call) = 0;
+    /// The last event. The channel may be destroyed inside it.
+    virtual void on_closed(const Error& why) = 0;
+
+   protected:
+    ~Events() = default;
+  };
+
+  ServerChannel(const ServerChannel&) = delete;
+  ServerChannel& operator=(const ServerChannel&) = delete;
+  virtual ~ServerChannel();
+
+  virtual void start() = 0;
+  virtual void close(Error why) = 0;
+  [[nodiscard]] virtual const transport::SocketAddress& peer() const = 0;
+  [[nodiscard]] std::uint32_t live_calls() const { return live_count_; }
+
+  /// Sends the call's reply, unless its connection has been told to close.
+  static void finish(ServerCallHandle call);
+
+ protected:
+  ServerChannel(ServerResources& resources, const Settings& settings, Events& events)
+      : resources_(resources), settings_(settings), events_(events) {}
+
+  virtual void on_admitted(ServerCall& call) = 0;
+  /// Leads to retire().
+  virtual void send_reply(ServerCall& call) = 0;
+
+  ServerCall& open_call();
+  /// Calls on_admitted() once `bytes` of the budget are the call's.
+  void admit(ServerCall& call, std::uint64_t bytes);
+  void deliver(ServerCall& call);
+  void retire(ServerCall& call);
+
+  [[nodiscard]] bool awaits_memory() const { return !unadmitted_.empty(); }
+  [[nodiscard]] std::uint32_t grant() const {
+    return std::min(settings_.credits, resources_.max_grant);
+  }
+  [[nodiscard]] transport::Context& context() const { return resources_.context; }
+  Settings& settings() { return settings_; }
+  [[nodiscard]] Events& events() const { return events_; }
+
+ private:
+  void on_budget() override;
+
+  ServerResources& resources_;
+  Settings settings_;
+  Events& events_;
+  transport::List<ServerCall, LiveTag> live_;  ///< Owns those that are not lent.
+  transport::List<ServerCall, WaitingTag> unadmitted_;
+  std::uint32_t live_count_ = 0;
+  std::uint64_t held_bytes_ = 0;
+  bool admitting_ = false;
+};
+
+std::unique_ptr<ServerChannel> accept_rdma(ServerResources& resources,
+                                           std::unique_ptr<transport::QueuePair> queue_pair,
+                                           const Settings& settings, ServerChannel::Events& events);
+std::unique_ptr<ServerChannel> accept_tcp(ServerResources& resources, transport::Socket socket,
+                                          const Settings& settings, ServerChannel::Events& events);
+
+}  // namespace rdmarpc::channel

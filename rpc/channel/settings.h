@@ -1,0 +1,25 @@
+#pragma once
+
+#include "proto/url.h"
+#include "transport/provider.h"
+
+namespace rdmarpc::channel {
+
+/// One end's wishes for a connection.
+struct Settings {
+  proto::Scheme scheme = proto::Scheme::kIwarp;
+  std::uint32_t credits = 0;
+  std::uint32_t max_message_bytes = 0;  ///< The largest message that this end takes in.
+  std::uint32_t segment_bytes = 0;
+  bool remote_invalidation = true;
+  bool throttle = true;
+  transport::QueuePairOptions queue_pair{};
+};
+
+/// These lay the URL's query over the other arguments and the defaults.
+Settings client_settings(const proto::Url& url, std::uint32_t credits,
+                         std::uint32_t max_message_bytes, std::uint32_t segment_bytes);
+Settings server_settings(const proto::Url& url, std::uint32_t credits,
+                         std::uint32_t max_message_bytes);
+
+}  // namespace rdmarpc::channel

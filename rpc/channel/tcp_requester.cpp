@@ -1,0 +1,90 @@
+// The client's side of RPC on TCP. There are no grants: the window is the client's own.
+#include "proto/rpc_message.h"
+#include "rpc/channel/client_channel.h"
+#include "rpc/channel/record_stream.h"
+
+namespace rdmarpc::channel {
+namespace {
+
+class TcpRequester final : public ClientChannel, RecordStream::Owner {
+ public:
+  TcpRequester(transport::Context& context, const transport::SocketAddress& address,
+               const Settings& settings, Events& events)
+      : credits_(settings.credits),
+        events_(events),
+        unanswered_(settings.credits),
+        stream_(context, {.peer = address}, settings.max_message_bytes, *this) {
+    stream_.start();
+  }
+
+  void close(Error why) override { stream_.close(std::move(why)); }
+  [[nodiscard]] bool has_credit() const override {
+    return connected_ && unanswered_.size() < credits_ && !stream_.closed();
+  }
+  [[nodiscard]] std::uint32_t window() const override { return credits_; }
+  [[nodiscard]] std::uint32_t abandoned() const override { return 0; }
+
+  Result<> send(ClientCall& call) override {
+    call.ticket = 0;
+    unanswered_.insert(call);
+    unsent_.push_back(call);
+    stream_.want_to_send();
+    return {};
+  }
+
+  void abandon(ClientCall& call) override { release(call); }
+
+ private:
+  void on_connected() override {
+    connected_ = true;
+    events_.on_connected({.scheme = "tcp", .peer = stream_.peer().to_string()});
+  }
+
+  void on_drained() override {
+    while (!unsent_.empty() && !stream_.batch().full()) {
+      ClientCall& call = transport::pop_front(unsent_);
+      stream_.append(call.message);
+      call.ticket = stream_.batch().appended();
+    }
+  }
+
+  void on_record(transport::Buffer storage, Bytes record) override {
+    const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(record);
+    if (!prefix) return close({ErrorKind::kProtocol, "the server sent a truncated RPC message"});
+    ClientCall* const call = unanswered_.find(prefix->xid);
+    if (call == nullptr || prefix->type == proto::MessageType::kCall) return;
+    call->reply_storage = std::move(storage);
+    call->reply = record;
+    release(*call);
+    events_.on_reply();
+  }
+
+  void release(ClientCall& call) {
+    // A record that has begun must be finished, and not from the caller's memory.
+    if (call.ticket > stream_.batch().written()) stream_.batch().detach();
+    call.transport::ListHook<UnsentTag>::unlink();
+    unanswered_.erase(call);
+    events_.on_released(call);
+  }
+
+  void on_end() override { close({ErrorKind::kDisconnected, "the peer closed the connection"}); }
+  void on_closed(const Error& why) override { events_.on_closed(why); }
+
+  std::uint32_t credits_;
+  Events& events_;
+  bool connected_ = false;
+  XidTable<ClientCall> unanswered_;
+  transport::List<ClientCall, UnsentTag> unsent_;
+  RecordStream stream_;
+};
+
+}  // namespace
+
+std::unique_ptr<ClientChannel> connect_tcp(transport::Context& context,
+                                           const transport::SocketAddress& address,
+                                           const Settings& settings,
+                                           ClientChannel::Events& events) {
+  return std::make_unique<TcpRequester>(context, address, settings, events);
+}
+
+}  // namespace rdmarpc::channel

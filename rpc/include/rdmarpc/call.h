@@ -1,0 +1,96 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+
+#include <rdmarpc/error.h>
+#include <rdmarpc/xdr.h>
+
+namespace rdmarpc {
+
+namespace detail {
+struct PendingCall;
+class ClientCore;
+struct RDMARPC_API ReleaseCall {
+  void operator()(PendingCall* call) const;
+};
+using CallHandle = std::unique_ptr<PendingCall, ReleaseCall>;
+}  // namespace detail
+
+/// Names a call to Client::cancel(), at any time while its client lives. A plain value.
+class CallId {
+ public:
+  CallId() = default;
+
+ private:
+  friend class Call;
+  friend class detail::ClientCore;
+  detail::PendingCall* call_ = nullptr;
+  std::uint64_t serial_ = 0;
+};
+
+/// A call that is being put together. Get one from Client::prepare().
+///
+/// Threads: any, one at a time.
+class RDMARPC_API Call {
+ public:
+  /// What results may take, apart from bulk data, unless max_results() says otherwise.
+  static constexpr std::size_t kDefaultMaxResults = 512;
+
+  Encoder& args();
+
+  /// Memory for the next bulk result, which may be as large as that memory. It must stay valid,
+  /// and be left alone, until the call completes.
+  Call& expect_bulk_pieces(std::span<const MutableBytes> pieces);
+  Call& expect_bulk(MutableBytes memory) { return expect_bulk_pieces({&memory, 1}); }
+  /// The largest XDR of the results, not counting the content of expected bulk items. On RDMA,
+  /// larger results can fail with ERR_CHUNK.
+  Call& max_results(std::size_t bytes);
+  /// Counts from Client::call(), and covers waiting for a connection or a credit.
+  Call& timeout(std::chrono::nanoseconds time);
+  /// The call is safe to run twice, so it is sent again if its connection is lost.
+  Call& resendable(bool safe = true);
+
+  /// Memory for bulk data that lasts as long as this call and its Reply. It is not zeroed.
+  MutableBytes allocate(std::size_t bytes);
+  [[nodiscard]] CallId id() const;
+
+ private:
+  friend class detail::ClientCore;
+  explicit Call(detail::CallHandle call) : call_(std::move(call)) {}
+  detail::CallHandle call_;
+};
+
+/// Reads a reply's results. It borrows from the Reply.
+///
+/// Threads: any, one at a time.
+class RDMARPC_API Decoder : public XdrReader {
+ public:
+  /// Reads an opaque for which the call gave memory with expect_bulk(), and returns its size.
+  /// The bytes are in that memory afterwards: if they came inline, this copies them there.
+  std::size_t bulk();
+
+ private:
+  friend class Reply;
+  explicit Decoder(detail::PendingCall& call);
+  detail::PendingCall* call_;
+  std::size_t next_sink_ = 0;
+};
+
+/// The results of a call that succeeded. It may outlive its client.
+///
+/// Threads: any, one at a time.
+class RDMARPC_API Reply {
+ public:
+  /// Starts at the first result each time.
+  [[nodiscard]] Decoder results() const& { return Decoder(*call_); }
+  [[nodiscard]] Decoder results() const&& = delete;
+
+ private:
+  friend class detail::ClientCore;
+  explicit Reply(detail::CallHandle call) : call_(std::move(call)) {}
+  detail::CallHandle call_;
+};
+
+}  // namespace rdmarpc

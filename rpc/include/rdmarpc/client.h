@@ -1,0 +1,117 @@
+#pragma once
+
+#include <chrono>
+#include <coroutine>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include <rdmarpc/call.h>
+#include <rdmarpc/connection_info.h>
+#include <rdmarpc/event_loop.h>
+#include <rdmarpc/function.h>
+#include <rdmarpc/procedure.h>
+#include <rdmarpc/registration.h>
+
+namespace rdmarpc {
+
+/// A plain value. Where the URL's query has the same setting, the URL wins.
+struct ClientOptions {
+  /// The loop to run on. Null gives the client a thread of its own.
+  EventLoop* loop = nullptr;
+  /// How long its own thread spins after the last event before it sleeps.
+  std::chrono::microseconds poll_time{};
+
+  std::chrono::nanoseconds connect_timeout = std::chrono::seconds(10);
+  /// For calls that set none.
+  std::chrono::nanoseconds call_timeout = std::chrono::seconds(30);
+  /// If false, connect() returns at once, and calls wait for a connection until their deadlines.
+  bool wait_for_connection = true;
+
+  /// Calls are spread over this many connections: 1 to 64.
+  std::uint32_t connections = 1;
+  /// The most calls in flight on each, if the server grants them: 1 to 4,096.
+  std::uint32_t credits = 128;
+  /// The preferred size of a chunk's segments; 0 for as large as possible.
+  std::uint32_t segment_bytes = 0;
+  /// The largest reply that is taken on tcp://: up to 1 GiB.
+  std::uint32_t max_reply_bytes = 64 << 20;
+  /// Nothing means AUTH_NONE.
+  std::optional<AuthSys> auth_sys{};
+};
+
+/// A plain value.
+struct ClientStatistics {
+  std::uint64_t calls = 0;
+  std::uint64_t failures = 0;
+  std::uint64_t resends = 0;
+  std::uint64_t connections_made = 0;
+  std::uint64_t credit_waits = 0;  ///< Calls that could not be sent at once.
+  std::uint64_t calls_in_flight = 0;
+  std::uint64_t calls_waiting = 0;
+  std::uint32_t credits = 0;  ///< The current windows of all connections.
+  TransportCounters transport{};
+};
+
+/// Calls one server. It reconnects when it has calls and no connection.
+///
+/// Threads: any number may use it at once, but none while it is moved or destroyed. Callbacks run
+/// and coroutines resume on the loop's thread, where they must not block or throw.
+class RDMARPC_API Client {
+ public:
+  using Callback = UniqueFunction<void(Result<Reply>)>;
+
+  /// Blocks while a host name is looked up and, by default, until a connection stands.
+  static Result<Client> connect(std::string_view url, const ClientOptions& options = {});
+
+  Client(Client&& other) noexcept;
+  Client& operator=(Client&& other) noexcept;
+  /// Like close().
+  ~Client();
+
+  [[nodiscard]] Call prepare(const Procedure& procedure);
+  [[nodiscard]] Call prepare(const Procedure& procedure, const AuthSys& credentials);
+
+  /// `done` runs exactly once, and never inside this function. By then, whatever the outcome, the
+  /// server can no longer touch the call's memory.
+  void call(Call request, Callback done);
+  /// Blocks. On an EventLoop's thread it drives that loop meanwhile; in a callback it is refused.
+  Result<Reply> call(Call request);
+  /// For co_await. The coroutine must not be destroyed while it waits.
+  [[nodiscard]] auto async_call(Call request) { return Awaiter(*this, std::move(request)); }
+
+  /// Completes the call with kCancelled soon, unless its outcome is already known.
+  void cancel(CallId id);
+  /// Cancels all calls, and later ones too. Their callbacks have run when this returns, unless it
+  /// is itself called from a callback: then they run right after that one.
+  void close();
+
+  /// The memory must be writable.
+  [[nodiscard]] Registration register_memory(MutableBytes memory);
+  /// Of the latest connection, if there has been one.
+  [[nodiscard]] std::optional<ConnectionInfo> info() const;
+  [[nodiscard]] ClientStatistics statistics() const;
+
+ private:
+  class Awaiter : public std::suspend_always {
+   public:
+    Awaiter(Client& client, Call request) : client_(&client), request_(std::move(request)) {}
+    void await_suspend(std::coroutine_handle<> caller) {
+      client_->call(std::move(request_), [this, caller](Result<Reply> outcome) {
+        outcome_ = std::move(outcome);
+        caller.resume();
+      });
+    }
+    Result<Reply> await_resume() { return std::move(outcome_); }
+
+   private:
+    Client* client_;
+    Call request_;
+    Result<Reply> outcome_ = Error{};
+  };
+
+  explicit Client(std::shared_ptr<detail::ClientCore> core);
+  std::shared_ptr<detail::ClientCore> core_;
+};
+
+}  // namespace rdmarpc

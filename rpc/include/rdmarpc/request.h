@@ -1,0 +1,61 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <string>
+
+#include <rdmarpc/error.h>
+#include <rdmarpc/function.h>
+#include <rdmarpc/procedure.h>
+#include <rdmarpc/xdr.h>
+
+namespace rdmarpc {
+
+namespace channel {
+struct ServerCall;
+}
+
+/// One call, and the right to answer it once. Dropped unanswered, it answers SYSTEM_ERR.
+/// After an answer or a move it is empty, and may only be assigned to or destroyed.
+///
+/// Threads: any, one at a time. It may outlive its connection and its server.
+class RDMARPC_API Request {
+ public:
+  Request() = default;
+  explicit Request(channel::ServerCall* call) : call_(call) {}
+  Request(Request&& other) noexcept : call_(std::exchange(other.call_, nullptr)) {}
+  Request& operator=(Request&& other) noexcept;
+  ~Request();
+  explicit operator bool() const { return call_ != nullptr; }
+
+  [[nodiscard]] const Procedure& procedure() const;
+  [[nodiscard]] std::uint32_t xid() const;
+  /// Null for AUTH_NONE.
+  [[nodiscard]] const AuthSys* auth_sys() const;
+  /// An IPv4 or IPv6 address.
+  [[nodiscard]] const sockaddr& peer_address() const;
+  /// The same as text, with the port.
+  [[nodiscard]] std::string peer() const;
+
+  /// Bulk arguments read as opaques. What it returns stays valid until the reply has gone.
+  XdrReader& args();
+  Encoder& results();
+  /// Memory for bulk results that lasts until the reply has gone. It holds earlier calls' bytes,
+  /// so send only what you have filled.
+  MutableBytes allocate(std::size_t bytes);
+  /// Runs `action`, on any thread, when the memory given to results() is no longer needed.
+  /// At most one for a request.
+  void on_release(UniqueFunction<void()> action);
+
+  /// Sends results(); or GARBAGE_ARGS if args() has failed.
+  void reply() &&;
+  /// For kProgUnavail, kProcUnavail, kGarbageArgs and kSystemErr.
+  void reject(Status status) && { std::move(*this).reject(Rejection{.status = status}); }
+  void reject(const Rejection& rejection) &&;
+
+ private:
+  void finish();
+  channel::ServerCall* call_ = nullptr;
+};
+
+}  // namespace rdmarpc

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <rdmarpc/event_loop.h>
+#include <rdmarpc/registration.h>
+#include <rdmarpc/request.h>
+
+namespace rdmarpc {
+
+namespace detail {
+class ServerCore;
+}
+
+enum class LogLevel : std::uint8_t { kDebug, kInfo, kWarning, kError };
+
+/// A plain value. Where a listener's URL has the same setting, the URL wins.
+struct ServerOptions {
+  /// The loop to run on. Null gives the server a thread of its own.
+  EventLoop* loop = nullptr;
+  /// How long its own thread spins after the last event before it sleeps.
+  std::chrono::microseconds poll_time{};
+
+  /// The calls that each connection may have in flight: 1 to 4,096.
+  std::uint32_t credits = 128;
+  /// The largest call: up to 1 GiB.
+  std::uint32_t max_call_bytes = 17 << 20;
+  /// For the bulk data of all calls in progress. Calls beyond it wait.
+  std::uint64_t memory_bytes = 512 << 20;
+  /// How long a new connection may take to set itself up.
+  std::chrono::nanoseconds handshake_timeout = std::chrono::seconds(10);
+
+  /// The library prints nothing itself. This runs on the loop's thread.
+  std::function<void(LogLevel, std::string_view)> log{};
+};
+
+/// A plain value.
+struct ServerStatistics {
+  std::uint64_t calls = 0;
+  std::uint64_t connections = 0;
+  std::uint64_t calls_in_progress = 0;
+  std::uint64_t memory_bytes = 0;  ///< Of ServerOptions::memory_bytes.
+  TransportCounters transport{};
+};
+
+/// Serves every program that is added to it on every listener.
+///
+/// Threads: any number may use it at once, but none while it is moved or destroyed. Handlers run on
+/// the loop's thread, and must not block there; they may keep the Request and answer it later.
+class RDMARPC_API Server {
+ public:
+  /// If it throws, the caller gets SYSTEM_ERR.
+  using Handler = UniqueFunction<void(Request)>;
+
+  /// Throws std::invalid_argument for an option out of range.
+  explicit Server(const ServerOptions& options = {});
+  Server(Server&& other) noexcept;
+  Server& operator=(Server&& other) noexcept;
+  /// Like stop().
+  ~Server();
+
+  /// Procedure 0 of each program and version answers by itself, unless it is added.
+  /// Throws std::invalid_argument if the procedure has a handler already.
+  void add(const Procedure& procedure, Handler handler);
+  /// Returns the URL that it listens on, without the query. Port 0 takes a free port.
+  Result<std::string> listen(std::string_view url);
+
+  /// Caps the grant of every connection, from its next reply on. At least 1.
+  void limit_credits(std::uint32_t credits);
+  /// Stops listening, gives the calls in progress up to `grace` to finish, and closes every
+  /// connection. From a handler, this happens after the handler has returned, and without grace.
+  void stop(std::chrono::nanoseconds grace = {});
+
+  /// For the memory of bulk results. It must be writable.
+  [[nodiscard]] Registration register_memory(MutableBytes memory);
+  [[nodiscard]] ServerStatistics statistics() const;
+
+ private:
+  std::shared_ptr<detail::ServerCore> core_;
+};
+
+}  // namespace rdmarpc

@@ -1,0 +1,61 @@
+#include <rdmarpc/request.h>
+
+#include "proto/ensure.h"
+#include "rpc/channel/server_channel.h"
+
+namespace rdmarpc {
+
+Request& Request::operator=(Request&& other) noexcept {
+  const Request old(std::exchange(call_, std::exchange(other.call_, nullptr)));
+  return *this;
+}
+
+Request::~Request() {
+  if (call_ != nullptr) std::move(*this).reject(Status::kSystemErr);
+}
+
+const Procedure& Request::procedure() const { return call_->header.procedure; }
+std::uint32_t Request::xid() const { return call_->header.xid; }
+
+const AuthSys* Request::auth_sys() const {
+  return call_->header.has_auth_sys ? &call_->header.auth_sys : nullptr;
+}
+
+const sockaddr& Request::peer_address() const { return *call_->peer.get(); }
+std::string Request::peer() const { return call_->peer.to_string(); }
+XdrReader& Request::args() { return call_->arguments; }
+Encoder& Request::results() { return call_->reply; }
+
+MutableBytes Request::allocate(std::size_t bytes) {
+  return call_->scratch.emplace_back(call_->pool.take(bytes)).bytes();
+}
+
+void Request::on_release(UniqueFunction<void()> action) {
+  ensure(!call_->on_release);
+  call_->on_release = std::move(action);
+}
+
+void Request::reply() && {
+  if (!call_->arguments.ok()) return std::move(*this).reject(Status::kGarbageArgs);
+  if (!call_->reply.ok() || call_->reply.size() > channel::kMaxMessageBytes) {
+    return std::move(*this).reject(Status::kSystemErr);
+  }
+  finish();
+}
+
+void Request::reject(const Rejection& rejection) && {
+  call_->reply.clear();
+  proto::encode_rejection(call_->reply, xid(), rejection);
+  finish();
+}
+
+void Request::finish() {
+  channel::ServerCallHandle call(std::exchange(call_, nullptr));
+  if (call->loop->is_current()) return channel::ServerChannel::finish(std::move(call));
+  // The call may be all that keeps the loop alive, and a stopped loop drops it.
+  const std::shared_ptr<transport::Loop> loop = call->loop;
+  loop->post(
+      [call = std::move(call)]() mutable { channel::ServerChannel::finish(std::move(call)); });
+}
+
+}  // namespace rdmarpc

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "proto/bytes.h"
+#include "transport/free_list.h"
+#include "transport/loop.h"
+#include "transport/memory_map.h"
+
+namespace rdmarpc::transport {
+
+class BufferPool;
+
+/// Pool memory, which holds an earlier user's bytes. It may move between threads, and outlive
+/// everything else.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(Buffer&& other) noexcept { swap(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    Buffer(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Buffer() {
+    if (pool_) release();
+  }
+
+  explicit operator bool() const { return pool_ != nullptr; }
+  /// As many bytes as were asked for.
+  [[nodiscard]] MutableBytes bytes() const { return bytes_; }
+
+ private:
+  friend class BufferPool;
+  void release() noexcept;
+  void swap(Buffer& other) noexcept {
+    pool_.swap(other.pool_);
+    std::swap(bytes_, other.bytes_);
+    std::swap(size_class_, other.size_class_);
+    std::swap(taken_on_loop_, other.taken_on_loop_);
+  }
+
+  std::shared_ptr<BufferPool> pool_;
+  MutableBytes bytes_;
+  std::uint8_t size_class_ = 0;
+  bool taken_on_loop_ = false;
+};
+
+/// Buffers in power-of-two classes, cut from slabs that providers register once. The most recently
+/// returned one, which is still in cache, goes out first. For any thread; lock-free on the loop's.
+class BufferPool : public std::enable_shared_from_this<BufferPool> {
+ public:
+  static constexpr std::size_t kMaxBytes = 1024 * kMiB;
+  static constexpr std::size_t kPageBytes = 4096;
+
+  BufferPool(std::shared_ptr<Loop> loop, std::shared_ptr<MemoryMap> map);
+  BufferPool(const BufferPool&) = delete;
+  BufferPool& operator=(const BufferPool&) = delete;
+  ~BufferPool();
+
+  /// Starts on a page if `size` is a page or more. Throws std::bad_alloc.
+  Buffer take(std::size_t size);
+  [[nodiscard]] std::size_t mapped_bytes() const { return mapped_bytes_; }
+
+ private:
+  friend class Buffer;
+  class Slab;
+  static constexpr std::size_t kClasses = 23;
+
+  std::byte* carve(std::size_t size_class, bool on_loop);
+  void give_back(std::byte* block, std::size_t size_class, bool taken_on_loop);
+
+  std::shared_ptr<Loop> loop_;
+  std::shared_ptr<MemoryMap> map_;
+  // The lists are not threaded through the blocks, which an iWARP peer may be able to write.
+  std::array<FreeList<std::byte*>, kClasses> free_;
+  std::atomic<std::size_t> spare_large_bytes_ = 0;
+  std::atomic<std::size_t> mapped_bytes_ = 0;
+  std::mutex slabs_mutex_;
+  std::map<std::byte*, std::unique_ptr<Slab>> slabs_;
+};
+
+}  // namespace rdmarpc::transport

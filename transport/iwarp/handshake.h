@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "proto/mpa.h"
+#include "transport/provider.h"
+#include "transport/stream.h"
+
+namespace rdmarpc::iwarp {
+
+/// What the MPA exchange settled.
+struct Agreement {
+  transport::Link link{};
+  bool send_markers = false;
+  /// RFC 6581, 9.1: the responder means to have more Reads outstanding than we offered to take.
+  bool ird_too_small = false;
+};
+
+/// Reads the peer's MPA frame, and not a byte beyond it.
+class FrameReader {
+ public:
+  explicit FrameReader(proto::MpaFrameType type) : type_(type) {}
+  /// Nothing until the frame is whole.
+  Result<std::optional<proto::MpaFrame>> read(transport::Stream& stream);
+
+ private:
+  proto::MpaFrameType type_;
+  std::vector<std::byte> bytes_;
+};
+
+proto::MpaFrame make_request(const transport::QueuePairOptions& options);
+Result<Agreement> accept_reply(const transport::QueuePairOptions& options, proto::MpaFrame reply);
+/// Fills in `reply`, but for its private data.
+Agreement answer_request(const transport::QueuePairOptions& options, proto::MpaFrame request,
+                         proto::MpaFrame& reply);
+
+}  // namespace rdmarpc::iwarp

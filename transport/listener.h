@@ -1,0 +1,21 @@
+#pragma once
+
+#include <rdmarpc/error.h>
+#include <rdmarpc/function.h>
+
+#include "transport/socket_address.h"
+
+namespace rdmarpc::transport {
+
+/// Gets each new connection, or the reason why one could not be taken.
+template <typename Connection>
+using AcceptHandler = UniqueFunction<void(Result<Connection>)>;
+
+/// Accepts connections until it is destroyed. For the loop's thread.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+  [[nodiscard]] virtual SocketAddress address() const = 0;
+};
+
+}  // namespace rdmarpc::transport

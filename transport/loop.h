@@ -1,0 +1,174 @@
+// The event loop. One thread owns it and every Task, Timer and Watch on it.
+#pragma once
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include <boost/intrusive/set.hpp>
+
+#include <rdmarpc/error.h>
+#include <rdmarpc/function.h>
+
+#include "transport/descriptor.h"
+#include "transport/intrusive.h"
+
+namespace rdmarpc::transport {
+
+using Duration = std::chrono::steady_clock::duration;
+using TimePoint = std::chrono::steady_clock::time_point;
+using Job = UniqueFunction<void()>;
+
+inline constexpr Duration kForever = Duration::max();
+
+/// A clock that jumps to the next timer instead of waiting for it.
+struct VirtualClock {
+  TimePoint now{};
+};
+
+class Loop;
+
+/// Runs once before the loop next waits, however often it was scheduled. This is what batches work.
+class Task : public ListHook<> {
+ public:
+  Task(Loop& loop, Job job) : loop_(loop), job_(std::move(job)) {}
+  void schedule();
+
+ private:
+  friend class Loop;
+  Loop& loop_;
+  Job job_;
+};
+
+class Timer : public boost::intrusive::set_base_hook<
+                  boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+ public:
+  Timer(Loop& loop, Job job) : loop_(loop), job_(std::move(job)) {}
+  void start_at(TimePoint when);
+  void start(Duration delay);
+  void stop() { unlink(); }
+  [[nodiscard]] bool running() const { return is_linked(); }
+
+  friend bool operator<(const Timer& a, const Timer& b) { return a.when_ < b.when_; }
+
+ private:
+  friend class Loop;
+  Loop& loop_;
+  Job job_;
+  TimePoint when_;
+};
+
+/// Level-triggered interest in a descriptor. Stop it before closing the descriptor.
+class Watch {
+ public:
+  /// Gets epoll's event bits.
+  using Handler = UniqueFunction<void(std::uint32_t)>;
+  /// Looks for work without being told of any, and says whether there was some.
+  using Poller = UniqueFunction<bool()>;
+
+  Watch(Loop& loop, Handler handler, Poller poller = {})
+      : loop_(loop), handler_(std::move(handler)), poller_(std::move(poller)) {}
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+  ~Watch() { stop(); }
+
+  Result<> start(int fd, std::uint32_t events);
+  void change(std::uint32_t events);
+  void stop();
+
+ private:
+  friend class Loop;
+  Loop& loop_;
+  Handler handler_;
+  Poller poller_;
+  int fd_ = -1;
+  std::uint32_t events_ = 0;
+};
+
+class Loop {
+ public:
+  /// Throws std::system_error if the process is out of descriptors.
+  explicit Loop(std::shared_ptr<VirtualClock> clock = nullptr);
+
+  /// Makes the calling thread the owner.
+  void claim() { owner_ = std::this_thread::get_id(); }
+  /// Drops waiting jobs, refuses new ones, and leaves the loop without an owner.
+  void shut_down();
+
+  // For any thread.
+  [[nodiscard]] bool is_current() const {
+    return owner_.load(std::memory_order_relaxed) == std::this_thread::get_id();
+  }
+  /// Runs `job` on the owner's thread, or destroys it if the loop has shut down.
+  void post(Job job);
+  [[nodiscard]] TimePoint now() const {
+    return clock_ ? clock_->now : std::chrono::steady_clock::now();
+  }
+  /// now() + delay, without overflow.
+  [[nodiscard]] TimePoint after(Duration delay) const;
+
+  /// Waits up to `max_wait` for work, and does it.
+  void turn(Duration max_wait);
+  [[nodiscard]] bool in_turn() const { return in_turn_; }
+  /// How long to spin after the last event before sleeping.
+  void set_poll_time(Duration time) { poll_time_ = time; }
+
+  /// For another event loop: readable when turn() has work, or when next_timeout() has shrunk.
+  int descriptor();
+  [[nodiscard]] Duration next_timeout() const;
+
+ private:
+  friend class Task;
+  friend class Timer;
+  friend class Watch;
+
+  bool run_queued();
+  void run_timers();
+  void wait(Duration max_wait);
+  bool spin(TimePoint until);
+  bool dispatch_events(int timeout_ms);
+  void wake();
+  void wake_outer_loop();
+
+  std::shared_ptr<VirtualClock> clock_;
+  std::atomic<std::thread::id> owner_;
+  Descriptor epoll_;
+  Descriptor wake_;
+  List<Task> tasks_;
+  boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> timers_;
+
+  std::array<epoll_event, 64> events_{};
+  std::span<epoll_event> undispatched_;
+  Watch* last_ready_ = nullptr;
+  Watch* hot_ = nullptr;  ///< The only busy watch, which a spinning loop polls directly.
+  std::uint32_t spins_ = 0;
+  Duration poll_time_{};
+  TimePoint last_event_;
+  bool in_turn_ = false;
+  bool skipped_wait_ = false;
+  bool has_outer_loop_ = false;
+  bool outer_loop_woken_ = false;
+
+  std::mutex inbox_mutex_;
+  std::vector<Job> inbox_;
+  bool inbox_closed_ = false;
+  std::vector<Job> jobs_;
+  std::atomic<bool> has_jobs_ = false;
+  std::atomic<bool> attentive_ = false;  ///< It will look at has_jobs_ before it sleeps.
+};
+
+inline void Task::schedule() {
+  if (is_linked()) return;
+  loop_.tasks_.push_back(*this);
+  if (!loop_.in_turn_) loop_.wake_outer_loop();
+}
+
+}  // namespace rdmarpc::transport

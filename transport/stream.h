@@ -1,0 +1,71 @@
+// Non-blocking TCP, under both iwarp:// and tcp://. For the loop's thread.
+#pragma once
+
+#include <sys/uio.h>
+
+#include <memory>
+#include <span>
+
+#include "transport/context.h"
+#include "transport/listener.h"
+
+namespace rdmarpc::transport {
+
+/// One end of a connection that is not yet in use. Without a descriptor, it is still to be made.
+struct Socket {
+  Descriptor descriptor{};
+  SocketAddress peer{};
+};
+
+Result<std::unique_ptr<Listener>> listen_tcp(Loop& loop, const SocketAddress& address,
+                                             AcceptHandler<Socket> on_accept);
+
+class Stream {
+ public:
+  class Events {
+   public:
+    virtual void on_connected() = 0;
+    /// Returns whether there was anything to read.
+    virtual bool on_readable() = 0;
+    virtual void on_writable() = 0;
+    /// May be called from inside any function of the stream, which then stays silent.
+    virtual void on_failed(Error error) = 0;
+    /// The peer will send no more. Called from inside receive().
+    virtual void on_end() = 0;
+
+   protected:
+    ~Events() = default;
+  };
+
+  Stream(Context& context, Socket socket, Events& events);
+
+  /// For an accepted socket, on_connected() is called from inside.
+  void start();
+  void close();
+  void set_reading(bool reading);
+  [[nodiscard]] const SocketAddress& peer() const { return socket_.peer; }
+
+  /// Returns the bytes received: 0 if there are none now.
+  std::size_t receive(std::span<iovec> into);
+  /// Returns the bytes sent. If they are not all, on_writable() follows.
+  std::size_t send(std::span<iovec> from);
+
+ private:
+  void connect();
+  void on_events(std::uint32_t events);
+  void fail(int error);
+  void update_watch();
+  [[nodiscard]] int pending_error() const;
+
+  Context& context_;
+  Events& events_;
+  Socket socket_;
+  Watch watch_;
+  bool connected_ = false;
+  bool reading_ = true;
+  bool blocked_ = false;
+};
+
+inline iovec to_iovec(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
+
+}  // namespace rdmarpc::transport

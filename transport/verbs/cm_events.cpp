@@ -1,0 +1,57 @@
+#include "transport/verbs/cm_events.h"
+
+namespace rdmarpc::verbs {
+namespace {
+
+bool has_device() {
+  int count = 0;
+  const std::unique_ptr<ibv_device*, Deleter<ibv_free_device_list>> list(
+      ibv_get_device_list(&count));
+  return list && count > 0;
+}
+
+}  // namespace
+
+Result<EventChannel> open_event_channel() {
+  EventChannel channel(rdma_create_event_channel());
+  if (channel) {
+    make_nonblocking(channel->fd);
+    return channel;
+  }
+  if (errno == EMFILE || errno == ENFILE) return failure(ErrorKind::kNoResources, "open rdma_cm");
+  const Error error = failure(ErrorKind::kUnreachable, "open /dev/infiniband/rdma_cm");
+  if (has_device()) return Error{error.kind, error.message + " (is the rdma_ucm module loaded?)"};
+  return Error{error.kind, "this machine has no RDMA device; iwarp:// works without one"};
+}
+
+Result<CmId> create_id(rdma_event_channel& channel) {
+  rdma_cm_id* id = nullptr;
+  if (rdma_create_id(&channel, &id, nullptr, RDMA_PS_TCP) != 0) {
+    return failure(ErrorKind::kNoResources, "create an rdma_cm id");
+  }
+  return CmId(id);
+}
+
+std::optional<CmEvent> next_event(rdma_event_channel& channel) {
+  rdma_cm_event* raw = nullptr;
+  if (rdma_get_cm_event(&channel, &raw) != 0) return std::nullopt;
+  const std::unique_ptr<rdma_cm_event, Deleter<rdma_ack_cm_event>> acknowledge(raw);
+  const rdma_conn_param& conn = raw->param.conn;
+  CmEvent event{.type = raw->event,
+                .status = raw->status,
+                .responder_resources = conn.responder_resources,
+                .initiator_depth = conn.initiator_depth};
+  if (const auto* const data = static_cast<const std::byte*>(conn.private_data)) {
+    event.private_data.assign(data, data + conn.private_data_len);
+  }
+  if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) event.new_id.reset(raw->id);
+  return event;
+}
+
+Error no_device_for_address() {
+  return {ErrorKind::kUnreachable,
+          "no RDMA device serves this address; use an address on an RDMA interface, or iwarp://, "
+          "which needs none"};
+}
+
+}  // namespace rdmarpc::verbs

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "transport/verbs/handles.h"
+
+namespace rdmarpc::verbs {
+
+/// A copy of an rdma_cm event, which is acknowledged at once: an id cannot be destroyed before.
+struct CmEvent {
+  rdma_cm_event_type type = RDMA_CM_EVENT_DISCONNECTED;
+  int status = 0;
+  CmId new_id{};  ///< With CONNECT_REQUEST.
+  std::uint32_t responder_resources = 0;
+  std::uint32_t initiator_depth = 0;
+  std::vector<std::byte> private_data{};
+};
+
+/// Non-blocking. With no device, the error says what to use instead.
+Result<EventChannel> open_event_channel();
+Result<CmId> create_id(rdma_event_channel& channel);
+std::optional<CmEvent> next_event(rdma_event_channel& channel);
+
+/// For an address that no device serves.
+Error no_device_for_address();
+
+}  // namespace rdmarpc::verbs

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "transport/provider.h"
+#include "transport/verbs/cm_events.h"
+#include "transport/verbs/work_queues.h"
+
+namespace rdmarpc::verbs {
+
+/// A queue pair's life in rdma_cm. Each has its own event channel, so that no late event can
+/// reach a connection that is gone.
+class Connection final : public transport::QueuePair, WorkQueues::Owner {
+ public:
+  /// `request` is the CONNECT_REQUEST to accept, or nothing to connect to `peer`.
+  Connection(transport::Context& context, Domains& domains,
+             const transport::QueuePairOptions& options, const transport::SocketAddress& peer,
+             std::optional<CmEvent> request);
+  ~Connection() override { release(); }
+
+  [[nodiscard]] const transport::SocketAddress& peer() const override { return peer_; }
+  transport::BufferPool& sink_pool() override { return queues_->sink_pool(); }
+  void post_receives(std::uint32_t count) override;
+  Result<transport::RemoteAddress> reserve_key(Bytes memory, transport::Access access) override;
+  void release_key(std::uint32_t key) override;
+  void post(transport::WorkId id, std::span<const transport::WorkRequest> chain) override;
+
+ private:
+  void begin() override;
+  void tear_down() override { release(); }
+  void on_receive(Bytes message, std::optional<std::uint32_t> invalidated) override;
+  void on_complete(transport::WorkId id) override { events().on_complete(id); }
+  void on_failed(Error error) override { close(std::move(error)); }
+  [[nodiscard]] bool stopped() const override { return closed(); }
+
+  Result<> join_channel();
+  Result<> on_event(CmEvent event);
+  Result<> connect_or_accept();
+  Result<> on_accepted_by_peer(CmEvent event);
+  void establish();
+  void release();
+
+  Domains& domains_;
+  transport::QueuePairOptions options_;
+  transport::SocketAddress peer_;
+  bool initiator_;
+  bool answered_ = false;
+  bool established_ = false;
+  transport::Link link_;
+  EventChannel channel_;
+  CmId id_;
+  std::unique_ptr<WorkQueues> queues_;
+  transport::Watch watch_;
+};
+
+}  // namespace rdmarpc::verbs

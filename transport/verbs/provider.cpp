@@ -1,0 +1,94 @@
+#include "transport/verbs/provider.h"
+
+#include "transport/verbs/connection.h"
+
+namespace rdmarpc::verbs {
+namespace {
+
+using namespace transport;
+
+constexpr int kBacklog = 1024;
+
+class CmListener final : public Listener {
+ public:
+  CmListener(Context& context, Domains& domains, const QueuePairOptions& options,
+             AcceptHandler<std::unique_ptr<QueuePair>> on_accept)
+      : context_(context),
+        domains_(domains),
+        options_(options),
+        on_accept_(std::move(on_accept)),
+        watch_(*context.loop, [this](std::uint32_t) { on_event(); }) {}
+
+  Result<> open(SocketAddress address) {
+    Result<EventChannel> channel = open_event_channel();
+    if (!channel) return channel.error();
+    channel_ = *std::move(channel);
+    Result<CmId> id = create_id(*channel_);
+    if (!id) return id.error();
+    id_ = *std::move(id);
+    int one_family = 1;  // So that 0.0.0.0 and [::] can be two listeners.
+    rdma_set_option(id_.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family,
+                    sizeof one_family);
+    if (rdma_bind_addr(id_.get(), address.get()) != 0 || rdma_listen(id_.get(), kBacklog) != 0) {
+      if (errno == ENODEV) return no_device_for_address();
+      return Error{ErrorKind::kUnreachable, errno_text()};
+    }
+    address_ = SocketAddress(rdma_get_local_addr(id_.get()));
+    return watch_.start(channel_->fd, EPOLLIN);
+  }
+
+  [[nodiscard]] SocketAddress address() const override { return address_; }
+
+ private:
+  void on_event() {
+    std::optional<CmEvent> event = next_event(*channel_);
+    if (!event) return;
+    if (event->type == RDMA_CM_EVENT_CONNECT_REQUEST) {
+      const SocketAddress peer(rdma_get_peer_addr(event->new_id.get()));
+      on_accept_(
+          {std::make_unique<Connection>(context_, domains_, options_, peer, std::move(event))});
+    } else if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+      id_.reset();
+      on_accept_(Error{ErrorKind::kUnreachable, "the RDMA device was removed"});
+    }
+  }
+
+  Context& context_;
+  Domains& domains_;
+  QueuePairOptions options_;
+  AcceptHandler<std::unique_ptr<QueuePair>> on_accept_;
+  SocketAddress address_;
+  EventChannel channel_;
+  CmId id_;
+  Watch watch_;
+};
+
+class VerbsProvider final : public Provider {
+ public:
+  explicit VerbsProvider(Context& context) : context_(context), domains_(context) {}
+
+  std::unique_ptr<QueuePair> connect(const SocketAddress& address,
+                                     const QueuePairOptions& options) override {
+    return std::make_unique<Connection>(context_, domains_, options, address, std::nullopt);
+  }
+
+  Result<std::unique_ptr<Listener>> listen(
+      const SocketAddress& address, const QueuePairOptions& options,
+      AcceptHandler<std::unique_ptr<QueuePair>> on_accept) override {
+    auto listener = std::make_unique<CmListener>(context_, domains_, options, std::move(on_accept));
+    if (const Result<> opened = listener->open(address); !opened) return opened.error();
+    return std::unique_ptr<Listener>(std::move(listener));
+  }
+
+ private:
+  Context& context_;
+  Domains domains_;
+};
+
+}  // namespace
+
+std::unique_ptr<Provider> make_provider(Context& context) {
+  return std::make_unique<VerbsProvider>(context);
+}
+
+}  // namespace rdmarpc::verbs
