@@ -45,6 +45,12 @@ find_program(RDMARPC_RPCGEN rpcgen REQUIRED)
 # The sources that rpcgen writes, which the linter needs before anything is compiled.
 add_custom_target(rdmarpc_generated)
 
+# Parsing these is most of the work of compiling any one file.
+set(common_headers <chrono> <condition_variable> <deque> <functional> <future> <list> <map> <random>
+  <variant> <boost/circular_buffer.hpp> <boost/container/small_vector.hpp>
+  <boost/endian/conversion.hpp> <boost/intrusive/list.hpp> <boost/intrusive/set.hpp>
+  <boost/intrusive/unordered_set.hpp> <fmt/format.h>)
+
 add_subdirectory(proto)
 add_subdirectory(transport)
 add_subdirectory(rpc)

@@ -5,3 +5,4 @@ add_library(rdmarpc_rpc STATIC
   server.cpp server_core.cpp)
 target_include_directories(rdmarpc_rpc PUBLIC include)
 target_link_libraries(rdmarpc_rpc PUBLIC rdmarpc_channel)
+target_precompile_headers(rdmarpc_rpc REUSE_FROM rdmarpc_transport)

@@ -7,3 +7,4 @@ add_library(rdmarpc_transport STATIC
 target_include_directories(rdmarpc_transport PUBLIC include)
 target_link_libraries(rdmarpc_transport PUBLIC rdmarpc_proto Threads::Threads
                       PRIVATE PkgConfig::rdmacore)
+target_precompile_headers(rdmarpc_transport PRIVATE ${common_headers})

@@ -4,3 +4,4 @@ add_library(rdmarpc_channel STATIC
   tcp_requester.cpp tcp_responder.cpp)
 target_include_directories(rdmarpc_channel PUBLIC include)
 target_link_libraries(rdmarpc_channel PUBLIC rdmarpc_transport)
+target_precompile_headers(rdmarpc_channel REUSE_FROM rdmarpc_transport)

@@ -1,0 +1,278 @@
+#include "tests/sim/adapter.h"
+
+#include "proto/ensure.h"
+
+namespace rdmarpc::sim {
+
+using namespace transport;
+
+Adapter::Adapter(Network& network, const SocketAddress& address, const QueuePairOptions& options,
+                 std::uint64_t peer_id)
+    : QueuePair(network.context_),
+      network_(network),
+      side_(peer_id == 0 ? network.clients : network.servers),
+      id_(network.next_id_++),
+      peer_id_(peer_id),
+      is_server_(peer_id != 0),
+      address_(address),
+      options_(options),
+      receives_(options.receives) {
+  network_.adapters_.emplace(id_, this);
+}
+
+void Adapter::leave() {
+  if (network_.adapters_.erase(id_) == 0) return;
+  for (const auto& [name, key] : keys_) side_.keys_bound -= key.bound ? 1 : 0;
+  side_.keys_reserved -= to_u32(keys_.size());
+  side_.reads_outstanding -= reads_outstanding_;
+  arrive(peer_id_, [](Adapter& peer) {
+    peer.close({ErrorKind::kDisconnected, "the peer closed the connection"});
+  });
+}
+
+void Adapter::fault(const std::string& what) {
+  network_.faults.push_back(what);
+  close({ErrorKind::kProtocol, what});
+}
+
+Capabilities Adapter::capabilities() const {
+  return {.send_slots = std::min(options_.send_slots, network_.options.max_send_slots),
+          .receives = options_.receives,
+          .sends_invalidate = true,
+          .accepts_invalidate = network_.options.has_windows,
+          .revokes_in_flight = network_.options.has_windows};
+}
+
+void Adapter::begin() {
+  if (Data data = events().private_data(capabilities()); network_.options.carries_private_data) {
+    offered_ = std::move(data);
+  }
+  if (!is_server_) return schedule(id_, network_.options.delay, &Adapter::on_request);
+  Adapter& client = *network_.adapters_.at(peer_id_);
+  client.peer_id_ = id_;
+  for (const auto& [end, other] : {std::pair(this, &client), std::pair(&client, this)}) {
+    end->link_ = {.capabilities = end->capabilities(),
+                  .ird = std::min(end->options_.ird, other->options_.ord),
+                  .ord = std::min(end->options_.ord, other->options_.ird),
+                  .peer_private_data = other->offered_};
+  }
+  schedule(id_, {}, &Adapter::establish);
+  arrive(peer_id_, &Adapter::establish);
+}
+
+void Adapter::on_request() {
+  const auto port = network_.ports_.find(address_.to_string());
+  if (port == network_.ports_.end()) return close({ErrorKind::kUnreachable, "Connection refused"});
+  port->second.on_accept(
+      {std::make_unique<Adapter>(network_, address_, port->second.options, id_)});
+}
+
+void Adapter::establish() { events().on_established(link_); }
+
+void Adapter::schedule(std::uint64_t id, Duration delay, Event event) {
+  network_.at(context().loop->after(delay), [&network = network_, id, event = std::move(event)] {
+    const auto found = network.adapters_.find(id);
+    if (found != network.adapters_.end() && !found->second->closed()) event(*found->second);
+  });
+}
+
+void Adapter::arrive(std::uint64_t id, Event event) {
+  schedule(id, network_.options.delay, [event = std::move(event)](Adapter& peer) {
+    if (peer.is_server_ || !peer.network_.holding_servers_) return event(peer);
+    peer.network_.held_traffic_.emplace_back([&network = peer.network_, id = peer.id_, event] {
+      if (network.adapters_.contains(id)) network.adapters_.at(id)->schedule(id, {}, event);
+    });
+  });
+}
+
+void Adapter::transmit(std::size_t size, Event depart) {
+  const TimePoint now = context().loop->now();
+  const double nanoseconds = static_cast<double>(size) / network_.options.bytes_per_ns;
+  link_free_ = std::max(link_free_, now) + Duration(static_cast<Duration::rep>(nanoseconds));
+  schedule(id_, link_free_ - now, std::move(depart));
+}
+
+Result<RemoteAddress> Adapter::reserve_key(Bytes memory, Access access) {
+  ensure(!memory.empty());
+  // The lowest free key, so that one released too early soon names other memory.
+  std::uint32_t name = 1;
+  while (keys_.contains(name)) ++name;
+  const std::uint64_t base = std::uint64_t{0xfeed} << 40 | std::uint64_t{name} << 32;
+  keys_[name] = {.memory = memory, .access = access, .base = base};
+  ++side_.keys_reserved;
+  return RemoteAddress{name, base};
+}
+
+void Adapter::release_key(std::uint32_t key) {
+  ensure(!keys_.at(key).bound);
+  keys_.erase(key);
+  --side_.keys_reserved;
+}
+
+void Adapter::post(WorkId id, std::span<const WorkRequest> chain) {
+  if (closed()) return;
+  slots_used_ += chain.size();
+  if (slots_used_ > capabilities().send_slots) return fault("send queue overflow");
+  Counts& counts = side_.counts;
+  ++counts.chains;
+  for (const WorkRequest& request : chain) {
+    count(request);
+    const auto one_if = [&](Opcode opcode) { return request.opcode == opcode ? 1U : 0U; };
+    counts.sends += one_if(Opcode::kSend) + one_if(Opcode::kSendInvalidate);
+    counts.sends_with_invalidate += one_if(Opcode::kSendInvalidate);
+    counts.writes += one_if(Opcode::kWrite);
+    counts.reads += one_if(Opcode::kRead);
+    counts.invalidates += one_if(Opcode::kInvalidate);
+    if (request.opcode == Opcode::kRead && ++reads_posted_ > link_.ord) ++counts.blocked_reads;
+    queue_.push_back({.request = request, .id = {}});
+  }
+  queue_.back().id = id;
+  queue_.back().chain_size = chain.size();
+  schedule(id_, {}, &Adapter::run_queue);
+}
+
+void Adapter::run_queue() {
+  while (!revoking_ && !closed() && next_sequence_ - first_sequence_ < queue_.size()) {
+    const WorkRequest request = queue_[next_sequence_ - first_sequence_].request;
+    if (request.opcode == Opcode::kRead && reads_outstanding_ >= link_.ord) return;
+    const std::uint64_t sequence = next_sequence_++;
+    if (request.opcode == Opcode::kRead) {
+      start_read(sequence, request);
+    } else if (request.opcode == Opcode::kBind) {
+      keys_.at(request.remote.key).bound = true;
+      ++side_.keys_bound;
+      finish(sequence);
+    } else if (request.opcode == Opcode::kInvalidate) {
+      revoking_ = true;
+      schedule(id_, network_.options.revocation_time, [=](Adapter& self) {
+        self.revoking_ = false;
+        if (self.unbind(request.remote.key)) self.finish(sequence);
+        self.run_queue();
+      });
+    } else {
+      start_message(sequence, request);
+    }
+  }
+}
+
+void Adapter::start_message(std::uint64_t sequence, const WorkRequest& request) {
+  transmit(request.local.size(), [=](Adapter& self) {
+    self.arrive(self.peer_id_,
+                [=, data = Data(request.local.begin(), request.local.end())](Adapter& peer) {
+                  if (!peer.on_message(request, data)) return;
+                  const Options& options = peer.network_.options;
+                  peer.schedule(peer.peer_id_, options.delay + options.completion_delay,
+                                [=](Adapter& sender) { sender.finish(sequence); });
+                });
+  });
+}
+
+void Adapter::start_read(std::uint64_t sequence, const WorkRequest& request) {
+  ++reads_outstanding_;
+  side_.most_reads_outstanding = std::max(side_.most_reads_outstanding, ++side_.reads_outstanding);
+  std::ranges::fill(request.sink(), std::byte{0xdd});
+  transmit(0, [=](Adapter& self) {
+    self.arrive(self.peer_id_, [=](Adapter& peer) {
+      if (++peer.reads_inbound_ > peer.link_.ird) return peer.fault("a Read beyond IRD");
+      peer.serve_read(sequence, request);
+    });
+  });
+}
+
+void Adapter::serve_read(std::uint64_t sequence, const WorkRequest& request) {
+  if (network_.holding_responses_) {
+    network_.held_responses_.emplace_back([=, &network = network_, id = id_] {
+      if (network.adapters_.contains(id)) network.adapters_.at(id)->serve_read(sequence, request);
+    });
+    return;
+  }
+  transmit(request.local.size(), [=](Adapter& self) {
+    const std::byte* source = self.check(request.remote, request.local.size(), Access::kRemoteRead);
+    if (source == nullptr) return;
+    --self.reads_inbound_;
+    self.arrive(self.peer_id_,
+                [=, data = Data(source, source + request.local.size())](Adapter& reader) {
+                  copy_bytes(data, request.sink());
+                  --reader.reads_posted_;
+                  --reader.reads_outstanding_;
+                  --reader.side_.reads_outstanding;
+                  reader.finish(sequence);
+                  reader.run_queue();
+                });
+  });
+}
+
+void Adapter::finish(std::uint64_t sequence) {
+  queue_[sequence - first_sequence_].done = true;
+  while (!queue_.empty() && queue_.front().done && !closed()) {
+    const Work work = queue_.front();
+    queue_.pop_front();
+    ++first_sequence_;
+    slots_used_ -= work.chain_size;
+    if (work.id) events().on_complete(*work.id);
+  }
+}
+
+std::byte* Adapter::check(RemoteAddress address, std::size_t size, Access access) {
+  const auto found = keys_.find(address.key);
+  if (found == keys_.end() || !found->second.bound) {
+    fault("access with an invalid key");
+    return nullptr;
+  }
+  const Key& key = found->second;
+  const std::uint64_t start = address.offset - key.base;
+  if (key.access != access || start > key.memory.size() || size > key.memory.size() - start) {
+    fault("access beyond the key's rights or bounds");
+    return nullptr;
+  }
+  return const_cast<std::byte*>(key.memory.data()) + start;
+}
+
+bool Adapter::on_message(const WorkRequest& request, const Data& data) {
+  if (request.opcode == Opcode::kWrite) {
+    std::byte* to = check(request.remote, data.size(), Access::kRemoteWrite);
+    // Some pieces land now, and the others in any order before the next Send.
+    for (Bytes rest = data; to != nullptr && !rest.empty();) {
+      const Bytes piece = take_front(rest, 1 + context().random() % (data.size() / 2 + 1));
+      if (context().random() % 2 == 0) {
+        std::ranges::copy(piece, to);
+      } else {
+        unplaced_.push_back({to, {piece.begin(), piece.end()}});
+      }
+      to += piece.size();
+    }
+    return !closed();
+  }
+  if (receives_ == 0) fault("a Send without a Receive");
+  if (data.size() > options_.receive_bytes) fault("a Send larger than its Receive");
+  std::optional<std::uint32_t> invalidated;
+  if (request.opcode == Opcode::kSendInvalidate) {
+    if (!network_.options.has_windows) fault("Send With Invalidate on an ordinary region");
+    invalidated = request.remote.key;
+  }
+  if (closed() || (invalidated && !unbind(*invalidated))) return false;
+  --receives_;
+  place_all();
+  events().on_receive(data, invalidated);
+  return true;
+}
+
+void Adapter::place_all() {
+  std::ranges::shuffle(unplaced_, context().random);
+  for (const Unplaced& piece : std::exchange(unplaced_, {}))
+    std::ranges::copy(piece.data, piece.to);
+}
+
+bool Adapter::unbind(std::uint32_t key) {
+  const auto found = keys_.find(key);
+  if (found == keys_.end() || !found->second.bound) {
+    fault("invalidation of an invalid key");
+    return false;
+  }
+  place_all();  // At the last moment at which they may.
+  found->second.bound = false;
+  --side_.keys_bound;
+  return true;
+}
+
+}  // namespace rdmarpc::sim

@@ -1,0 +1,79 @@
+#include "tests/sim/network.h"
+
+#include "tests/sim/adapter.h"
+
+namespace rdmarpc::sim {
+
+using namespace transport;
+
+class SimListener final : public Listener {
+ public:
+  SimListener(Network& network, const SocketAddress& address)
+      : network_(network), address_(address) {}
+  SimListener(const SimListener&) = delete;
+  SimListener& operator=(const SimListener&) = delete;
+  ~SimListener() override { network_.ports_.erase(address_.to_string()); }
+  [[nodiscard]] SocketAddress address() const override { return address_; }
+
+ private:
+  Network& network_;
+  SocketAddress address_;
+};
+
+class SimProvider final : public Provider {
+ public:
+  explicit SimProvider(Network& network) : network_(network) {}
+
+  std::unique_ptr<QueuePair> connect(const SocketAddress& address,
+                                     const QueuePairOptions& options) override {
+    return std::make_unique<Adapter>(network_, address, options, 0);
+  }
+
+  Result<std::unique_ptr<Listener>> listen(
+      const SocketAddress& address, const QueuePairOptions& options,
+      AcceptHandler<std::unique_ptr<QueuePair>> on_accept) override {
+    if (!network_.ports_.emplace(address.to_string(), Network::Port{options, std::move(on_accept)})
+             .second) {
+      return Error{ErrorKind::kUnreachable, "Address already in use"};
+    }
+    return std::unique_ptr<Listener>(std::make_unique<SimListener>(network_, address));
+  }
+
+ private:
+  Network& network_;
+};
+
+Network::Network(Context& context, const Options& options)
+    : options(options), context_(context), timer_(*context.loop, [this] { run_due(); }) {}
+
+std::unique_ptr<Provider> Network::make_provider() { return std::make_unique<SimProvider>(*this); }
+
+void Network::hold_read_responses(bool hold) {
+  holding_responses_ = hold;
+  for (Job& job : std::exchange(held_responses_, {})) at(context_.loop->now(), std::move(job));
+}
+
+void Network::hold_server_traffic(bool hold) {
+  holding_servers_ = hold;
+  for (Job& job : std::exchange(held_traffic_, {})) at(context_.loop->now(), std::move(job));
+}
+
+void Network::cut() {
+  for (const auto& [id, adapter] : adapters_) {
+    adapter->close({ErrorKind::kDisconnected, "the link was cut"});
+  }
+}
+
+void Network::at(TimePoint when, Job event) {
+  events_.emplace(when, std::move(event));
+  timer_.start_at(events_.begin()->first);
+}
+
+void Network::run_due() {
+  while (!events_.empty() && events_.begin()->first <= context_.loop->now()) {
+    events_.extract(events_.begin()).mapped()();
+  }
+  if (!events_.empty()) timer_.start_at(events_.begin()->first);
+}
+
+}  // namespace rdmarpc::sim

@@ -1,0 +1,90 @@
+// A seeded network of the least kind RDMA adapters, in virtual time.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "transport/provider.h"
+
+namespace rdmarpc::sim {
+
+using transport::Duration;
+
+struct Options {
+  std::uint32_t seed = 1;
+  Duration delay = std::chrono::microseconds(10);  ///< One way.
+  double bytes_per_ns = 12.5;                      ///< 100 Gb/s.
+  Duration revocation_time = std::chrono::microseconds(5);
+  Duration completion_delay{};  ///< Of Sends and Writes, after their acknowledgement.
+  std::uint32_t max_send_slots = UINT32_MAX;
+  bool carries_private_data = true;
+  bool has_windows = true;
+};
+
+/// What all the clients, or all the servers, have asked of their adapters.
+struct Counts {
+  std::uint64_t sends = 0;
+  std::uint64_t sends_with_invalidate = 0;
+  std::uint64_t writes = 0;
+  std::uint64_t reads = 0;
+  std::uint64_t invalidates = 0;
+  std::uint64_t chains = 0;
+  std::uint64_t blocked_reads = 0;  ///< Posted beyond ORD.
+};
+
+struct Side {
+  Counts counts;
+  std::uint32_t reads_outstanding = 0;
+  std::uint32_t most_reads_outstanding = 0;
+  std::uint32_t keys_reserved = 0;
+  std::uint32_t keys_bound = 0;
+};
+
+class Adapter;
+
+class Network {
+ public:
+  Network(transport::Context& context, const Options& options);
+
+  std::unique_ptr<transport::Provider> make_provider();
+
+  /// While held, Read Requests are not served.
+  void hold_read_responses(bool hold);
+  /// While held, nothing that servers send arrives.
+  void hold_server_traffic(bool hold);
+  /// Breaks every connection.
+  void cut();
+
+  Options options;
+  Side clients;
+  Side servers;
+  /// Why adapters have broken connections.
+  std::vector<std::string> faults;
+
+ private:
+  friend class Adapter;
+  friend class SimProvider;
+  friend class SimListener;
+
+  struct Port {
+    transport::QueuePairOptions options;
+    transport::AcceptHandler<std::unique_ptr<transport::QueuePair>> on_accept;
+  };
+
+  /// Events of one time run in the order of these calls.
+  void at(transport::TimePoint when, transport::Job event);
+  void run_due();
+
+  transport::Context& context_;
+  std::multimap<transport::TimePoint, transport::Job> events_;
+  transport::Timer timer_;
+  std::map<std::string, Port> ports_;
+  std::map<std::uint64_t, Adapter*> adapters_;
+  std::uint64_t next_id_ = 1;
+  bool holding_responses_ = false;
+  bool holding_servers_ = false;
+  std::vector<transport::Job> held_responses_;
+  std::vector<transport::Job> held_traffic_;
+};
+
+}  // namespace rdmarpc::sim
