@@ -36,7 +36,8 @@ int main() try {
     const Bytes data = rest.first(request.args().u32());
     reply_wrongly(std::move(request), data, 0);
   });
-  std::ignore = std::fprintf(stderr, "listening on %s\n", server.listen("iwarp://127.0.0.1:0")->c_str());
+  std::ignore =
+      std::fprintf(stderr, "listening on %s\n", server.listen("iwarp://127.0.0.1:0")->c_str());
   return pause();
 } catch (const std::exception&) {
   return 1;

@@ -25,7 +25,8 @@ std::string any_provider() { return GENERATE(from_range(providers())); }
 TEST_CASE("Private data crosses, and depths are negotiated down", "[device]") {
   QueuePairOptions client = Endpoint::kOptions;
   QueuePairOptions server = Endpoint::kOptions;
-  client.ird = 4, client.ord = 16, server.ird = 2, server.ord = 8;
+  // The client has the lower values: as responder, siw would raise its IRD to the client's ORD.
+  client.ird = 4, client.ord = 2, server.ird = 16, server.ord = 8;
   const Pair pair(any_provider(), client, server);
   const Link at_client = must(pair.client.link);
   const Link at_server = must(pair.server.link);

@@ -20,6 +20,12 @@ Error connect_error(const CmEvent& event) {
           fmt::format("{} ({})", transport::errno_text(-event.status), rdma_event_str(event.type))};
 }
 
+Error resolve_error() {
+  // For a loopback address, siw gives EINVAL.
+  if (errno == ENODEV || errno == EINVAL) return no_device_for_address();
+  return failure(ErrorKind::kUnreachable, "find a route");
+}
+
 }  // namespace
 
 Connection::Connection(transport::Context& context, Domains& domains,
@@ -49,8 +55,7 @@ void Connection::begin() {
   if (begun && !initiator_) {
     begun = connect_or_accept();
   } else if (begun && rdma_resolve_addr(id_.get(), nullptr, peer_.get(), kResolveMs) != 0) {
-    begun = errno == ENODEV ? no_device_for_address()
-                            : failure(ErrorKind::kUnreachable, "resolve the address");
+    begun = resolve_error();
   }
   if (begun) return;
   release();  // An id that never left the listener's channel must not outlive the listener.
@@ -75,7 +80,7 @@ Result<> Connection::on_event(CmEvent event) {
   switch (event.type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
       if (rdma_resolve_route(id_.get(), kResolveMs) == 0) return {};
-      return failure(ErrorKind::kUnreachable, "resolve the route");
+      return resolve_error();
     case RDMA_CM_EVENT_ROUTE_RESOLVED:
       return connect_or_accept();
     case RDMA_CM_EVENT_ESTABLISHED:
