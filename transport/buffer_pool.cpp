@@ -30,30 +30,30 @@ constexpr std::size_t class_of(std::size_t size) {
 /// A large buffer is a slab by itself.
 constexpr bool is_large(std::size_t size_class) { return capacity_of(size_class) > kSlabBytes; }
 
-struct Unmap {
-  std::size_t size = 0;
-  void operator()(std::byte* start) const {
-    ASAN_UNPOISON_MEMORY_REGION(start, size);
-    munmap(start, size);
-  }
-};
-
-std::unique_ptr<std::byte, Unmap> map_pages(std::size_t size) {
-  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
-  ASAN_POISON_MEMORY_REGION(start, size);
-  return {static_cast<std::byte*>(start), Unmap{size}};
-}
-
 }  // namespace
 
 class BufferPool::Slab {
  public:
   Slab(std::size_t size, std::shared_ptr<MemoryMap> map)
-      : pages_(map_pages(size)), entry_(std::move(map), {pages_.get(), size}) {}
+      : pages_(map_pages(size), Unmap{size}), entry_(std::move(map), {pages_.get(), size}) {}
   [[nodiscard]] std::byte* start() const { return pages_.get(); }
 
  private:
+  struct Unmap {
+    std::size_t size;
+    void operator()(std::byte* start) const {
+      ASAN_UNPOISON_MEMORY_REGION(start, size);
+      munmap(start, size);
+    }
+  };
+
+  static std::byte* map_pages(std::size_t size) {
+    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) throw std::bad_alloc();
+    ASAN_POISON_MEMORY_REGION(start, size);
+    return static_cast<std::byte*>(start);
+  }
+
   std::unique_ptr<std::byte, Unmap> pages_;
   MemoryMap::Entry entry_;
 };

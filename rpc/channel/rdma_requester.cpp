@@ -29,7 +29,7 @@ struct Exchange : XidEntry {
   bool overdue = false;
 };
 
-struct Work {
+struct RequesterWork {
   Exchange* exchange = nullptr;
   bool is_revocation = false;
 };
@@ -173,7 +173,7 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
   }
 
   void on_complete(transport::WorkId id) override {
-    const std::optional<Work> work = send_queue_.complete(id);
+    const std::optional<RequesterWork> work = send_queue_.complete(id);
     if (!work) return;
     Exchange& exchange = *work->exchange;
     if (work->is_revocation) {
@@ -228,7 +228,7 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
   std::vector<transport::WorkRequest> chain_;
 
   std::unique_ptr<transport::QueuePair> queue_pair_;  ///< Goes before the memory that it was lent.
-  SendQueue<Work> send_queue_;
+  SendQueue<RequesterWork> send_queue_;
   transport::Timer patience_;
 };
 

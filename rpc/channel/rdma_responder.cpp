@@ -15,7 +15,7 @@ using proto::RdmaErrcode;
 using proto::RdmaProc;
 using transport::Opcode;
 
-struct Work {
+struct ResponderWork {
   ServerCall* call = nullptr;
   bool is_read = false;
 };
@@ -158,7 +158,7 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
   }
 
   void on_complete(transport::WorkId id) override {
-    const std::optional<Work> work = send_queue_.complete(id);
+    const std::optional<ResponderWork> work = send_queue_.complete(id);
     if (!work) return;
     if (!work->is_read) return retire(*work->call);
     const bool whole = throttle_.complete(*work->call);
@@ -169,7 +169,7 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
   void on_closed(const Error& why) override { events().on_closed(why); }
 
   std::unique_ptr<transport::QueuePair> queue_pair_;  ///< Goes before the base class's calls.
-  SendQueue<Work> send_queue_;
+  SendQueue<ResponderWork> send_queue_;
   ReadThrottle throttle_;
   std::vector<transport::WorkRequest> chain_;
   std::uint32_t reply_threshold_ = 0;

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # For the scripts that run beside the guest.
-source "$(dirname "$0")/../support/lib.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/../support/lib.sh"
 
 in_guest() { guest "$(printf '%q ' "$@")"; }
 guest_rdmarpc() { in_guest "$bin/rdmarpc" "$@"; }

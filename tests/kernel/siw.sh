@@ -11,6 +11,7 @@ expect_json '.device == "siw0" and (.remote_invalidation | not) and .ird == 4' \
 siw=iwarp://$GUEST_IP:7000
 expect_json '.remote_invalidation' rdmarpc ping "$siw?crc=off" --json
 check_echo "$siw?crc=off" "$(random_file 64M)"
+# A write's reply is a Send With Invalidate that is small enough to be posted inline.
 expect_json '.calls > 0' rdmarpc bench "$siw?crc=off&ird=3" --op mix --seconds 1 --json
 expect_json '.crc and .replies == 200' rdmarpc ping "$siw" --count 200 --json
 check_echo "$siw" "$(random_file 1001)"

@@ -14,7 +14,8 @@ using proto::TerminateCause;
 
 /// A busy sender must let its own receiver, and other connections, have a turn.
 constexpr int kBatchesPerTurn = 4;
-constexpr Duration kNudgeDelay = 500ms;
+constexpr Duration kFirstNudge = 100ms;
+constexpr Duration kLastNudge = 1600ms;
 
 class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
  public:
@@ -141,7 +142,7 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
       if (batch.empty() && may_frame) sender_.fill();
       if (batch.empty()) break;
       blocked_ = !batch.write(stream_);
-      if (may_frame && std::exchange(nudge_wanted_, false)) nudge_.start(kNudgeDelay);
+      if (may_frame && std::exchange(nudge_wanted_, false)) nudge_.start(nudge_delay_);
     }
     if (may_frame && !blocked_ && sender_.has_work()) next_turn_.start(Duration::zero());
 
@@ -159,6 +160,8 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
     if (receiver_.has_received()) return;
     sender_.queue({.opcode = Opcode::kWrite}, std::nullopt);
     flusher_.schedule();
+    nudge_delay_ *= 4;
+    if (nudge_delay_ <= kLastNudge) nudge_.start(nudge_delay_);
   }
 
   /// False if a transfer with this key is under way, which cannot be stopped half done.
@@ -198,6 +201,7 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
   bool established_ = false;
   bool blocked_ = false;
   bool nudge_wanted_ = false;
+  Duration nudge_delay_ = kFirstNudge;
   FrameReader frame_reader_;
   Stream stream_;
   KeyTable keys_;
