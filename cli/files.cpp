@@ -36,7 +36,9 @@ void remove_on_signals(const char* path) {
 }
 
 FileHandle open_file(const fs::path& path, const char* mode, int standard) {
-  FileHandle file(path == "-" ? fdopen(dup(standard), mode) : std::fopen(path.c_str(), mode));
+  const int copy = path == "-" ? dup(standard) : 0;
+  if (copy < 0) fail("open", path);
+  FileHandle file(path == "-" ? fdopen(copy, mode) : std::fopen(path.c_str(), mode));
   if (!file) fail("open", path);
   return file;
 }

@@ -7,6 +7,16 @@
 namespace rdmarpc::proto {
 namespace {
 
+/// Stable, with no allocation, and no work for the usual list that is sorted already.
+void sort_by_position(std::span<ReadSegment> list) {
+  for (auto next = std::ranges::is_sorted_until(list, {}, &ReadSegment::position);
+       next != list.end(); ++next) {
+    std::rotate(
+        std::ranges::upper_bound(list.begin(), next, next->position, {}, &ReadSegment::position),
+        next, next + 1);
+  }
+}
+
 /// Removes the chunk at the front of a sorted list.
 std::span<const ReadSegment> take_chunk(std::span<const ReadSegment>& list) {
   std::size_t count = 0;
@@ -53,9 +63,7 @@ bool ReadPlan::build(TransportHeader& header, std::size_t inline_bytes, std::uin
   reads_.clear();
   inline_runs_.clear();
   chunks_.clear();
-  if (!std::ranges::is_sorted(header.read_list, {}, &ReadSegment::position)) {
-    std::ranges::stable_sort(header.read_list, {}, &ReadSegment::position);
-  }
+  sort_by_position(header.read_list);
   std::span<const ReadSegment> list = header.read_list;
   const bool long_call = !list.empty() && list[0].position == 0;
   if (long_call != (header.proc == RdmaProc::kNomsg)) return false;

@@ -42,12 +42,13 @@ void decode_lists(XdrReader& in, TransportHeader& header) {
 }
 
 void decode_error(XdrReader& in, TransportHeader& header) {
-  header.err = static_cast<RdmaErrcode>(in.u32());
+  const std::uint32_t code = in.u32();
+  header.err = code == static_cast<std::uint32_t>(RdmaErrcode::kVers) ? RdmaErrcode::kVers
+                                                                      : RdmaErrcode::kChunk;
+  in.require(code == static_cast<std::uint32_t>(header.err));
   if (header.err == RdmaErrcode::kVers) {
     header.vers_low = in.u32();
     header.vers_high = in.u32();
-  } else {
-    in.require(header.err == RdmaErrcode::kChunk);
   }
 }
 

@@ -158,13 +158,15 @@ void ClientCore::on_connected(ConnectionInfo info) {
   ++statistics_.connections_made;
   info_ = std::move(info);
   outage_.clear();
-  if (opening_) std::exchange(opening_, std::nullopt)->set_value({});
+  if (opening_) opening_->set_value({});
+  opening_.reset();
   on_change();
 }
 
 void ClientCore::on_unreachable(Error why) {
   outage_ = why.message;
-  if (opening_) std::exchange(opening_, std::nullopt)->set_value(std::move(why));
+  if (opening_) opening_->set_value(std::move(why));
+  opening_.reset();
 }
 
 void ClientCore::on_lost(CallList& calls, const Error& why) {
@@ -211,18 +213,19 @@ void ClientCore::complete_finished() {
   }
 }
 
-Result<Reply> ClientCore::outcome_of(CallHandle call) {
+Result<Reply> ClientCore::outcome_of(CallHandle call) const {
   XdrReader in(call->reply);
-  if (!call->failure) {
+  std::optional<Error> failure = std::move(call->failure);
+  if (!failure) {
     const std::optional<Rejection> rejection = proto::decode_reply(in);
     if (!in.ok()) {
       return Error{ErrorKind::kProtocol, destination_.name + " sent a malformed RPC reply", true};
     }
-    if (rejection) call->failure = proto::rejection_error(*rejection);
+    if (rejection) failure = proto::rejection_error(*rejection);
   }
-  if (call->failure) {
-    call->failure->may_have_run = call->failure->may_have_run || call->sends > 1;
-    return std::move(*call->failure);
+  if (failure) {
+    failure->may_have_run = failure->may_have_run || call->sends > 1;
+    return std::move(*failure);
   }
   call->results = in.rest();
   return Reply(std::move(call));

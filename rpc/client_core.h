@@ -46,7 +46,7 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   void abort(PendingCall& call, Error why);
   void finish(PendingCall& call);
   void complete_finished();
-  Result<Reply> outcome_of(CallHandle call);
+  [[nodiscard]] Result<Reply> outcome_of(CallHandle call) const;
 
   std::shared_ptr<Runtime> runtime_;
   transport::Loop& loop_;

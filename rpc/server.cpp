@@ -53,7 +53,7 @@ void Server::limit_credits(std::uint32_t credits) {
 void Server::stop(std::chrono::nanoseconds grace) {
   if (!core_) return;
   detail::Runtime& runtime = core_->runtime();
-  if (grace > grace.zero() && !runtime.in_callback()) {
+  if (grace.count() > 0 && !runtime.in_callback()) {
     runtime.await(runtime.run([&] { return core_->drain(grace); }));
   }
   runtime.run_between_callbacks([core = core_] { core->close(); });

@@ -171,8 +171,8 @@ TEST_CASE("100 mixed calls make 100 calls, 100 replies, 400 Writes and 160 Reads
   Client client = rig.connect("?segment=4096");
   cli::Load load = mix(rig, client);
   run_mix(rig, load, 100);
-  sim::Counts& at_client = rig.network().clients.counts = {};
-  sim::Counts& at_server = rig.network().servers.counts = {};
+  const sim::Counts& at_client = rig.network().clients.counts = {};
+  const sim::Counts& at_server = rig.network().servers.counts = {};
   run_mix(rig, load, 100);
   CHECK(at_client.sends == 100);
   CHECK(at_server.sends == 100);

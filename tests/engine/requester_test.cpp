@@ -77,7 +77,8 @@ TEST_CASE("The client uses neither shape that Linux's server refuses") {
   call.args().opaque(data);
   call.args().bulk(data);
   call.expect_bulk(test.sink).expect_bulk({});
-  CHECK(test.start(std::move(call)).empty());
+  const Data sent = test.start(std::move(call));
+  CHECK(sent.empty());
   REQUIRE(test.header.read_list.size() == 1);  // No chunk beside the position-zero one.
   const proto::Segment whole = test.header.read_list[0].target;
   CHECK(test.peer.read(whole.length, address_of(whole)) ==
@@ -92,7 +93,8 @@ TEST_CASE("A Reply chunk is offered whenever the largest reply might not fit") {
     Call call = test.client.prepare(procedure(1));
     call.args().opaque(noise(3900));
     call.max_results(results);
-    CHECK(test.start(std::move(call)).size() == 3944);
+    const Data sent = test.start(std::move(call));
+    CHECK(sent.size() == 3944);
     CHECK(test.header.has_reply_chunk == (results % 4 != 0));
     must(test.answer(test.reply({})));  // The unused chunk need not be echoed.
   }

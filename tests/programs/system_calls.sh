@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # At depth 64, the daemon makes less than one system call for every four empty calls.
 source "$(dirname "$0")/../support/lib.sh"
-runner=(strace -f -c -U calls,name -o "$scratch/counts")
+runner=(strace -f -c -U "calls,name" -o "$scratch/counts")
 start_server rdmarpcd --listen iwarp://127.0.0.1:0
 runner=()
 daemon=$(tr -d ' ' <"/proc/$server/task/$server/children")

@@ -95,9 +95,9 @@ TEST_CASE("Reads beyond ORD wait their turn, and bring the right bytes", "[devic
   Pair pair(any_provider());
   const Data data = noise(200'000);
   const RemoteAddress from = pair.client.expose(data, Access::kRemoteRead);
-  std::vector<MutableBytes> sinks;
+  std::array<MutableBytes, 30> sinks;
   for (std::size_t i = 0; i < 30; ++i) {
-    sinks.push_back(pair.server.start_read(1 + i * 6001, {from.key, from.offset + i}));
+    sinks[i] = pair.server.start_read(1 + i * 6001, {from.key, from.offset + i});
   }
   pair.server.wait_for(30);
   CHECK(std::ranges::is_sorted(pair.server.completions));

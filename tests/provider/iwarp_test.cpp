@@ -157,7 +157,7 @@ TEST_CASE("Each broken rule gets the Terminate that the RFCs name") {
   const RemoteAddress readable = test.ours.expose(noise(16), Access::kRemoteRead);
   const RemoteAddress writable = test.ours.expose(noise(16), Access::kRemoteWrite);
   const Data four = text("four");
-  const auto with_versions = [](Data ulpdu, std::string_view first_two) {
+  const auto with_versions = [](const Data& ulpdu, std::string_view first_two) {
     return hex(first_two) + ulpdu.part(2);
   };
   const std::vector<std::pair<std::vector<Data>, std::string>> cases{

@@ -48,7 +48,7 @@ class Endpoint final : transport::QueuePair::Events {
   std::optional<Error> closed;
 
  private:
-  std::vector<std::byte> private_data(const transport::Capabilities&) override {
+  std::vector<std::byte> private_data(const transport::Capabilities& /*unused*/) override {
     return private_data_;
   }
   void on_established(const transport::Link& established) override { link = established; }

@@ -159,7 +159,7 @@ Result<> WorkQueues::translate(const WorkRequest& request, Chain& chain) {
       .addr = address_of(request.local), .length = to_u32(request.local.size()), .lkey = 0};
   const bool is_read = request.opcode == Opcode::kRead;
   // siw drops the connection on an inline Send With Invalidate.
-  const bool may_inline = !is_read && !(device().is_siw && send.opcode == IBV_WR_SEND_WITH_INV);
+  const bool may_inline = !is_read && (!device().is_siw || send.opcode != IBV_WR_SEND_WITH_INV);
   if (may_inline && !request.local.empty() && request.local.size() <= max_inline_) {
     send.send_flags |= IBV_SEND_INLINE;
   } else if (!request.local.empty()) {

@@ -22,11 +22,11 @@ enum class ErrorKind : std::uint8_t {
 
 /// The RPC statuses of RFC 5531 other than SUCCESS, and the transport errors of RFC 8166.
 enum class Status : std::uint8_t {
-  kProgUnavail = 1,
-  kProgMismatch = 2,
-  kProcUnavail = 3,
-  kGarbageArgs = 4,
-  kSystemErr = 5,
+  kProgUnavail = 1,  // The first five have their accept_stat values.
+  kProgMismatch,
+  kProcUnavail,
+  kGarbageArgs,
+  kSystemErr,
   kRpcMismatch,
   kAuthError,
   kErrVers,
