@@ -17,6 +17,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 option(RDMARPC_PROGRAMS "Build rdmarpcd and rdmarpc" ${PROJECT_IS_TOP_LEVEL})
 option(RDMARPC_TESTS "Build the tests, which need the programs" ${tests_default})
+option(RDMARPC_INSTALL "Make install rules" ${PROJECT_IS_TOP_LEVEL})
 set(RDMARPC_SANITIZE "" CACHE STRING "A list for -fsanitize=")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -37,13 +38,9 @@ find_package(Threads REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
-pkg_check_modules(rdmacore REQUIRED IMPORTED_TARGET libibverbs librdmacm)
-pkg_check_modules(tirpc REQUIRED IMPORTED_TARGET libtirpc)
-find_program(RDMARPC_RPCGEN rpcgen REQUIRED)
-
-# The sources that rpcgen writes, which the linter needs before anything is compiled.
-add_custom_target(rdmarpc_generated)
+pkg_check_modules(rdmarpc_isal REQUIRED IMPORTED_TARGET libisal)
+pkg_check_modules(rdmarpc_rdmacore REQUIRED IMPORTED_TARGET libibverbs librdmacm)
+pkg_check_modules(rdmarpc_tirpc REQUIRED IMPORTED_TARGET GLOBAL libtirpc)
 
 # Parsing these is most of the work of compiling any one file.
 set(common_headers <chrono> <condition_variable> <deque> <functional> <future> <list> <map> <random>
@@ -58,9 +55,20 @@ if(RDMARPC_PROGRAMS OR RDMARPC_TESTS)
   find_package(CLI11 REQUIRED)
   find_package(nlohmann_json REQUIRED)
   find_package(spdlog REQUIRED)
+  # The headers that the linter needs before anything is compiled.
+  add_custom_target(rdmarpc_generated)
+  rdmarpc_add_service(rdmarpc_test_service proto/test_program.x LIBRARY rdmarpc_rpc
+    BULK test_echo_message.data test_read_result.data test_write_args.data)
+  add_dependencies(rdmarpc_generated rdmarpc_test_service)
+  add_library(rdmarpc_test_program STATIC proto/test_file.cpp)
+  target_link_libraries(rdmarpc_test_program PUBLIC rdmarpc_test_service)
+
   add_subdirectory(config)
   add_subdirectory(daemon)
   add_subdirectory(cli)
+  if(RDMARPC_INSTALL)
+    install(TARGETS rdmarpcd rdmarpc_cli)
+  endif()
 endif()
 if(RDMARPC_TESTS)
   enable_testing()

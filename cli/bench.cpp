@@ -41,7 +41,7 @@ void print_text(const Json& report) {
              report["calls"].dump(), report["seconds"].get<double>());
   fmt::print("  rate        {:.0f} calls/s\n", report["calls_per_s"].get<double>());
   if (size > 0)
-    fmt::print("  bandwidth   {:.1f} MB/s\n", report["bytes_per_s"].get<double>() / 1e6);
+    fmt::print("  bandwidth   {}/s\n", human_bytes(report["bytes_per_s"].get<double>()));
   print_percentiles("round trip", report["latency_us"]);
   const Json by_op = report.value("latency_us_by_op", Json::object());
   for (const auto& entry : by_op.items()) print_percentiles("  " + entry.key(), entry.value());

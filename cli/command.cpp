@@ -31,6 +31,7 @@ Failure::Failure(const Error& error) : Failure(exit_code_for(error), error.messa
 Client connect(const Target& target, ClientOptions options) {
   options.call_timeout = std::chrono::duration_cast<std::chrono::nanoseconds>(
       std::chrono::duration<double>(target.timeout_s));
+  options.wait_out_outages = false;
   options.connect_timeout = std::min(options.connect_timeout, options.call_timeout);
   return value_or_fail(Client::connect(target.url, options));
 }
@@ -39,7 +40,7 @@ std::string human_bytes(double bytes) {
   if (bytes < 1024) return fmt::format("{:.0f} B", bytes);
   for (const char* unit : {"KiB", "MiB", "GiB"}) {
     bytes /= 1024;
-    if (bytes < 1024) return fmt::format("{:.1f} {}", bytes, unit);
+    if (bytes < 1024) return fmt::format("{:.4g} {}", bytes, unit);
   }
   return fmt::format("{:.1f} TiB", bytes / 1024);
 }

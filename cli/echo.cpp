@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <test_program.rdmarpc.h>
+
 #include <deque>
 #include <future>
 
@@ -30,17 +32,14 @@ class Pipeline {
     const MutableBytes slot = MutableBytes(memory_).subspan(blocks_++ % kBlocks * 2 * kBlockBytes);
     const Bytes data = input.read(slot.first(kBlockBytes));
     const MutableBytes returned = slot.subspan(kBlockBytes, data.size());
-    Call call = client_.prepare(proto::test_procedure(TEST_ECHO));
-    call.args().bulk(data);
-    call.args().u64(offset_);
-    call.expect_bulk(returned);
-
-    std::promise<Result<Reply>> promise;
-    in_flight_.push_back({offset_, data, returned, promise.get_future()});
+    std::promise<Outcome> promise;
+    in_flight_.push_back({offset_, data, promise.get_future()});
+    rdmarpc_test_1_client(client_)
+        .test_echo({.data = AsOpaque{data}, .tag = offset_}, returned)
+        .then([promise = std::move(promise)](Outcome outcome) mutable {
+          promise.set_value(std::move(outcome));
+        });
     offset_ += data.size();
-    client_.call(std::move(call), [promise = std::move(promise)](Result<Reply> outcome) mutable {
-      promise.set_value(std::move(outcome));
-    });
     return data.size() == kBlockBytes;
   }
 
@@ -48,11 +47,9 @@ class Pipeline {
   Bytes receive_block() {
     Block block = std::move(in_flight_.front());
     in_flight_.pop_front();
-    const Reply reply = value_or_fail(block.outcome.get());
-    Decoder results = reply.results();
-    const Bytes returned = block.returned.first(results.bulk());
-    if (results.u64() != block.offset || !results.ok() ||
-        !proto::same_data(block.sent, returned, true)) {
+    const TypedReply reply = value_or_fail(block.outcome.get());
+    const Bytes returned = bytes_of(reply.results().data);
+    if (reply.results().tag != block.offset || !proto::same_data(block.sent, returned, true)) {
       throw Failure(ExitCode::kWrongData,
                     fmt::format("the server returned wrong data for the {} bytes at offset {}",
                                 block.sent.size(), block.offset));
@@ -61,11 +58,11 @@ class Pipeline {
   }
 
  private:
+  using Outcome = TypedCall<test_echo_message>::Outcome;
   struct Block {
     std::uint64_t offset = 0;
     Bytes sent;
-    Bytes returned;
-    std::future<Result<Reply>> outcome;
+    std::future<Outcome> outcome;
   };
 
   std::vector<std::byte> memory_ = std::vector<std::byte>(2 * kBlocks * kBlockBytes);

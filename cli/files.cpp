@@ -14,6 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr int kMaxLinks = 40;
+
 // NOLINTNEXTLINE(*-non-const-global-variables): a signal handler can reach nothing else.
 std::atomic<const char*> unfinished_file = nullptr;
 
@@ -63,30 +65,42 @@ std::optional<std::uint64_t> InputFile::size() const {
 }
 
 OutputFile::OutputFile(const fs::path& path) : path_(path) {
-  std::error_code unused;
-  const fs::file_status existing = fs::status(path, unused);
-  if (path == "-" || (fs::exists(existing) && !fs::is_regular_file(existing))) {
-    file_ = open_file(path, "wb", STDOUT_FILENO);
-  } else {
-    create_temporary(existing);
+  struct stat existing{};
+  const bool exists = stat(path.c_str(), &existing) == 0;
+  // Such as /dev/stdout, which the shell may have opened for appending.
+  for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat open{};
+    if (path == "-" || (exists && fstat(standard, &open) == 0 && open.st_dev == existing.st_dev &&
+                        open.st_ino == existing.st_ino)) {
+      file_ = open_file("-", "wb", standard);
+      return;
+    }
   }
-}
-
-void OutputFile::create_temporary(const fs::file_status& existing) {
+  if (exists && !S_ISREG(existing.st_mode)) {
+    file_ = open_file(path, "wb", STDOUT_FILENO);
+    return;
+  }
+  if (exists && access(path.c_str(), W_OK) != 0) fail("write", path);
+  create_temporary();
   const mode_t mask = umask(0);
   umask(mask);
-  mode_t mode = 0666 & ~mask;
-  if (fs::exists(existing)) {
-    if (access(path_.c_str(), W_OK) != 0) fail("write", path_);
-    path_ = fs::canonical(path_);  // A symbolic link stays, and its target is replaced.
-    mode = static_cast<mode_t>(existing.permissions() & fs::perms::all);
+  // Only root may give a file away; anyone else's copy is their own.
+  if (exists) std::ignore = fchown(fileno(file_.get()), existing.st_uid, existing.st_gid);
+  fchmod(fileno(file_.get()), exists ? existing.st_mode & 0777 : 0666 & ~mask);
+}
+
+void OutputFile::create_temporary() {
+  // A symbolic link stays, and its target is replaced or made.
+  for (int links = 0; fs::is_symlink(path_); ++links) {
+    errno = ELOOP;
+    if (links == kMaxLinks) fail("create", path_);
+    path_ = path_.parent_path() / fs::read_symlink(path_);
   }
   std::string name = path_.parent_path() / ".rdmarpc-XXXXXX";
   const int fd = mkstemp(name.data());
   if (fd < 0) fail("create", path_);
   temporary_ = std::move(name);
   remove_on_signals(temporary_.c_str());
-  fchmod(fd, mode);
   file_.reset(fdopen(fd, "wb"));
 }
 

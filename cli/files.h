@@ -43,7 +43,7 @@ class OutputFile {
   void commit();
 
  private:
-  void create_temporary(const std::filesystem::file_status& existing);
+  void create_temporary();
 
   std::filesystem::path path_;
   std::string temporary_;

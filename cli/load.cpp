@@ -1,5 +1,7 @@
 #include "cli/load.h"
 
+#include <test_program.rdmarpc.h>
+
 #include "proto/test_file.h"
 
 namespace rdmarpc::cli {
@@ -9,7 +11,6 @@ using enum Op;
 
 constexpr std::array kMixPattern{kRead, kStat, kRead,  kWrite, kRead,
                                  kStat, kRead, kWrite, kRead,  kStat};
-constexpr std::array<std::uint32_t, 4> kProcedures{TEST_NULL, TEST_READ, TEST_WRITE, TEST_STAT};
 
 /// Each transfer starts at another offset, so stale bytes in a buffer never pass for new ones.
 constexpr std::size_t kShiftStep = 64;
@@ -56,49 +57,52 @@ void Load::issue(Slot& slot, TimePoint now) {
   slot.start = now;
   ++issued_;
   ++in_flight_;
-  client_.call(prepare(slot), [this, &slot](const Result<Reply>& reply) { on_reply(slot, reply); });
+  start(slot);
 }
 
-Call Load::prepare(Slot& slot) {
-  Call call =
-      client_.prepare(proto::test_procedure(kProcedures[static_cast<std::size_t>(slot.op)]));
-  if (slot.op != kNull) call.args().u64(slot.stamp);
+void Load::start(Slot& slot) {
+  const auto on_done = [this, &slot](const auto& outcome) {
+    --in_flight_;
+    outcome ? on_reply(slot, is_right(slot, outcome->results())) : on_error(outcome.error());
+  };
+  rdmarpc_test_1_client test(client_);
   if (slot.op == kRead) {
-    call.args().u32(static_cast<std::uint32_t>(size_));
-    call.expect_bulk(slot.buffer).max_results(8);
+    test.test_read({slot.stamp, static_cast<u_int>(size_)}, slot.buffer).then(on_done);
   } else if (slot.op == kWrite) {
-    call.args().bulk(Bytes(file_).subspan(slot.stamp, size_));
-    call.args().boolean(limits_.check_all);
+    test.test_write({slot.stamp, AsOpaque{file_part(slot)}, limits_.check_all ? TRUE : FALSE})
+        .then(on_done);
+  } else if (slot.op == kStat) {
+    test.test_stat(slot.stamp).then(on_done);
+  } else {
+    test.test_null().then(on_done);
   }
-  return call;
 }
 
-void Load::on_reply(Slot& slot, const Result<Reply>& reply) {
-  --in_flight_;
-  if (!reply) {
-    if (!result_.error) result_.error = reply.error();
-    client_.close();  // The calls that wait for a new connection would only time out.
-    return;
+template <typename Results>
+bool Load::is_right(const Slot& slot, const Results& results) const {
+  if constexpr (std::is_same_v<Results, test_read_result>) {
+    return proto::same_data(bytes_of(results.data), file_part(slot), limits_.check_all);
+  } else if constexpr (std::is_same_v<Results, test_write_result>) {
+    return results.count == size_ && results.matches != 0;
+  } else if constexpr (std::is_same_v<Results, test_attributes>) {
+    return results.id == slot.stamp;
+  } else {
+    return true;
   }
-  if (!is_right(slot, reply->results())) result_.wrong_data = true;
+}
+
+void Load::on_error(const Error& error) {
+  if (!result_.error) result_.error = error;
+  client_.close();  // So that the run does not wait for its other calls.
+}
+
+void Load::on_reply(Slot& slot, bool right) {
+  if (!right) result_.wrong_data = true;
   const TimePoint now = clock_();
   if (slot.op == kRead || slot.op == kWrite) result_.bytes += size_;
   result_.latencies.add(now - slot.start);
   if (op_ == kMix) result_.latencies_by_op[static_cast<std::size_t>(slot.op)].add(now - slot.start);
   issue(slot, now);
-}
-
-bool Load::is_right(const Slot& slot, Decoder results) const {
-  if (slot.op == kRead) {
-    const Bytes data = slot.buffer.first(results.bulk());
-    results.require(
-        proto::same_data(data, Bytes(file_).subspan(slot.stamp, size_), limits_.check_all));
-  } else if (slot.op == kWrite) {
-    results.require(results.u32() == size_ && results.boolean());
-  } else if (slot.op == kStat) {
-    results.require(results.u64() == slot.stamp);
-  }
-  return results.ok();
 }
 
 }  // namespace rdmarpc::cli

@@ -53,9 +53,14 @@ class Load {
   };
 
   void issue(Slot& slot, TimePoint now);
-  Call prepare(Slot& slot);
-  void on_reply(Slot& slot, const Result<Reply>& reply);
-  [[nodiscard]] bool is_right(const Slot& slot, Decoder results) const;
+  void start(Slot& slot);
+  template <typename Results>
+  [[nodiscard]] bool is_right(const Slot& slot, const Results& results) const;
+  void on_reply(Slot& slot, bool right);
+  void on_error(const Error& error);
+  [[nodiscard]] Bytes file_part(const Slot& slot) const {
+    return Bytes(file_).subspan(slot.stamp, size_);
+  }
 
   EventLoop& loop_;
   Client& client_;

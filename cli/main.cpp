@@ -75,7 +75,7 @@ void add_bench(CLI::App& app, BenchOptions& options) {
 ExitCode run(int argc, char** argv) {
   CLI::App app("Calls ONC RPC servers over RDMA, software iWARP and TCP.", "rdmarpc");
   app.set_version_flag("--version", "rdmarpc " RDMARPC_VERSION);
-  app.footer(kFooter)->require_subcommand(1);
+  app.footer(kFooter)->require_subcommand(0, 1);
   PingOptions ping_options;
   EchoOptions echo_options;
   BenchOptions bench_options;
@@ -86,6 +86,10 @@ ExitCode run(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? ExitCode::kOk : ExitCode::kUsage;
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return ExitCode::kUsage;
   }
   if (std::fflush(stdout) != 0)
     throw std::system_error(errno, std::system_category(), "cannot print");

@@ -48,13 +48,14 @@ int serve(const config::Config& config) {
   Server server({.poll_time = std::chrono::microseconds(config.poll_us),
                  .credits = config.credits,
                  .log = forward_log});
-  services::add_test_service(server);
+  const auto test_service = services::make_test_service(server);
   std::vector<std::string> bound;
   for (const std::string& url : config.listen) {
     Result<std::string> listening = server.listen(url);
     if (!listening) {
       spdlog::error("{}", listening.error().message);
-      return 1;
+      server.stop();
+      return listening.error().kind == ErrorKind::kInvalid ? 2 : 1;
     }
     bound.push_back(*std::move(listening));
   }

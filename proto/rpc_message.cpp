@@ -38,17 +38,6 @@ void encode_auth_sys(XdrWriter& out, const AuthSys& auth) {
   for (const std::uint32_t gid : auth.gids) out.u32(gid);
 }
 
-bool decode_auth_sys(Bytes body, AuthSys& auth) {
-  XdrReader in(body);
-  auth.stamp = in.u32();
-  auth.machine_name = in.string(kMaxMachineName);
-  auth.uid = in.u32();
-  auth.gid = in.u32();
-  auth.gids.resize(in.count(kMaxGids));
-  for (std::uint32_t& gid : auth.gids) gid = in.u32();
-  return in.ok();
-}
-
 Rejection auth_error(AuthStat why) { return {.status = Status::kAuthError, .auth = why}; }
 
 void encode_reply_start(XdrWriter& out, std::uint32_t xid, std::uint32_t reply_stat) {
@@ -99,6 +88,12 @@ std::optional<MessagePrefix> peek_prefix(Bytes message) {
   return in.ok() ? std::optional(prefix) : std::nullopt;
 }
 
+Procedure peek_procedure(Bytes call) {
+  XdrReader in(call);
+  in.fixed(12);
+  return {.program = in.u32(), .version = in.u32(), .number = in.u32()};
+}
+
 void encode_call(XdrWriter& out, std::uint32_t xid, const Procedure& procedure,
                  const AuthSys* auth) {
   out.u32(xid);
@@ -113,6 +108,17 @@ void encode_call(XdrWriter& out, std::uint32_t xid, const Procedure& procedure,
     encode_auth_none(out);
   }
   encode_auth_none(out);
+}
+
+bool decode_auth_sys(Bytes body, AuthSys& auth) {
+  XdrReader in(body);
+  auth.stamp = in.u32();
+  auth.machine_name = in.string(kMaxMachineName);
+  auth.uid = in.u32();
+  auth.gid = in.u32();
+  auth.gids.resize(in.count(kMaxGids));
+  for (std::uint32_t& gid : auth.gids) gid = in.u32();
+  return in.ok();
 }
 
 std::optional<Rejection> decode_call(XdrReader& in, CallHeader& header) {

@@ -34,9 +34,14 @@ struct CallHeader {
 /// The first two words, if the message has them.
 std::optional<MessagePrefix> peek_prefix(Bytes message);
 
+/// What a call asks for, with zeros for the words that it lacks.
+Procedure peek_procedure(Bytes call);
+
 /// `auth` is null for AUTH_NONE. Credentials beyond the RFC's limits fail the writer.
 void encode_call(XdrWriter& out, std::uint32_t xid, const Procedure& procedure,
                  const AuthSys* auth);
+/// `body` is a credential's.
+bool decode_auth_sys(Bytes body, AuthSys& auth);
 /// Leaves `in` at the arguments, or returns the answer that a bad header gets.
 std::optional<Rejection> decode_call(XdrReader& in, CallHeader& header);
 

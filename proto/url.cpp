@@ -32,6 +32,7 @@ constexpr std::array kNumberKeys{
     NumberKey{"credits", &Tuning::credits, 1, kMaxCredits},
     NumberKey{"inline", &Tuning::inline_bytes, kMinInlineBytes, kMaxInlineBytes},
     NumberKey{"ird", &Tuning::ird, 0, 254},
+    NumberKey{"max_reply", &Tuning::max_reply, 0, 1U << 30},
     NumberKey{"mpa", &Tuning::mpa, 1, 2},
     NumberKey{"ord", &Tuning::ord, 0, 254},
     NumberKey{"segment", &Tuning::segment_bytes, 1, 1U << 30}};

@@ -26,6 +26,7 @@ struct Tuning {
   std::optional<std::uint32_t> inline_bytes{};
   std::optional<std::uint32_t> credits{};
   std::optional<std::uint32_t> segment_bytes{};
+  std::optional<std::uint32_t> max_reply{};
 };
 
 struct Url {

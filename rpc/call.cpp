@@ -19,7 +19,7 @@ void PendingCall::reset() {
   failure.reset();
   scratch.clear();
   done = {};
-  resendable = false;
+  resendable = one_way = false;
 }
 
 void ReleaseCall::operator()(PendingCall* call) const {
@@ -57,9 +57,14 @@ Call& Call::resendable(bool safe) {
   return *this;
 }
 
-MutableBytes Call::allocate(std::size_t bytes) {
-  return call_->scratch.emplace_back(call_->pool.take(bytes)).bytes();
+Call& Call::one_way() {
+  call_->one_way = true;
+  return *this;
 }
+
+MutableBytes Call::allocate(std::size_t bytes) { return call_->allocate(bytes); }
+MutableBytes Reply::allocate(std::size_t bytes) { return call_->allocate(bytes); }
+std::uint32_t Call::xid() const { return call_->xid; }
 
 CallId Call::id() const {
   CallId id;
@@ -84,6 +89,13 @@ std::size_t Decoder::bulk() {
     copy_bytes(take_front(data, piece.size()), piece);
   }
   return ok() ? size : 0;
+}
+
+Bytes Decoder::bulk_bytes() {
+  const std::size_t size = bulk();
+  if (size == 0) return {};
+  const MutableBytes memory = call_->pieces(call_->sinks[next_sink_ - 1]).front();
+  return require(size <= memory.size()) ? memory.first(size) : Bytes();
 }
 
 }  // namespace rdmarpc

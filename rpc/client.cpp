@@ -111,6 +111,7 @@ Result<Reply> Client::call(Call request) {
   return std::move(*result);
 }
 
+void Client::set_next_xid(std::uint32_t xid) { core_->set_next_xid(xid); }
 void Client::cancel(CallId id) { core_->cancel(id); }
 
 void Client::close() {

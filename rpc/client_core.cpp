@@ -33,6 +33,7 @@ ClientCore::ClientCore(std::shared_ptr<Runtime> runtime, Destination destination
       call_timeout_(options.call_timeout),
       auth_sys_(options.auth_sys),
       connection_count_(options.connections),
+      wait_out_outages_(options.wait_out_outages),
       destination_(std::move(destination)),
       worker_(loop_, [this] {
         complete_finished();
@@ -165,6 +166,9 @@ void ClientCore::on_connected(ConnectionInfo info) {
 
 void ClientCore::on_unreachable(Error why) {
   outage_ = why.message;
+  const bool any_left = std::ranges::any_of(
+      connections_, [](const ClientConnection& each) { return each.window() > 0; });
+  while (!wait_out_outages_ && !any_left && !waiting_.empty()) abort(waiting_.front(), why);
   if (opening_) opening_->set_value(std::move(why));
   opening_.reset();
 }

@@ -21,6 +21,7 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   }
   void submit(Call request, Client::Callback done);
   void cancel(CallId id);
+  void set_next_xid(std::uint32_t xid) { next_xid_ = xid; }
 
   // For the loop's thread.
   /// The future is ready when the first connection stands, or its first attempt has failed.
@@ -56,6 +57,7 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   transport::Duration call_timeout_;
   std::optional<AuthSys> auth_sys_;
   std::uint32_t connection_count_;
+  bool wait_out_outages_;
 
   Destination destination_;
   std::list<ClientConnection> connections_;

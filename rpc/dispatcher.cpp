@@ -1,10 +1,31 @@
 #include "rpc/dispatcher.h"
 
-namespace rdmarpc::detail {
+#include <fmt/format.h>
 
-bool Dispatcher::add(const Procedure& procedure, Server::Handler handler) {
-  const Key key{procedure.program, procedure.version, procedure.number};
-  return handlers_.try_emplace(key, std::move(handler)).second;
+namespace rdmarpc::detail {
+namespace {
+
+constexpr std::uint64_t kAnyProcedure = UINT64_MAX;
+
+}  // namespace
+
+bool Dispatcher::add(std::uint32_t program, std::uint32_t version,
+                     std::optional<std::uint32_t> number, Server::Handler handler, RunOn place) {
+  const Key key{program, version, number ? *number : kAnyProcedure};
+  return handlers_.try_emplace(key, Entry{std::move(handler), place}).second;
+}
+
+const Dispatcher::Entry* Dispatcher::find(const Procedure& procedure) const {
+  for (const std::uint64_t number : {std::uint64_t{procedure.number}, kAnyProcedure}) {
+    const auto found = handlers_.find({procedure.program, procedure.version, number});
+    if (found != handlers_.end()) return &found->second;
+  }
+  return nullptr;
+}
+
+bool Dispatcher::needs_order(Bytes message) const {
+  const Entry* const entry = find(proto::peek_procedure(message));
+  return entry != nullptr && entry->place == RunOn::kInOrder;
 }
 
 void Dispatcher::dispatch(channel::ServerCallHandle call) {
@@ -16,26 +37,58 @@ void Dispatcher::dispatch(channel::ServerCallHandle call) {
   if (!state.chunks_agree) return std::move(request).reject(Status::kGarbageArgs);
 
   proto::encode_success(state.reply, state.header.xid);
-  const Procedure& procedure = state.header.procedure;
-  const auto found = handlers_.find({procedure.program, procedure.version, procedure.number});
-  if (found != handlers_.end()) return found->second(std::move(request));
-  rejection = why_missing(procedure);
-  if (rejection) return std::move(request).reject(*rejection);
-  std::move(request).reply();
+  const Entry* const entry = find(state.header.procedure);
+  if (entry == nullptr) {
+    rejection = why_missing(state.header.procedure);
+    return rejection ? std::move(request).reject(*rejection) : std::move(request).reply();
+  }
+  if (entry->place == RunOn::kLoop) return run(*entry, std::move(request));
+  try {
+    Workers& workers = entry->place == RunOn::kWorker ? workers_ : in_order_;
+    workers.submit(
+        [this, entry, request = std::move(request)]() mutable { run(*entry, std::move(request)); });
+  } catch (const std::system_error& error) {
+    report_(fmt::format("cannot start a worker: {}", error.what()));
+  }
+}
+
+void Dispatcher::run(const Entry& entry, Request request) const {
+  const Procedure called = request.procedure();
+  const auto report = [&](std::string_view what) {
+    report_(fmt::format("procedure {} of program {}, version {}, threw {:?}", called.number,
+                        called.program, called.version, what));
+  };
+  try {
+    entry.handler(std::move(request));
+  } catch (const std::exception& error) {
+    report(error.what());
+  } catch (...) {
+    report("something that is not a std::exception");
+  }
 }
 
 std::optional<Rejection> Dispatcher::why_missing(const Procedure& procedure) const {
-  const auto first = handlers_.lower_bound({procedure.program, 0, 0});
-  const auto end = handlers_.upper_bound({procedure.program, UINT32_MAX, UINT32_MAX});
-  if (first == end) return Rejection{.status = Status::kProgUnavail};
   const auto nearest = handlers_.lower_bound({procedure.program, procedure.version, 0});
-  if (nearest == end || std::get<1>(nearest->first) != procedure.version) {
-    return Rejection{.status = Status::kProgMismatch,
-                     .low = std::get<1>(first->first),
-                     .high = std::get<1>(std::prev(end)->first)};
+  if (nearest != handlers_.end() && std::get<0>(nearest->first) == procedure.program &&
+      std::get<1>(nearest->first) == procedure.version) {
+    if (procedure.number == 0) return std::nullopt;
+    return Rejection{.status = Status::kProcUnavail};
   }
-  if (procedure.number == 0) return std::nullopt;
-  return Rejection{.status = Status::kProcUnavail};
+  const auto first = handlers_.lower_bound({procedure.program, 0, 0});
+  const auto end = handlers_.upper_bound({procedure.program, UINT32_MAX, kAnyProcedure});
+  if (first == end) return Rejection{.status = Status::kProgUnavail};
+  return Rejection{.status = Status::kProgMismatch,
+                   .low = std::get<1>(first->first),
+                   .high = std::get<1>(std::prev(end)->first)};
+}
+
+void Dispatcher::cancel() {
+  workers_.cancel();
+  in_order_.cancel();
+}
+
+bool Dispatcher::wait_idle(transport::Duration time) {
+  return workers_.wait_idle(time) && in_order_.wait_idle(time);
 }
 
 }  // namespace rdmarpc::detail

@@ -20,6 +20,9 @@ struct PendingCall : channel::ClientCall,
 
   PendingCall(const std::shared_ptr<transport::Loop>& loop, transport::BufferPool& buffers);
   void reset();
+  MutableBytes allocate(std::size_t bytes) {
+    return scratch.emplace_back(pool.take(bytes)).bytes();
+  }
 
   transport::BufferPool& pool;
   /// Even, and new for each use of this record, so that a stale CallId misses. With kCancelled.

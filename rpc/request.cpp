@@ -21,6 +21,7 @@ const AuthSys* Request::auth_sys() const {
   return call_->header.has_auth_sys ? &call_->header.auth_sys : nullptr;
 }
 
+bool Request::over_rdma() const { return call_->over_rdma; }
 const sockaddr& Request::peer_address() const { return *call_->peer.get(); }
 std::string Request::peer() const { return call_->peer.to_string(); }
 XdrReader& Request::args() { return call_->arguments; }
@@ -47,6 +48,11 @@ void Request::reject(const Rejection& rejection) && {
   call_->reply.clear();
   proto::encode_rejection(call_->reply, xid(), rejection);
   finish();
+}
+
+void Request::ignore() && {
+  call_->silent = true;
+  std::move(*this).reject(Status::kSystemErr);
 }
 
 void Request::finish() {

@@ -74,6 +74,13 @@ std::optional<std::chrono::nanoseconds> EventLoop::next_timeout() const {
   return time == transport::kForever ? std::nullopt : std::optional(time);
 }
 
+int EventLoop::next_timeout_ms() const {
+  const std::optional<std::chrono::nanoseconds> time = next_timeout();
+  if (!time) return -1;
+  const std::int64_t milliseconds = std::chrono::ceil<std::chrono::milliseconds>(*time).count();
+  return static_cast<int>(std::min<std::int64_t>(milliseconds, INT32_MAX));
+}
+
 void EventLoop::progress(std::chrono::nanoseconds max_wait) {
   if (!runtime_->loop().is_current() || runtime_->in_callback()) {
     throw std::logic_error("progress() is for the loop's own thread, outside its callbacks");

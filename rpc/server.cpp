@@ -4,11 +4,27 @@
 #include "rpc/server_core.h"
 
 namespace rdmarpc {
+namespace {
+
+void add_handler(detail::ServerCore& core, std::uint32_t program, std::uint32_t version,
+                 std::optional<std::uint32_t> number, Server::Handler handler, RunOn place) {
+  if (core.runtime().run([&] {
+        return core.dispatcher().add(program, version, number, std::move(handler), place);
+      })) {
+    return;
+  }
+  throw std::invalid_argument(
+      fmt::format("{} of program {}, version {}, has a handler already",
+                  number ? fmt::format("procedure {}", *number) : "the whole", program, version));
+}
+
+}  // namespace
 
 Server::Server(const ServerOptions& options) {
-  if (options.credits < 1 || options.credits > proto::kMaxCredits ||
+  if (options.workers < 1 || options.credits < 1 || options.credits > proto::kMaxCredits ||
       options.max_call_bytes > channel::kMaxMessageBytes) {
-    throw std::invalid_argument("a server takes 1 to 4,096 credits and calls up to 1 GiB");
+    throw std::invalid_argument(
+        "a server takes at least 1 worker, 1 to 4,096 credits and calls up to 1 GiB");
   }
   core_ = std::make_shared<detail::ServerCore>(
       detail::Runtime::choose(options.loop, options.poll_time), options);
@@ -25,21 +41,23 @@ Server& Server::operator=(Server&& other) noexcept {
   return *this;
 }
 
-void Server::add(const Procedure& procedure, Handler handler) {
-  if (!core_->runtime().run(
-          [&] { return core_->dispatcher().add(procedure, std::move(handler)); })) {
-    throw std::invalid_argument(
-        fmt::format("procedure {} of program {}, version {}, is added twice", procedure.number,
-                    procedure.program, procedure.version));
-  }
+void Server::add(const Procedure& procedure, Handler handler, RunOn place) {
+  add_handler(*core_, procedure.program, procedure.version, procedure.number, std::move(handler),
+              place);
+}
+
+void Server::add_version(std::uint32_t program, std::uint32_t version, Handler handler,
+                         RunOn place) {
+  add_handler(*core_, program, version, std::nullopt, std::move(handler), place);
 }
 
 Result<std::string> Server::listen(std::string_view url) {
   const Result<proto::Url> parsed = proto::parse_url(url);
   if (!parsed) return parsed.error();
-  if (parsed->tuning.ird || parsed->tuning.segment_bytes || parsed->tuning.mpa) {
+  if (parsed->tuning.ird || parsed->tuning.segment_bytes || parsed->tuning.mpa ||
+      parsed->tuning.max_reply) {
     return Error{ErrorKind::kInvalid,
-                 "ird, segment and mpa are a client's settings; a listener has ord"};
+                 "ird, segment, mpa and max_reply are a client's settings; a listener has ord"};
   }
   const auto addresses = transport::resolve(parsed->host, parsed->port);
   if (!addresses) return addresses.error();
@@ -57,6 +75,10 @@ void Server::stop(std::chrono::nanoseconds grace) {
     runtime.await(runtime.run([&] { return core_->drain(grace); }));
   }
   runtime.run_between_callbacks([core = core_] { core->close(); });
+  // A worker may be waiting for the loop, which may be this thread's to drive.
+  while (!runtime.in_callback() && !core_->dispatcher().wait_idle(std::chrono::milliseconds(1))) {
+    if (runtime.loop().is_current()) runtime.loop().turn({});
+  }
 }
 
 Registration Server::register_memory(MutableBytes memory) {

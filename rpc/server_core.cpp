@@ -42,13 +42,11 @@ class ServerCore::Connection final : public channel::ServerChannel::Events {
       return channel::ServerChannel::finish(std::move(call));
     }
     ++server_.calls_;
-    try {
-      server_.dispatcher_.dispatch(std::move(call));
-    } catch (const std::exception& error) {
-      log(LogLevel::kError, fmt::format("a handler threw {:?}", std::string_view(error.what())));
-    } catch (...) {
-      log(LogLevel::kError, "a handler threw");
-    }
+    server_.dispatcher_.dispatch(std::move(call));
+  }
+
+  [[nodiscard]] bool needs_order(Bytes message) const override {
+    return server_.dispatcher_.needs_order(message);
   }
 
   void on_closed(const Error& why) override {
@@ -70,6 +68,12 @@ class ServerCore::Connection final : public channel::ServerChannel::Events {
 ServerCore::ServerCore(std::shared_ptr<Runtime> runtime, ServerOptions options)
     : runtime_(std::move(runtime)),
       options_(std::move(options)),
+      dispatcher_(
+          options_.workers,
+          [loop = runtime_->context().loop, log = options_.log](std::string message) {
+            if (log)
+              loop->post([log, message = std::move(message)] { log(LogLevel::kError, message); });
+          }),
       resources_{
           .context = runtime_->context(),
           .calls = std::make_shared<channel::Recycler<channel::ServerCall>>(runtime_->context()),
@@ -131,6 +135,7 @@ void ServerCore::close() {
   listeners_.clear();
   connections_.clear();
   providers_.clear();
+  dispatcher_.cancel();
   resources_.budget->stop_waking();
   drain_timer_.stop();
   check_drained();

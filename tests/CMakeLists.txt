@@ -1,23 +1,10 @@
 find_package(Catch2 REQUIRED)
 pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
+list(APPEND CMAKE_MODULE_PATH ${Catch2_DIR})
+include(Catch)
 
 # Tests mix integer types freely, and gain nothing from being optimised.
 add_compile_options(-Wno-conversion -O0)
-
-add_library(rdmarpc_sim STATIC sim/adapter.cpp sim/network.cpp)
-target_link_libraries(rdmarpc_sim PUBLIC rdmarpc_transport)
-
-add_library(rdmarpc_capture STATIC interop/capture.cpp)
-target_link_libraries(rdmarpc_capture PUBLIC rdmarpc_proto PRIVATE PkgConfig::pcap)
-add_executable(capture_fields interop/capture_fields.cpp)
-target_link_libraries(capture_fields PRIVATE rdmarpc_capture)
-
-set(stock_xdr ${CMAKE_CURRENT_BINARY_DIR}/test_program_xdr.c)
-add_custom_command(OUTPUT ${stock_xdr} DEPENDS ${PROJECT_SOURCE_DIR}/proto/test_program.x
-  COMMAND ${RDMARPC_RPCGEN} -c test_program.x > ${stock_xdr}
-  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/proto)
-add_library(rdmarpc_stock_xdr STATIC ${stock_xdr})
-target_link_libraries(rdmarpc_stock_xdr PUBLIC rdmarpc_test_program PkgConfig::tirpc)
 
 if(Catch2_VERSION VERSION_LESS 3)
   add_library(rdmarpc_catch STATIC support/main.cpp)
@@ -26,40 +13,94 @@ else()
   add_library(rdmarpc_catch ALIAS Catch2::Catch2WithMain)
 endif()
 
+# TSan gets the tests that have threads, and nothing else is built for it.
+if(RDMARPC_SANITIZE STREQUAL thread)
+  add_executable(rdmarpc_tests support/data.cpp threads/threads_test.cpp)
+  target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_catch rdmarpc_rpc)
+  catch_discover_tests(rdmarpc_tests PROPERTIES TIMEOUT 300)
+  return()
+endif()
+
+add_library(rdmarpc_sim STATIC sim/adapter.cpp sim/network.cpp)
+target_link_libraries(rdmarpc_sim PUBLIC rdmarpc_transport)
+
+add_library(rdmarpc_capture STATIC interop/capture.cpp)
+target_link_libraries(rdmarpc_capture PUBLIC rdmarpc_proto PRIVATE PkgConfig::pcap)
+
+find_path(RDMARPC_RPCSVC spray.x PATH_SUFFIXES rpcsvc REQUIRED)
+rdmarpc_add_service(spray_service ${RDMARPC_RPCSVC}/spray.x LIBRARY rdmarpc_rpc BULK sprayarr)
+rdmarpc_add_service(mount_service ${RDMARPC_RPCSVC}/mount.x LIBRARY rdmarpc_rpc
+  MAX_REPLY MOUNTPROC_DUMP=262144 MOUNTPROC_EXPORT=65536 MOUNTPROC_EXPORTALL=65536)
+rdmarpc_add_service(kinds_service typed/kinds.x LIBRARY rdmarpc_rpc
+  BULK kind_pair.first kind_pair.second MAX_REPLY KIND_ALL=4096 KIND_LIST=1048576 DELETE=64)
+rdmarpc_add_service(block_service ../docs/examples/block.x LIBRARY rdmarpc_rpc
+  BULK block_write_args.data block_read_result.data)
+set(services spray_service mount_service kinds_service block_service rdmarpc_test_service)
+add_dependencies(rdmarpc_generated ${services})
+
+# What stock rpcgen makes of the same files: XDR routines, client stubs and dispatch functions.
+set(rpcgen_flags_xdr -c)
+set(rpcgen_flags_clnt -l)
+set(rpcgen_flags_svc -m)
+foreach(file ${RDMARPC_RPCSVC}/spray.x ${RDMARPC_RPCSVC}/mount.x
+             ${PROJECT_SOURCE_DIR}/proto/test_program.x ${CMAKE_CURRENT_SOURCE_DIR}/typed/kinds.x)
+  cmake_path(GET file PARENT_PATH folder)
+  cmake_path(GET file STEM stem)
+  foreach(part xdr clnt svc)
+    set(output ${CMAKE_CURRENT_BINARY_DIR}/${stem}_${part}.c)
+    add_custom_command(OUTPUT ${output} DEPENDS ${file} WORKING_DIRECTORY ${folder}
+      COMMAND ${RDMARPC_RPCGEN} ${rpcgen_flags_${part}} ${stem}.x > ${output})
+    list(APPEND stock_sources ${output})
+  endforeach()
+endforeach()
+add_library(rdmarpc_stock STATIC ${stock_sources})
+set_target_properties(rdmarpc_stock PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(rdmarpc_stock PUBLIC ${services})
+
 add_executable(rdmarpc_tests
   support/data.cpp support/endpoint.cpp support/wire.cpp support/world.cpp
   unit/header_test.cpp unit/loop_test.cpp unit/mpa_test.cpp unit/url_test.cpp
   provider/contract_test.cpp provider/iwarp_test.cpp
-  engine/bytes_test.cpp engine/flow_test.cpp engine/requester_test.cpp engine/responder_test.cpp
-  engine/server_test.cpp engine/throttle_test.cpp
+  engine/bytes_test.cpp engine/c_api_test.cpp engine/client_test.cpp engine/flow_test.cpp
+  engine/requester_test.cpp engine/responder_test.cpp engine/server_test.cpp
+  engine/throttle_test.cpp threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
   interop/capture_test.cpp interop/nfsd_test.cpp interop/tirpc_test.cpp)
 target_precompile_headers(rdmarpc_tests PRIVATE ${common_headers} support/catch.h)
 target_compile_definitions(rdmarpc_tests PRIVATE
   RDMARPC_CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/captures")
-target_link_libraries(rdmarpc_tests PRIVATE
-  rdmarpc_capture rdmarpc_catch rdmarpc_load rdmarpc_services rdmarpc_sim rdmarpc_stock_xdr)
-
-list(APPEND CMAKE_MODULE_PATH ${Catch2_DIR})
-include(Catch)
+target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_bridges rdmarpc_capture rdmarpc_catch
+  rdmarpc_load rdmarpc_services rdmarpc_sim rdmarpc_stock)
 catch_discover_tests(rdmarpc_tests PROPERTIES TIMEOUT 300)
 
-foreach(tool long_call lying_server)
-  add_executable(${tool} programs/${tool}.cpp)
-  target_link_libraries(${tool} PRIVATE rdmarpc_rpc rdmarpc_test_program)
-endforeach()
+function(add_tool name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
 
 function(add_script_test name)
   add_test(NAME ${name} COMMAND ${ARGN} $<TARGET_FILE_DIR:rdmarpcd>)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
-set(scripts commands)
-if(NOT RDMARPC_SANITIZE) # These count memory and system calls, or need no second run.
-  list(APPEND scripts large_file system_calls tshark)
+add_tool(lying_server programs/lying_server.cpp rdmarpc_test_program)
+add_tool(bridge_client bridge/client.c rdmarpc_bridges rdmarpc_stock)
+add_tool(bridge_server bridge/server.c rdmarpc_bridges rdmarpc_stock)
+set(scripts bridge commands)
+
+if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need no second run.
+  add_tool(capture_fields interop/capture_fields.cpp rdmarpc_capture)
+  add_tool(long_call programs/long_call.cpp rdmarpc_test_program)
+  add_tool(allocations programs/allocations.cpp rdmarpc_services)
+  add_test(NAME programs/allocations COMMAND allocations)
+  list(APPEND scripts generator install large_file system_calls tshark)
   foreach(device rxe siw)
     add_script_test(kernel/${device} ${CMAKE_CURRENT_SOURCE_DIR}/kernel/run ${device}.sh)
     set_tests_properties(kernel/${device} PROPERTIES LABELS kernel)
   endforeach()
+
+  # The install test builds these as a user would. Here they are only for the linter.
+  add_subdirectory(../docs/examples examples EXCLUDE_FROM_ALL)
+  add_dependencies(rdmarpc_generated greeter_rpc block_rpc)
 endif()
 foreach(script ${scripts})
   add_script_test(programs/${script} ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh)

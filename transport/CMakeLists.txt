@@ -6,5 +6,5 @@ add_library(rdmarpc_transport STATIC
   verbs/provider.cpp verbs/registrations.cpp verbs/work_queues.cpp)
 target_include_directories(rdmarpc_transport PUBLIC include)
 target_link_libraries(rdmarpc_transport PUBLIC rdmarpc_proto Threads::Threads
-                      PRIVATE PkgConfig::rdmacore)
+                      PRIVATE PkgConfig::rdmarpc_rdmacore)
 target_precompile_headers(rdmarpc_transport PRIVATE ${common_headers})

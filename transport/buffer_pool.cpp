@@ -85,6 +85,16 @@ Buffer BufferPool::take(std::size_t size) {
   return buffer;
 }
 
+Buffer BufferPool::try_take(std::size_t size) try {
+  return take(size);
+} catch (const std::bad_alloc&) {
+  return {};
+}
+
+Error out_of_memory(std::size_t bytes) {
+  return {ErrorKind::kNoResources, "out of memory for " + std::to_string(bytes) + " bytes"};
+}
+
 std::byte* BufferPool::carve(std::size_t size_class, bool on_loop) {
   const std::size_t capacity = capacity_of(size_class);
   const std::size_t blocks = std::max<std::size_t>(1, kSlabBytes / capacity);

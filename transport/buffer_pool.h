@@ -63,6 +63,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   /// Starts on a page if `size` is a page or more. Throws std::bad_alloc.
   Buffer take(std::size_t size);
+  /// For a size that a peer chose: returns an empty buffer instead of throwing.
+  Buffer try_take(std::size_t size);
   [[nodiscard]] std::size_t mapped_bytes() const { return mapped_bytes_; }
 
  private:
@@ -82,5 +84,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   std::mutex slabs_mutex_;
   std::map<std::byte*, std::unique_ptr<Slab>> slabs_;
 };
+
+Error out_of_memory(std::size_t bytes);
 
 }  // namespace rdmarpc::transport

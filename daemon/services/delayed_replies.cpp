@@ -8,10 +8,10 @@ constexpr std::size_t kMaxWaiting = 16384;
 
 }  // namespace
 
-void DelayedReplies::add(Request request, std::chrono::milliseconds delay) {
+void DelayedReplies::add(std::chrono::milliseconds delay, UniqueFunction<void()> reply) {
   const std::scoped_lock lock(mutex_);
   if (due_.size() >= kMaxWaiting) return;
-  due_.emplace(std::chrono::steady_clock::now() + delay, std::move(request));
+  due_.emplace(std::chrono::steady_clock::now() + delay, std::move(reply));
   if (!thread_.joinable())
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   changed_.notify_one();
@@ -23,8 +23,7 @@ void DelayedReplies::run(const std::stop_token& stop) {
     const auto first = due_.begin()->first;
     const bool overtaken =
         changed_.wait_until(lock, stop, first, [&] { return due_.begin()->first < first; });
-    if (!overtaken && !stop.stop_requested())
-      std::move(due_.extract(due_.begin()).mapped()).reply();
+    if (!overtaken && !stop.stop_requested()) due_.extract(due_.begin()).mapped()();
   }
 }
 

@@ -8,46 +8,42 @@ namespace {
 
 constexpr std::uint32_t kNobody = 65534;
 
-class TestService {
+class TestService final : public rdmarpc_test_1_server {
  public:
   explicit TestService(Server& server) : server_(server) {}
 
-  void echo(Request request) {  // NOLINT(*-to-static): every handler has this type.
-    request.results().bulk(request.args().opaque(TEST_MAX_DATA));
-    request.results().u64(request.args().u64());
-    std::move(request).reply();
+  void test_echo(const test_echo_message& args, Responder<test_echo_message> responder) override {
+    responder.reply(args);
   }
 
-  void read(Request request) {
-    const std::uint64_t offset = request.args().u64();
-    const Bytes data = file_part(offset, request.args().count(TEST_MAX_DATA));
-    request.results().bulk(data);
-    request.results().boolean(offset + data.size() >= proto::kTestFileBytes);
-    std::move(request).reply();
+  void test_read(const test_read_args& args, Responder<test_read_result> responder) override {
+    if (args.count > TEST_MAX_DATA) return responder.reject(Status::kGarbageArgs);
+    const Bytes data = file_part(args.offset, args.count);
+    const bool eof = args.offset + data.size() >= proto::kTestFileBytes;
+    responder.reply({.data = AsOpaque{data}, .eof = eof ? TRUE : FALSE});
   }
 
-  void write(Request request) {
-    const std::uint64_t offset = request.args().u64();
-    const Bytes data = request.args().opaque(TEST_MAX_DATA);
-    const bool check_all = request.args().boolean();
-    request.results().u32(static_cast<std::uint32_t>(data.size()));
-    request.results().boolean(proto::same_data(data, file_part(offset, data.size()), check_all));
-    std::move(request).reply();
+  void test_write(const test_write_args& args, Responder<test_write_result> responder) override {
+    const Bytes data = bytes_of(args.data);
+    const bool matches =
+        proto::same_data(data, file_part(args.offset, data.size()), args.check_all != 0);
+    responder.reply({.count = args.data.data_len, .matches = matches ? TRUE : FALSE});
   }
 
-  void stat(Request request) {  // NOLINT(*-to-static)
-    const AuthSys* const caller = request.auth_sys();
-    request.results().u64(request.args().u64());
-    request.results().u64(proto::kTestFileBytes);
-    request.results().u32(caller != nullptr ? caller->uid : kNobody);
-    request.results().u32(caller != nullptr ? caller->gid : kNobody);
-    std::move(request).reply();
+  void test_stat(const u_quad_t& id, Responder<test_attributes> responder) override {
+    const AuthSys* const caller = responder.request().auth_sys();
+    responder.reply({.id = id,
+                     .size = proto::kTestFileBytes,
+                     .uid = caller != nullptr ? caller->uid : kNobody,
+                     .gid = caller != nullptr ? caller->gid : kNobody});
   }
 
-  void delay(Request request) {
-    const std::uint32_t milliseconds = request.args().count(TEST_MAX_DELAY_MS);
-    request.results().u32(milliseconds);
-    delayed_.add(std::move(request), std::chrono::milliseconds(milliseconds));
+  void test_delay(const u_int& milliseconds, Responder<u_int> responder) override {
+    if (milliseconds > TEST_MAX_DELAY_MS) return responder.reject(Status::kGarbageArgs);
+    delayed_.add(std::chrono::milliseconds(milliseconds),
+                 [milliseconds, responder = std::move(responder)]() mutable {
+                   responder.reply(milliseconds);
+                 });
   }
 
  private:
@@ -69,17 +65,10 @@ class TestService {
 
 }  // namespace
 
-void add_test_service(Server& server) {
-  const auto service = std::make_shared<TestService>(server);
-  const auto add = [&](std::uint32_t number, void (TestService::*handler)(Request)) {
-    server.add(proto::test_procedure(number),
-               [service, handler](Request request) { (*service.*handler)(std::move(request)); });
-  };
-  add(TEST_ECHO, &TestService::echo);
-  add(TEST_READ, &TestService::read);
-  add(TEST_WRITE, &TestService::write);
-  add(TEST_STAT, &TestService::stat);
-  add(TEST_DELAY, &TestService::delay);
+std::unique_ptr<rdmarpc_test_1_server> make_test_service(Server& server) {
+  auto service = std::make_unique<TestService>(server);
+  service->add_to(server);
+  return service;
 }
 
 }  // namespace rdmarpc::services

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <rdmarpc/server.h>
+#include <test_program.rdmarpc.h>
 
 namespace rdmarpc::services {
 
-/// Serves proto/test_program.x for as long as the server lives, which must not move meanwhile.
-void add_test_service(Server& server);
+/// Adds proto/test_program.x to the server, which must stay in place, and stop before this goes.
+[[nodiscard]] std::unique_ptr<rdmarpc_test_1_server> make_test_service(Server& server);
 
 }  // namespace rdmarpc::services

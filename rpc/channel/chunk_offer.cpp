@@ -96,7 +96,8 @@ Result<> ChunkOffer::build(transport::Context& context, transport::QueuePair& qu
     builder.add_read(call.message.written(), 0);
   } else if (plan.form == CallForm::kLong) {
     // Linux cannot take a position-zero chunk and another Read chunk together.
-    long_call_ = context.pool->take(shape.call_bytes);
+    long_call_ = context.pool->try_take(shape.call_bytes);
+    if (!long_call_) return transport::out_of_memory(shape.call_bytes);
     context.counters.copied_bytes += call.message.flatten(long_call_.bytes());
     builder.add_read(long_call_.bytes(), 0);
   }
@@ -107,7 +108,8 @@ Result<> ChunkOffer::build(transport::Context& context, transport::QueuePair& qu
     header_.end_write_chunk();
   }
   if (plan.reply_chunk_bytes > 0) {
-    reply_chunk_ = context.pool->take(plan.reply_chunk_bytes);
+    reply_chunk_ = context.pool->try_take(plan.reply_chunk_bytes);
+    if (!reply_chunk_) return transport::out_of_memory(plan.reply_chunk_bytes);
     header_.has_reply_chunk = true;
     builder.add_write(reply_chunk_.bytes(), header_.reply_chunk);
   }

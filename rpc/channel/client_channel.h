@@ -35,6 +35,7 @@ struct ClientCall : XidEntry, transport::ListHook<UnsentTag> {
   std::vector<MutableBytes> sink_pieces;
   /// The largest results, without the bytes that have a sink.
   std::uint64_t max_result_bytes = 0;
+  bool one_way = false;
 
   /// The outcome is known once one of these is set, though the memory may not be revoked yet.
   transport::Buffer reply_storage;

@@ -26,6 +26,8 @@ class MemoryBudget {
   [[nodiscard]] std::uint64_t limit() const { return limit_; }
   [[nodiscard]] std::uint64_t used() const { return used_; }
 
+  [[nodiscard]] bool has_waiters() const { return !waiters_.empty(); }
+
   /// Takes `bytes`, or puts the waiter in line. More than the limit is granted when it is alone.
   bool take(Waiter& waiter, std::uint64_t bytes) {
     const bool first = waiters_.empty() || &waiters_.front() == &waiter;

@@ -70,6 +70,7 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     const HeaderCheck check = proto::decode_header(in, call.chunks);
     if (is_ignored(send, call.chunks)) {
       queue_pair_->post_receives(1);
+      withdraw(call);
       return retire(call);
     }
     if (check == HeaderCheck::kBadVersion) return send_error(call, RdmaErrcode::kVers);
@@ -79,7 +80,7 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     call.storage = context().pool->take(in.rest().size());
     call.message = call.storage.bytes();
     copy_bytes(in.rest(), call.storage.bytes());
-    admit(call, memory_needed(call));
+    admit(call, memory_needed(call), call.chunks.read_list.empty());
   }
 
   bool plan_reads(ServerCall& call, std::size_t inline_bytes) {
@@ -101,7 +102,9 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     // The first bulk item starts on a page, as direct I/O and fast copies like it.
     constexpr std::size_t kPage = transport::BufferPool::kPageBytes;
     const std::size_t lead = (kPage - call.read_plan.first_position() % kPage) % kPage;
-    transport::Buffer sink = queue_pair_->sink_pool().take(lead + call.read_plan.message_bytes());
+    transport::Buffer sink =
+        queue_pair_->sink_pool().try_take(lead + call.read_plan.message_bytes());
+    if (!sink) return close(transport::out_of_memory(call.read_plan.message_bytes()));
     call.rebuilt = sink.bytes().subspan(lead);
     call.read_plan.place_inline(call.message, call.rebuilt);
     call.storage = std::move(sink);
@@ -145,6 +148,7 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     call.chunks.vers_low = call.chunks.vers_high = proto::kRdmaVersion;
     chain_.clear();
     post_chain(call, std::nullopt);
+    withdraw(call);
   }
 
   void post_chain(ServerCall& call, std::optional<std::uint32_t> invalidate) {
@@ -161,6 +165,7 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     const std::optional<ResponderWork> work = send_queue_.complete(id);
     if (!work) return;
     if (!work->is_read) return retire(*work->call);
+    note_progress();
     const bool whole = throttle_.complete(*work->call);
     post_reads();
     if (whole) on_whole(*work->call);

@@ -1,5 +1,7 @@
 #include "rpc/channel/record_reader.h"
 
+#include <fmt/core.h>
+
 #include "proto/rpc_message.h"
 
 namespace rdmarpc::channel {
@@ -52,10 +54,18 @@ void RecordReader::begin_fragment(std::uint32_t mark) {
   last_fragment_ = (mark & proto::kLastFragment) != 0;
   const std::size_t length = mark & ~proto::kLastFragment;
   const std::size_t total = record_bytes_ + length;
-  if (total > limit_) return target_.on_oversize(total);
+  if (total > limit_) {
+    return target_.on_failed(
+        {ErrorKind::kProtocol,
+         fmt::format("the peer announced a message of {} bytes, and the limit is {}; it may not "
+                     "be speaking RPC on TCP",
+                     total, limit_)});
+  }
+  target_.on_announced(total, last_fragment_);
   if (!record_ || total > record_.bytes().size()) {
     transport::Buffer larger =
-        context_.pool->take(last_fragment_ ? total : std::min<std::size_t>(2 * total, limit_));
+        context_.pool->try_take(last_fragment_ ? total : std::min<std::size_t>(2 * total, limit_));
+    if (!larger) return target_.on_failed(transport::out_of_memory(total));
     copy_bytes(record_.bytes().first(record_bytes_), larger.bytes());
     context_.counters.copied_bytes += record_bytes_;
     record_ = std::move(larger);

@@ -15,7 +15,10 @@ class RecordReader {
     /// If not, the reader keeps what it has read until the next pump().
     [[nodiscard]] virtual bool wants_record() const = 0;
     virtual void on_record(transport::Buffer storage, Bytes record) = 0;
-    virtual void on_oversize(std::uint64_t bytes) = 0;
+    /// The record will have at least `bytes`, which is all of it if `final`. None of those are read
+    /// unless wants_record() still holds.
+    virtual void on_announced(std::size_t bytes, bool final) = 0;
+    virtual void on_failed(Error error) = 0;
 
    protected:
     ~Target() = default;

@@ -1,7 +1,5 @@
 #include "rpc/channel/record_stream.h"
 
-#include <fmt/core.h>
-
 #include "proto/rpc_message.h"
 
 namespace rdmarpc::channel {
@@ -9,7 +7,6 @@ namespace rdmarpc::channel {
 RecordStream::RecordStream(transport::Context& context, transport::Socket socket,
                            std::uint32_t limit, Owner& owner)
     : owner_(owner),
-      limit_(limit),
       stream_(context, std::move(socket), *this),
       reader_(context, limit, *this),
       batch_(*context.pool),
@@ -52,13 +49,6 @@ void RecordStream::on_end() {
 
 void RecordStream::on_record(transport::Buffer storage, Bytes record) {
   owner_.on_record(std::move(storage), record);
-}
-
-void RecordStream::on_oversize(std::uint64_t bytes) {
-  close({ErrorKind::kProtocol,
-         fmt::format("the peer announced a message of {} bytes, and the limit is {}; it may not "
-                     "be speaking RPC on TCP",
-                     bytes, limit_)});
 }
 
 void RecordStream::flush() {

@@ -16,6 +16,7 @@ class RecordStream final : transport::Stream::Events, RecordReader::Target {
     virtual void on_connected() = 0;
     /// If not, call resume() when that may have changed.
     [[nodiscard]] virtual bool has_room() const { return true; }
+    virtual void on_announced(std::size_t /*bytes*/, bool /*final*/) {}
     virtual void on_record(transport::Buffer storage, Bytes record) = 0;
     /// Everything appended so far has gone, and the owner may append() more.
     virtual void on_drained() = 0;
@@ -50,11 +51,11 @@ class RecordStream final : transport::Stream::Events, RecordReader::Target {
   void on_end() override;
   [[nodiscard]] bool wants_record() const override { return !closed() && owner_.has_room(); }
   void on_record(transport::Buffer storage, Bytes record) override;
-  void on_oversize(std::uint64_t bytes) override;
+  void on_announced(std::size_t bytes, bool final) override { owner_.on_announced(bytes, final); }
   void flush();
 
   Owner& owner_;
-  std::uint32_t limit_;
+
   transport::Stream stream_;
   RecordReader reader_;
   transport::SendBatch batch_;

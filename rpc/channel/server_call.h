@@ -11,14 +11,17 @@
 
 namespace rdmarpc::channel {
 
+class AdmissionQueue;
 class ServerChannel;
 struct LiveTag;
+struct ArrivalTag;
 struct WaitingTag;
 
 /// One call in the server, from its arrival until its reply has gone. While it is lent to a
-/// handler, which may be on any thread, the loop touches only `channel` and the LiveTag hook.
+/// handler, which may be on any thread, the loop changes only its links and its budget.
 struct ServerCall : Recycler<ServerCall>::Record,
                     transport::ListHook<LiveTag>,
+                    transport::ListHook<ArrivalTag>,   // Until a handler has it.
                     transport::ListHook<WaitingTag> {  // For memory, Read depth or the socket.
   ServerCall(std::shared_ptr<transport::Loop> owner, transport::BufferPool& buffers)
       : loop(std::move(owner)), pool(buffers), reply(buffers) {}
@@ -38,9 +41,13 @@ struct ServerCall : Recycler<ServerCall>::Record,
   transport::BufferPool& pool;
   ServerChannel* channel = nullptr;  ///< Null once the connection has closed.
   bool lent = false;
+  bool held_for_order = false;
+  bool over_rdma = false;
+  bool silent = false;  ///< On TCP, the reply is not sent.
   transport::SocketAddress peer;
   std::shared_ptr<MemoryBudget> budget;  ///< Set while budget_bytes are taken from it.
   std::uint64_t budget_bytes = 0;
+  AdmissionQueue* admitted_by = nullptr;
 
   transport::Buffer storage;
   Bytes message;             ///< The whole RPC call, in `storage`.

@@ -3,77 +3,122 @@
 namespace rdmarpc::channel {
 namespace {
 
-/// A connection that stalls holds at most this fraction of the budget, or one call.
-constexpr std::uint64_t kShares = 4;
+using namespace std::chrono_literals;
 
-void destroy(ServerCallHandle call) {
-  if (call->budget) call->budget->give_back(call->budget_bytes);
-}
+/// A peer that holds memory and moves nothing for this long is dropped, if others wait for memory.
+constexpr transport::Duration kStallCheck = 5s;
 
 }  // namespace
 
+ServerChannel::ServerChannel(ServerResources& resources, const Settings& settings, Events& events)
+    : resources_(resources),
+      settings_(settings),
+      events_(events),
+      incoming_(resources.budget, [this](ServerCall& call) { admitted(call); }),
+      arrived_(resources.budget, [this](ServerCall& call) { admitted(call); }),
+      stall_timer_(*resources.context.loop, [this] { check_stall(); }) {}
+
 ServerChannel::~ServerChannel() {
-  resources_.budget->leave(*this);
-  unadmitted_.clear();
+  incoming_.clear();
+  arrived_.clear();
+  undelivered_.clear();
   while (!live_.empty()) {
     ServerCall& call = transport::pop_front(live_);
+    // A handler may keep its arguments for long, but there will be no reply to make room for.
+    shrink(call, call.lent ? call.message.size() : 0);
     call.channel = nullptr;
-    if (!call.lent) destroy(ServerCallHandle(&call));
+    if (!call.lent) ServerCallHandle(&call).reset();
   }
 }
 
 ServerCall& ServerChannel::open_call() {
   ServerCall& call = *resources_.calls->take().release();
   call.channel = this;
-  call.lent = false;
+  call.admitted_by = nullptr;
+  call.lent = call.held_for_order = call.silent = false;
+  call.over_rdma = settings_.scheme != proto::Scheme::kTcp;
   call.peer = peer();
   live_.push_back(call);
+  undelivered_.push_back(call);
   ++live_count_;
   return call;
 }
 
-void ServerChannel::admit(ServerCall& call, std::uint64_t bytes) {
+void ServerChannel::admit(ServerCall& call, std::uint64_t bytes, bool whole) {
   if (bytes == 0) return on_admitted(call);
-  call.budget_bytes = bytes;
-  unadmitted_.push_back(call);
-  on_budget();
+  (whole ? arrived_ : incoming_).add(call, bytes);
 }
 
-void ServerChannel::on_budget() {
-  // Admitting a call can retire it, which comes back here.
-  if (std::exchange(admitting_, true)) return;
-  MemoryBudget& budget = *resources_.budget;
-  while (!unadmitted_.empty()) {
-    ServerCall& call = unadmitted_.front();
-    const bool over_share =
-        held_bytes_ > 0 && held_bytes_ + call.budget_bytes > budget.limit() / kShares;
-    if (over_share || !budget.take(*this, call.budget_bytes)) break;
-    unadmitted_.pop_front();
-    call.budget = resources_.budget;
-    held_bytes_ += call.budget_bytes;
-    on_admitted(call);
+void ServerChannel::admitted(ServerCall& call) {
+  if (!stall_timer_.running()) {
+    progressed_ = false;
+    stall_timer_.start(kStallCheck);
   }
-  admitting_ = false;
+  on_admitted(call);
+}
+
+void ServerChannel::shrink(ServerCall& call, std::uint64_t bytes) {
+  if (call.admitted_by != nullptr) call.admitted_by->shrink(call, bytes);
+}
+
+void ServerChannel::check_stall() {
+  bool holds_memory = false;
+  bool waits_for_peer = false;
+  for (const ServerCall& call : live_) {
+    if (call.admitted_by == nullptr) continue;
+    holds_memory = true;
+    waits_for_peer = waits_for_peer || (!call.lent && !call.held_for_order);
+  }
+  // It must have been the peer's turn at the last check too.
+  const bool stalled =
+      std::exchange(waited_for_peer_, waits_for_peer) && waits_for_peer && !progressed_;
+  progressed_ = false;
+  if (stalled && resources_.budget->has_waiters()) {
+    close({ErrorKind::kTimedOut, "the peer stalled while it held memory that others needed"});
+  } else if (holds_memory) {
+    stall_timer_.start(kStallCheck);
+  }
 }
 
 void ServerChannel::deliver(ServerCall& call) {
+  call.held_for_order = &undelivered_.front() != &call && events_.needs_order(call.message);
+  if (call.held_for_order) return;
+  lend(call);
+  deliver_held();
+}
+
+void ServerChannel::withdraw(ServerCall& call) {
+  call.transport::ListHook<ArrivalTag>::unlink();
+  deliver_held();
+}
+
+void ServerChannel::deliver_held() {
+  while (!undelivered_.empty() && undelivered_.front().held_for_order) lend(undelivered_.front());
+}
+
+void ServerChannel::lend(ServerCall& call) {
+  call.transport::ListHook<ArrivalTag>::unlink();
+  call.held_for_order = false;
   call.lent = true;
   events_.on_call(ServerCallHandle(&call));
 }
 
 void ServerChannel::finish(ServerCallHandle call) {
-  if (call->channel == nullptr) return destroy(std::move(call));
+  if (call->channel == nullptr) {
+    if (call->budget) call->budget->give_back(call->budget_bytes);
+    return;
+  }
   ServerCall& answered = *call.release();
   answered.lent = false;
   answered.channel->send_reply(answered);
 }
 
 void ServerChannel::retire(ServerCall& call) {
+  const ServerCallHandle ending(&call);
   call.transport::ListHook<LiveTag>::unlink();
   --live_count_;
-  if (call.budget) held_bytes_ -= call.budget_bytes;
-  destroy(ServerCallHandle(&call));
-  if (awaits_memory()) on_budget();
+  if (call.admitted_by != nullptr) note_progress();
+  shrink(call, 0);
 }
 
 }  // namespace rdmarpc::channel

@@ -3,7 +3,7 @@
 
 #include <rdmarpc/connection_info.h>
 
-#include "rpc/channel/server_call.h"
+#include "rpc/channel/admission.h"
 #include "rpc/channel/settings.h"
 #include "transport/stream.h"
 
@@ -19,13 +19,15 @@ struct ServerResources {
 };
 
 /// Keeps a connection's calls, and admits them against the memory budget.
-class ServerChannel : MemoryBudget::Waiter {
+class ServerChannel {
  public:
   class Events {
    public:
     virtual void on_connected(const ConnectionInfo& info) = 0;
     /// The call's message is whole. It comes back through finish().
     virtual void on_call(ServerCallHandle call) = 0;
+    /// Whether this call must wait for earlier ones that are still being read.
+    [[nodiscard]] virtual bool needs_order(Bytes message) const = 0;
     /// The last event. The channel may be destroyed inside it.
     virtual void on_closed(const Error& why) = 0;
 
@@ -46,20 +48,26 @@ class ServerChannel : MemoryBudget::Waiter {
   static void finish(ServerCallHandle call);
 
  protected:
-  ServerChannel(ServerResources& resources, const Settings& settings, Events& events)
-      : resources_(resources), settings_(settings), events_(events) {}
+  ServerChannel(ServerResources& resources, const Settings& settings, Events& events);
 
   virtual void on_admitted(ServerCall& call) = 0;
   /// Leads to retire().
   virtual void send_reply(ServerCall& call) = 0;
 
   ServerCall& open_call();
-  /// Calls on_admitted() once `bytes` of the budget are the call's.
-  void admit(ServerCall& call, std::uint64_t bytes);
+  /// Calls on_admitted() once `bytes` of the budget are the call's. Those whose message is not yet
+  /// `whole` have a queue of their own, so that a peer's slow data holds up no other call.
+  void admit(ServerCall& call, std::uint64_t bytes, bool whole);
+  /// Gives back what the call holds of the budget beyond `bytes`.
+  static void shrink(ServerCall& call, std::uint64_t bytes);
+  /// The peer has moved some of the data that memory is held for.
+  void note_progress() { progressed_ = true; }
   void deliver(ServerCall& call);
+  /// For a call that will never be delivered, and so must hold up no later one.
+  void withdraw(ServerCall& call);
   void retire(ServerCall& call);
 
-  [[nodiscard]] bool awaits_memory() const { return !unadmitted_.empty(); }
+  [[nodiscard]] bool awaits_memory() const { return incoming_.has_waiters(); }
   [[nodiscard]] std::uint32_t grant() const {
     return std::min(settings_.credits, resources_.max_grant);
   }
@@ -68,16 +76,22 @@ class ServerChannel : MemoryBudget::Waiter {
   [[nodiscard]] Events& events() const { return events_; }
 
  private:
-  void on_budget() override;
+  void admitted(ServerCall& call);
+  void check_stall();
+  void lend(ServerCall& call);
+  void deliver_held();
 
   ServerResources& resources_;
   Settings settings_;
   Events& events_;
   transport::List<ServerCall, LiveTag> live_;  ///< Owns those that are not lent.
-  transport::List<ServerCall, WaitingTag> unadmitted_;
+  transport::List<ServerCall, ArrivalTag> undelivered_;
+  AdmissionQueue incoming_;
+  AdmissionQueue arrived_;
   std::uint32_t live_count_ = 0;
-  std::uint64_t held_bytes_ = 0;
-  bool admitting_ = false;
+  transport::Timer stall_timer_;
+  bool progressed_ = false;
+  bool waited_for_peer_ = false;
 };
 
 std::unique_ptr<ServerChannel> accept_rdma(ServerResources& resources,

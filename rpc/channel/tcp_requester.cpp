@@ -41,10 +41,15 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   }
 
   void on_drained() override {
+    while (!one_way_.empty()) {
+      one_way_.front().failure = {ErrorKind::kTimedOut, "a one-way call was sent", true};
+      release(one_way_.front());
+    }
     while (!unsent_.empty() && !stream_.batch().full()) {
       ClientCall& call = transport::pop_front(unsent_);
       stream_.append(call.message);
       call.ticket = stream_.batch().appended();
+      if (call.one_way) one_way_.push_back(call);
     }
   }
 
@@ -75,6 +80,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   bool connected_ = false;
   XidTable<ClientCall> unanswered_;
   transport::List<ClientCall, UnsentTag> unsent_;
+  transport::List<ClientCall, UnsentTag> one_way_;  ///< Those in the current batch.
   RecordStream stream_;
 };
 

@@ -8,13 +8,17 @@ namespace {
 /// Smaller calls are bounded by the credits alone, as inline calls are on RDMA.
 constexpr std::size_t kUnbudgetedBytes = 4 * kKiB;
 constexpr std::size_t kMaxUnsentBytes = 4 * kMiB;
+constexpr transport::Duration kLinger = std::chrono::seconds(2);
+
+Error peer_closed() { return {ErrorKind::kDisconnected, "the peer closed the connection"}; }
 
 class TcpResponder final : public ServerChannel, RecordStream::Owner {
  public:
   TcpResponder(ServerResources& resources, transport::Socket socket, const Settings& settings,
                Events& events)
       : ServerChannel(resources, settings, events),
-        stream_(resources.context, std::move(socket), settings.max_message_bytes, *this) {}
+        stream_(resources.context, std::move(socket), settings.max_message_bytes, *this),
+        linger_(*resources.context.loop, [this] { close(peer_closed()); }) {}
 
   void start() override { stream_.start(); }
   void close(Error why) override { stream_.close(std::move(why)); }
@@ -26,18 +30,24 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
   }
 
   [[nodiscard]] bool has_room() const override {
-    return live_calls() < grant() && unsent_bytes_ < kMaxUnsentBytes && !awaits_memory();
+    if (incoming_ != nullptr) return !awaits_memory();
+    return live_calls() < grant() && unsent_bytes_ < kMaxUnsentBytes;
   }
+
+  void on_announced(std::size_t bytes, bool final) override {
+    if (incoming_ != nullptr || bytes <= kUnbudgetedBytes) return;
+    incoming_ = &open_call();
+    admit(*incoming_, final ? bytes : settings().max_message_bytes, false);
+  }
+
+  void on_admitted(ServerCall& /*call*/) override { stream_.resume(); }
 
   void on_record(transport::Buffer storage, Bytes record) override {
-    ServerCall& call = open_call();
+    ServerCall& call = incoming_ != nullptr ? *std::exchange(incoming_, nullptr) : open_call();
     call.storage = std::move(storage);
     call.message = record;
-    admit(call, record.size() > kUnbudgetedBytes ? record.size() : 0);
-  }
-
-  void on_admitted(ServerCall& call) override {
-    stream_.resume();
+    note_progress();
+    shrink(call, record.size());
     deliver(call);
   }
 
@@ -48,39 +58,43 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
   }
 
   void on_drained() override {
+    retire_sent();
+    while (!unsent_.empty() && !stream_.batch().full()) {
+      ServerCall& call = transport::pop_front(unsent_);
+      if (!call.silent) stream_.append(call.reply);
+      sending_.push_back(call);
+    }
+    if (stream_.batch().empty()) retire_sent();  // They were all silent.
+    stream_.resume();
+    close_if_done();
+  }
+
+  void retire_sent() {
     while (!sending_.empty()) {
       ServerCall& call = transport::pop_front(sending_);
       unsent_bytes_ -= call.reply.size();
       retire(call);
     }
-    while (!unsent_.empty() && !stream_.batch().full()) {
-      ServerCall& call = transport::pop_front(unsent_);
-      stream_.append(call.reply);
-      sending_.push_back(call);
-    }
-    stream_.resume();
-    close_if_done();
   }
 
-  /// A client may shut down its sending side and still wait for its replies.
+  /// A client may shut down its sending side and still wait for its replies. Or it has gone.
   void on_end() override {
-    ended_ = true;
+    linger_.start(kLinger);
     close_if_done();
   }
 
   void close_if_done() {
-    if (ended_ && live_calls() == 0) {
-      close({ErrorKind::kDisconnected, "the peer closed the connection"});
-    }
+    if (linger_.running() && live_calls() == (incoming_ != nullptr ? 1 : 0)) close(peer_closed());
   }
 
   void on_closed(const Error& why) override { events().on_closed(why); }
 
   RecordStream stream_;
+  ServerCall* incoming_ = nullptr;  ///< For a large record that is still arriving.
   transport::List<ServerCall, WaitingTag> unsent_;
   transport::List<ServerCall, WaitingTag> sending_;
   std::size_t unsent_bytes_ = 0;
-  bool ended_ = false;
+  transport::Timer linger_;
 };
 
 }  // namespace

@@ -166,6 +166,51 @@ TEST_CASE("Writes that exhaust the memory budget all finish, and NULL answers me
   CHECK(rig.server.statistics().memory_bytes == 0);
 }
 
+TEST_CASE("Writes that fill a connection's share of memory do not hold up its reads") {
+  Rig rig({.server = {.memory_bytes = 8 * kMiB}});
+  const Data data = noise(400'000);
+  Data sink(32768);
+  Client client = rig.connect();
+  must(null_call(client));
+  rig.network().hold_read_responses(true);
+  for (int i = 0; i < 30; ++i) client.call(echo_call(client, data, {}), {});
+  const Reply reply = must(client.call(echo_call(client, Bytes(data).first(100), sink)));
+  CHECK(reply.results().bulk() == 100);
+}
+
+TEST_CASE("Stalled peers that hold all the memory are dropped when others need it") {
+  Rig rig({.server = {.memory_bytes = kMiB}});
+  const Data data = noise(100);
+  const Data all = noise(kMiB);
+  Data sink(32768);
+  Outcomes outcomes;
+  Client stalled = rig.connect("", {.call_timeout = 1h});
+  Client other = rig.connect();
+  rig.network().hold_read_responses(true);
+  stalled.call(echo_call(stalled, all, {}), outcomes.collector());
+  rig.run_for(60s);
+  CHECK(outcomes.all.empty());  // It harms nobody yet.
+  must(other.call(echo_call(other, data, sink)));
+  CHECK(error_of(outcomes.all.at(0)).kind == ErrorKind::kDisconnected);
+  CHECK_THAT(rig.log.back(), ContainsSubstring("stalled"));
+}
+
+TEST_CASE("A call that outlives its connection holds memory only for its arguments") {
+  Rig rig;
+  rig.hold(1);
+  Client client = rig.connect();
+  Call call = client.prepare(procedure(1));
+  call.max_results(16 * kMiB);
+  client.call(std::move(call), {});
+  rig.settle();
+  CHECK(rig.server.statistics().memory_bytes > 16 * kMiB);
+  client.close();
+  rig.settle();
+  CHECK(rig.server.statistics().memory_bytes == 40);
+  rig.release();
+  CHECK(rig.server.statistics().memory_bytes == 0);
+}
+
 TEST_CASE("100 mixed calls make 100 calls, 100 replies, 400 Writes and 160 Reads") {
   Rig rig;
   Client client = rig.connect("?segment=4096");

@@ -30,6 +30,7 @@ TEST_CASE("Every accept and reject status reaches the caller") {
   CHECK(rejection(proto::test_procedure(TEST_READ)).status == Status::kGarbageArgs);
   CHECK(rejection(procedure(1)).status == Status::kSystemErr);
   CHECK(rejection(procedure(2)).status == Status::kSystemErr);
+  rig.settle();
   CHECK_THAT(rig.log.back(), ContainsSubstring("threw \"bad\\nluck\""));
   CHECK(rejection(procedure(3)).auth == AuthStat::kTooWeak);
   CHECK(rejection({procedure(0).program, 4, 0}).status == Status::kRpcMismatch);
@@ -102,7 +103,7 @@ TEST_CASE("A call times out even while the server is not reading") {
 
 TEST_CASE("On threads of their own, handlers reply later from yet another thread") {
   Server server;
-  services::add_test_service(server);
+  const auto service = services::make_test_service(server);
   Client client = must(
       Client::connect(must(server.listen(GENERATE("iwarp://127.0.0.1:0", "tcp://localhost:0")))));
   check_echo(client, 100'000);
@@ -156,6 +157,24 @@ TEST_CASE("On tcp://, records may come in any fragments, and after a shutdown") 
   peer.shut_down();
   CHECK(peer.receive_to_end() ==
         words({0x80000000 + 24 + results.size()}) + rpc_reply(1) + results);
+}
+
+TEST_CASE("On tcp://, a large record is read only once it has its memory") {
+  Rig rig({.kind = "tcp", .server = {.memory_bytes = 100'000}});
+  const Data results = opaque(noise(70'000)) + words({5, 6});
+  const Data record = words({0x80000000 + 40 + results.size()}) +
+                      rpc_call(1, proto::test_procedure(TEST_ECHO)) + results;
+  RawSocket slow(rig);
+  RawSocket next(rig);
+  slow.connect(rig.address);
+  next.connect(rig.address);
+  slow.send(record.part(0, 100));
+  rig.settle();
+  CHECK(rig.server.statistics().memory_bytes == record.size() - 4);
+  next.send(record);
+  CHECK(next.receive_waiting().empty());
+  slow.shut_down();
+  CHECK(next.receive(28 + results.size()).part(28) == results);
 }
 
 TEST_CASE("On tcp://, a client beyond the credits is held back, and an oversize record refused") {

@@ -1,5 +1,5 @@
 // Stock libtirpc, with rpcgen's routines for the test program, against our server.
-#include <rpc/rpc.h>
+#include <rdmarpc/tirpc.h>
 
 #include "daemon/services/test_service.h"
 #include "proto/test_file.h"
@@ -41,7 +41,7 @@ char* chars(Data& data) { return reinterpret_cast<char*>(data.data()); }
 
 TEST_CASE("libtirpc calls every procedure of the test program") {
   Server server;
-  services::add_test_service(server);
+  const auto service = services::make_test_service(server);
   const std::string url = must(server.listen("tcp://127.0.0.1:0"));
   StockClient client(url, RDMARPC_TEST, RDMARPC_TEST_V1);
 
@@ -82,6 +82,27 @@ TEST_CASE("libtirpc calls every procedure of the test program") {
   CHECK(StockClient(url, RDMARPC_TEST, 2).call(0, xdr_u_int, 0U, xdr_u_int, number) ==
         RPC_PROGVERSMISMATCH);
   CHECK(StockClient(url, 5, 1).call(0, xdr_u_int, 0U, xdr_u_int, number) == RPC_PROGUNAVAIL);
+  server.stop();
+}
+
+TEST_CASE("The bridge sends the XID that clnt_control sets, and reports it") {
+  Server server;
+  server.add(procedure(1), [](Request request) {
+    request.results().u32(request.xid());
+    std::move(request).reply();
+  });
+  const std::string url = must(server.listen("iwarp://127.0.0.1:0"));
+  CLIENT* const handle = rdmarpc_clnt_create(url.c_str(), procedure(1).program, 1);
+  REQUIRE(handle != nullptr);
+  u_int xid = 12345;
+  u_int seen = 0;
+  clnt_control(handle, CLSET_XID, &xid);
+  CHECK(clnt_call(handle, 1, nullptr, nullptr, reinterpret_cast<xdrproc_t>(xdr_u_int), &seen,
+                  (timeval{30, 0})) == RPC_SUCCESS);
+  xid = 0;
+  clnt_control(handle, CLGET_XID, &xid);
+  CHECK((seen == 12345 && xid == 12345));
+  clnt_destroy(handle);
 }
 
 }  // namespace

@@ -24,6 +24,12 @@ ln -s own link
 rdmarpc echo "$url" own --output link
 [[ -L link ]] || fail "the symbolic link was replaced"
 cmp "$file" own
+ln -s made dangling
+rdmarpc echo "$url" "$file" --output dangling
+cmp "$file" made
+echo first >appended
+"$bin/rdmarpc" echo "$url" - --output /dev/stdout <<<second >>appended
+[[ $(cat appended) == $'first\nsecond' ]] || fail "/dev/stdout was not appended to"
 expect 0 '\[#* *\] +[0-9]+%' script -qec "${runner[*]} $bin/rdmarpc echo $url $file -o /dev/null" /dev/null
 [[ $(rdmarpc echo "$url" "$file" -o /dev/null 2>&1) != *%* ]] || fail "a progress bar went to a pipe"
 
@@ -32,7 +38,7 @@ for op in null read write mix; do
                .latency_us.p50 <= .latency_us.p99 and .latency_us.p99 <= .latency_us.p999' \
     rdmarpc bench "$url" --op "$op" --seconds 0.1 --poll-us 20 --json
 done
-expect 0 'write of 64.0 KiB, depth 300' rdmarpc bench "$tcp" --op write --size 64k --depth 300 --seconds 0.1
+expect 0 'write of 64 KiB, depth 300' rdmarpc bench "$tcp" --op write --size 64k --depth 300 --seconds 0.1
 
 expect 1 'cannot open "missing\\n": No such file' rdmarpc echo "$url" $'missing\n' -o out
 expect 1 'cannot read ".": Is a directory' rdmarpc echo "$url" . -o out
@@ -42,6 +48,8 @@ expect 1 'ERR_CHUNK' rdmarpc echo "$url?ird=0" "$file" -o out
 expect 2 'no setting "crs"' rdmarpc ping "$url?crs=off"
 expect 2 'not in range' rdmarpc bench "$url" --op read --size 1GiB
 expect 2 'must start with iwarp://' "$bin/rdmarpcd" --listen localhost
+expect 2 "a client's settings" "$bin/rdmarpcd" --listen 'iwarp://127.0.0.1:0?ird=3'
+expect 2 'not expected: pong' rdmarpc pong
 expect 1 'Address already in use' "$bin/rdmarpcd" --listen "$url"
 expect 3 'may be full, not speak iWARP|reset by peer' rdmarpc ping "iwarp://${tcp#tcp://}"
 expect 5 'PROG_UNAVAIL' rdmarpc ping "$url" --program 100003 --version 3
@@ -67,7 +75,9 @@ for ending in signal server; do
   wait_for has_partial_file
   if [[ $ending == signal ]]; then kill -TERM "$client"; else stop_server; fi
   touch "$ending.done"
-  wait "$client" && fail "echo reported success"
+  status=0
+  wait "$client" || status=$?
+  [[ $ending:$status =~ signal:143|server:[37] ]] || fail "echo ended with status $status"
   [[ $(cat kept) == old ]] || fail "the old file was changed"
   ! has_partial_file || fail "a partial file was left"
 done

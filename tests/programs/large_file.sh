@@ -15,4 +15,10 @@ for size in 16M 1G; do
 done
 ((client_kib[1G] * 2 < client_kib[16M] * 3)) || fail "the client's memory grew with the file"
 ((server_kib[1G] * 2 < server_kib[16M] * 3)) || fail "the daemon's memory grew with the file"
+
+# A call that the daemon has no memory for costs that connection alone.
+"${runner[@]}" prlimit --pid "$server" --as=$(($(awk '/VmSize/ { print $2 }' "/proc/$server/status") * 1024 + 4000000))
+expect 7 'lost the connection' rdmarpc bench "$url" --op write --size 16MiB
+grep -q 'out of memory for' "$log" || fail "the cause was not logged"
+expect 0 '1 reply' rdmarpc ping "$url"
 stop_server

@@ -71,7 +71,7 @@ void World::run_for(transport::Duration time) {
 
 Rig::Rig(RigOptions options)
     : World(options.kind, options.sim), server(for_rig(std::move(options.server), *this, log)) {
-  services::add_test_service(server);
+  test_service_ = services::make_test_service(server);
   address = must(server.listen(url(any_address()) + options.query));
 }
 

@@ -2,8 +2,7 @@
 
 #include <functional>
 
-#include <rdmarpc/client.h>
-#include <rdmarpc/server.h>
+#include <test_program.rdmarpc.h>
 
 #include "tests/sim/network.h"
 #include "tests/support/data.h"
@@ -59,6 +58,9 @@ struct RigOptions {
 class Rig : public World {
  public:
   explicit Rig(RigOptions options = {});
+  Rig(const Rig&) = delete;
+  Rig& operator=(const Rig&) = delete;
+  ~Rig() { server.stop(); }
 
   Client connect(const std::string& query = "", ClientOptions options = {});
   /// Makes the requests for procedure(number) wait in `held`.
@@ -70,6 +72,9 @@ class Rig : public World {
   Server server;
   std::string address;  ///< A URL.
   std::vector<Request> held;
+
+ private:
+  std::unique_ptr<rdmarpc_test_1_server> test_service_;
 };
 
 /// Collects outcomes in the order of their completion.

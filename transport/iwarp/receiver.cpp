@@ -118,8 +118,9 @@ void Receiver::on_segment(const DdpHeader& header, Bytes payload) {
 void Receiver::on_message(const DdpHeader& header, Bytes message) {
   if (header.queue == proto::kReadQueue) return on_read_request(message);
   if (header.queue == proto::kTerminateQueue) {
-    const auto cause = message.size() < 2 ? std::uint16_t{0} : load_be<std::uint16_t>(message, 0);
-    return owner_.on_terminate(static_cast<proto::TerminateCause>(cause));
+    if (message.size() < 2) return owner_.on_terminate(kStreamFailure);
+    return owner_.on_terminate(
+        static_cast<proto::TerminateCause>(load_be<std::uint16_t>(message, 0)));
   }
   --receives_;
   const bool invalidates = header.opcode == RdmapOpcode::kSendInvalidate ||

@@ -38,19 +38,26 @@ Result<Region> Registrations::register_shared(Bytes memory, unsigned access) {
   return Region(*std::move(region));
 }
 
-Result<Region> Registrations::find(Bytes memory, bool read_only_ok) {
+const Region* Registrations::cached(Bytes memory) {
   purge();
   const auto nearest = cache_.lower_bound(transport::address_of(memory));
-  if (nearest != cache_.end() && transport::encloses(nearest->second.range.memory, memory)) {
-    return nearest->second.region;
-  }
+  const bool hit =
+      nearest != cache_.end() && transport::encloses(nearest->second.range.memory, memory);
+  return hit ? &nearest->second.region : nullptr;
+}
+
+Result<Region> Registrations::find(Bytes memory, bool read_only_ok) {
+  if (const Region* const region = cached(memory)) return *region;
   if (const auto range = map_->find(memory)) {
-    for (const auto& [start, cached] : cache_) {
-      if (cached.range.id == range->id) return cached.region;  // It overlaps the nearest one.
+    for (const auto& [start, entry] : cache_) {
+      if (entry.range.id == range->id) return entry.region;  // It overlaps the nearest one.
     }
     Result<Region> region = register_shared(range->memory, access_ | IBV_ACCESS_LOCAL_WRITE);
-    if (region) cache_.emplace(transport::address_of(range->memory), Cached{*range, *region});
-    return region;
+    if (region) {
+      cache_.emplace(transport::address_of(range->memory), Cached{*range, *region});
+      return region;
+    }
+    // The limit on locked memory may still allow the part that is needed now.
   }
   Result<Region> region = register_shared(memory, access_ | IBV_ACCESS_LOCAL_WRITE);
   if (region || !read_only_ok || region.error().kind != ErrorKind::kInvalid) return region;

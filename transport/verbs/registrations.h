@@ -20,6 +20,8 @@ class Registrations {
   Result<OwnRegion> register_once(Bytes memory, unsigned access);
   /// Read-only memory is registered for local reading alone if `read_only_ok`.
   Result<Region> find(Bytes memory, bool read_only_ok);
+  /// Whether find() would need no registration.
+  [[nodiscard]] bool has(Bytes memory) { return cached(memory) != nullptr; }
   /// Unpins the ranges that have left the map.
   void purge();
 
@@ -29,6 +31,7 @@ class Registrations {
     Region region;
   };
 
+  const Region* cached(Bytes memory);
   Result<Region> register_shared(Bytes memory, unsigned access);
 
   ibv_pd& pd_;

@@ -17,6 +17,7 @@ using transport::WorkRequest;
 constexpr std::uint64_t kReceiveBit = std::uint64_t{1} << 32;
 constexpr std::uint64_t kInsideChain = std::uint64_t{1} << 33;
 constexpr std::size_t kBatch = 32;
+constexpr transport::Duration kSinkIdleTime = std::chrono::seconds(5);
 
 ibv_wr_opcode wire_opcode(Opcode opcode) {
   if (opcode == Opcode::kSend) return IBV_WR_SEND;
@@ -40,7 +41,8 @@ WorkQueues::WorkQueues(transport::Context& context, std::shared_ptr<Domain> doma
       keys_(make_keys(context, *domain_)),
       watch_(
           *context.loop, [this](std::uint32_t) { on_channel_event(); }, [this] { return poll(); }),
-      flusher_(*context.loop, [this] { flush(); }) {}
+      flusher_(*context.loop, [this] { flush(); }),
+      sinks_idle_(*context.loop, [this] { free_idle_sinks(); }) {}
 
 WorkQueues::~WorkQueues() {
   if (!qp_) return;
@@ -63,14 +65,11 @@ Result<transport::Capabilities> WorkQueues::open(rdma_cm_id& id,
                                        .sends_invalidate = device().sends_invalidate,
                                        .accepts_invalidate = device().has_windows,
                                        .revokes_in_flight = device().has_windows};
-  if (device().is_iwarp && options.ord > 0) {
-    // The peer can write a whole slab of sinks, so these hold nothing of anyone else's.
-    auto map = std::make_shared<transport::MemoryMap>();
-    sink_pool_ = std::make_shared<transport::BufferPool>(context_.loop, map);
-    own_sinks_.emplace(domain_->pd(), map, IBV_ACCESS_REMOTE_WRITE, context_.counters);
-  }
+  if (device().is_iwarp && options.ord > 0) make_own_sinks();
   receive_bytes_ = options.receive_bytes;
-  receive_memory_ = context_.pool->take(std::size_t{capabilities.receives} * receive_bytes_);
+  const std::size_t all_receives = std::size_t{capabilities.receives} * receive_bytes_;
+  receive_memory_ = context_.pool->try_take(all_receives);
+  if (!receive_memory_) return transport::out_of_memory(all_receives);
   Result<OwnRegion> region =
       domain_->registrations().register_once(receive_memory_.bytes(), IBV_ACCESS_LOCAL_WRITE);
   if (!region) return region.error();
@@ -81,6 +80,24 @@ Result<transport::Capabilities> WorkQueues::open(rdma_cm_id& id,
   receives_due_ = capabilities.receives;
   flush_receives();
   return capabilities;
+}
+
+/// The peer can write a whole slab of sinks, so these hold nothing of anyone else's.
+void WorkQueues::make_own_sinks() {
+  auto map = std::make_shared<transport::MemoryMap>();
+  own_sinks_.emplace(domain_->pd(), map, IBV_ACCESS_REMOTE_WRITE, context_.counters);
+  sink_pool_ = std::make_shared<transport::BufferPool>(context_.loop, map);
+}
+
+transport::BufferPool& WorkQueues::sink_pool() {
+  if (own_sinks_) sinks_idle_.start(kSinkIdleTime);
+  return *sink_pool_;
+}
+
+void WorkQueues::free_idle_sinks() {
+  // Each buffer that is out holds the pool.
+  if (sink_pool_.use_count() == 1) return make_own_sinks();
+  sinks_idle_.start(kSinkIdleTime);
 }
 
 Result<> WorkQueues::create_queues(rdma_cm_id& id, transport::Capabilities& capabilities) {
@@ -163,7 +180,9 @@ Result<> WorkQueues::translate(const WorkRequest& request, Chain& chain) {
   if (may_inline && !request.local.empty() && request.local.size() <= max_inline_) {
     send.send_flags |= IBV_SEND_INLINE;
   } else if (!request.local.empty()) {
-    Registrations& source = is_read && own_sinks_ ? *own_sinks_ : domain_->registrations();
+    Registrations& source = own_sinks_ && (is_read || own_sinks_->has(request.local))
+                                ? *own_sinks_
+                                : domain_->registrations();
     Result<Region> region = source.find(request.local, !is_read);
     if (!region) return region.error();
     entry.lkey = (*region)->lkey;
@@ -205,7 +224,7 @@ void WorkQueues::flush_receives() {
   while (receives_due_ > 0 && !free_slots_.empty()) {
     std::array<ibv_recv_wr, kBatch> requests{};
     std::array<ibv_sge, kBatch> entries{};
-    const auto count = std::min<std::size_t>({kBatch, receives_due_, free_slots_.size()});
+    const std::size_t count = std::min({kBatch, std::size_t{receives_due_}, free_slots_.size()});
     for (std::size_t i = 0; i < count; ++i) {
       const std::uint64_t slot = free_slots_.back();
       free_slots_.pop_back();

@@ -38,7 +38,7 @@ class WorkQueues {
   bool poll();
 
   [[nodiscard]] const Device& device() const { return domain_->device(); }
-  transport::BufferPool& sink_pool() { return *sink_pool_; }
+  transport::BufferPool& sink_pool();
   Keys& keys() { return *keys_; }
   void post_receives(std::uint32_t count);
   void post(transport::WorkId id, std::span<const transport::WorkRequest> chain);
@@ -49,6 +49,8 @@ class WorkQueues {
     boost::container::small_vector<Region, 2> regions;
   };
 
+  void make_own_sinks();
+  void free_idle_sinks();
   Result<> create_queues(rdma_cm_id& id, transport::Capabilities& capabilities);
   Result<> translate(const transport::WorkRequest& request, Chain& chain);
   Result<> translate_key_request(const transport::WorkRequest& request);
@@ -85,6 +87,7 @@ class WorkQueues {
   std::unique_ptr<Keys> keys_;  ///< rxe refuses to destroy a queue pair while a window is bound.
   transport::Watch watch_;
   transport::Task flusher_;
+  transport::Timer sinks_idle_;
 };
 
 }  // namespace rdmarpc::verbs

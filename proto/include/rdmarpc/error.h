@@ -2,9 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <variant>
+
+#include <rdmarpc/export.h>
 
 namespace rdmarpc {
 
@@ -62,7 +65,23 @@ struct Error {
   std::optional<Rejection> rejection{};
 };
 
-/// A value or an Error. Asking for the one that it does not hold throws std::bad_variant_access.
+/// What Result::value() throws. A plain value.
+class RDMARPC_API Exception : public std::runtime_error {
+ public:
+  explicit Exception(const Error& error)
+      : std::runtime_error(error.message),
+        kind_(error.kind),
+        may_have_run_(error.may_have_run),
+        rejection_(error.rejection) {}
+  [[nodiscard]] Error error() const { return {kind_, what(), may_have_run_, rejection_}; }
+
+ private:
+  ErrorKind kind_;
+  bool may_have_run_;
+  std::optional<Rejection> rejection_;
+};
+
+/// A value or an Error: test it before using `*`, `->` or error(). For threads, it is as T is.
 template <typename T = std::monostate>
 class [[nodiscard]] Result {
  public:
@@ -77,6 +96,11 @@ class [[nodiscard]] Result {
   T* operator->() { return &std::get<0>(state_); }
   const T* operator->() const { return &std::get<0>(state_); }
   [[nodiscard]] const Error& error() const { return std::get<1>(state_); }
+  /// The value, for callers who would rather catch an Exception.
+  T value() && {
+    if (!*this) throw Exception(error());
+    return std::get<0>(std::move(state_));
+  }
 
  private:
   std::variant<T, Error> state_;

@@ -1,4 +1,4 @@
 #pragma once
 
-/// Marks what the shared library exports.
+/* Marks what the shared library exports. */
 #define RDMARPC_API __attribute__((visibility("default")))

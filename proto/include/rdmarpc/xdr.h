@@ -82,13 +82,18 @@ class RDMARPC_API XdrWriter {
   void u32(std::uint32_t value) { store(htobe32(value)); }
   void u64(std::uint64_t value) { store(htobe64(value)); }
   void boolean(bool value) { u32(value ? 1 : 0); }
+  /// A fixed-length opaque that the caller fills in, before writing more. Empty after a failure.
+  MutableBytes extend(std::size_t size) {
+    if (size == 0 || !require(size <= UINT32_MAX) || !reserve(xdr_padded(size))) return {};
+    const MutableBytes padded = output_.subspan(size_, xdr_padded(size));
+    size_ += padded.size();
+    std::memset(padded.last(4).data(), 0, 4);
+    return padded.first(size);
+  }
   /// A fixed-length opaque.
   void fixed(Bytes data) {
-    if (data.empty() || !reserve(xdr_padded(data.size()))) return;
-    std::byte* const start = output_.data() + size_;
-    size_ += xdr_padded(data.size());
-    std::memset(output_.data() + size_ - 4, 0, 4);
-    std::memcpy(start, data.data(), data.size());
+    const MutableBytes space = extend(data.size());
+    if (!space.empty()) std::memcpy(space.data(), data.data(), data.size());
   }
   void opaque(Bytes data) {
     if (!require(data.size() <= UINT32_MAX)) return;

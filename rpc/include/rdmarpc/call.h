@@ -51,10 +51,14 @@ class RDMARPC_API Call {
   Call& timeout(std::chrono::nanoseconds time);
   /// The call is safe to run twice, so it is sent again if its connection is lost.
   Call& resendable(bool safe = true);
+  /// No reply is wanted. On tcp://, where none may come, the call ends with kTimedOut as soon as it
+  /// is sent. On RDMA there is always a reply, and this changes nothing.
+  Call& one_way();
 
   /// Memory for bulk data that lasts as long as this call and its Reply. It is not zeroed.
   MutableBytes allocate(std::size_t bytes);
   [[nodiscard]] CallId id() const;
+  [[nodiscard]] std::uint32_t xid() const;
 
  private:
   friend class detail::ClientCore;
@@ -70,6 +74,8 @@ class RDMARPC_API Decoder : public XdrReader {
   /// Reads an opaque for which the call gave memory with expect_bulk(), and returns its size.
   /// The bytes are in that memory afterwards: if they came inline, this copies them there.
   std::size_t bulk();
+  /// The same for memory that was given in one piece: returns the part of it that was filled.
+  Bytes bulk_bytes();
 
  private:
   friend class Reply;
@@ -86,6 +92,8 @@ class RDMARPC_API Reply {
   /// Starts at the first result each time.
   [[nodiscard]] Decoder results() const& { return Decoder(*call_); }
   [[nodiscard]] Decoder results() const&& = delete;
+  /// Memory that lasts as long as this, for what is decoded. It is not zeroed.
+  MutableBytes allocate(std::size_t bytes);
 
  private:
   friend class detail::ClientCore;

@@ -27,6 +27,8 @@ struct ClientOptions {
   std::chrono::nanoseconds call_timeout = std::chrono::seconds(30);
   /// If false, connect() returns at once, and calls wait for a connection until their deadlines.
   bool wait_for_connection = true;
+  /// If false, waiting calls fail with the reason as soon as an attempt to connect fails.
+  bool wait_out_outages = true;
 
   /// Calls are spread over this many connections: 1 to 64.
   std::uint32_t connections = 1;
@@ -61,38 +63,7 @@ class RDMARPC_API Client {
  public:
   using Callback = UniqueFunction<void(Result<Reply>)>;
 
-  /// Blocks while a host name is looked up and, by default, until a connection stands.
-  static Result<Client> connect(std::string_view url, const ClientOptions& options = {});
-
-  Client(Client&& other) noexcept;
-  Client& operator=(Client&& other) noexcept;
-  /// Like close().
-  ~Client();
-
-  [[nodiscard]] Call prepare(const Procedure& procedure);
-  [[nodiscard]] Call prepare(const Procedure& procedure, const AuthSys& credentials);
-
-  /// `done` runs exactly once, and never inside this function. By then, whatever the outcome, the
-  /// server can no longer touch the call's memory.
-  void call(Call request, Callback done);
-  /// Blocks. On an EventLoop's thread it drives that loop meanwhile; in a callback it is refused.
-  Result<Reply> call(Call request);
-  /// For co_await. The coroutine must not be destroyed while it waits.
-  [[nodiscard]] auto async_call(Call request) { return Awaiter(*this, std::move(request)); }
-
-  /// Completes the call with kCancelled soon, unless its outcome is already known.
-  void cancel(CallId id);
-  /// Cancels all calls, and later ones too. Their callbacks have run when this returns, unless it
-  /// is itself called from a callback: then they run right after that one.
-  void close();
-
-  /// The memory must be writable.
-  [[nodiscard]] Registration register_memory(MutableBytes memory);
-  /// Of the latest connection, if there has been one.
-  [[nodiscard]] std::optional<ConnectionInfo> info() const;
-  [[nodiscard]] ClientStatistics statistics() const;
-
- private:
+  /// What async_call() returns. It belongs to its coroutine.
   class Awaiter : public std::suspend_always {
    public:
     Awaiter(Client& client, Call request) : client_(&client), request_(std::move(request)) {}
@@ -110,6 +81,41 @@ class RDMARPC_API Client {
     Result<Reply> outcome_ = Error{};
   };
 
+  /// Blocks while a host name is looked up and, by default, until a connection stands.
+  static Result<Client> connect(std::string_view url, const ClientOptions& options = {});
+
+  Client(Client&& other) noexcept;
+  Client& operator=(Client&& other) noexcept;
+  /// Like close().
+  ~Client();
+
+  [[nodiscard]] Call prepare(const Procedure& procedure);
+  [[nodiscard]] Call prepare(const Procedure& procedure, const AuthSys& credentials);
+
+  /// XIDs otherwise count up from a random number.
+  void set_next_xid(std::uint32_t xid);
+
+  /// `done` runs exactly once, and never inside this function. By then, whatever the outcome, the
+  /// server can no longer touch the call's memory.
+  void call(Call request, Callback done);
+  /// Blocks. On an EventLoop's thread it drives that loop meanwhile; in a callback it is refused.
+  Result<Reply> call(Call request);
+  /// For co_await. The coroutine must not be destroyed while it waits.
+  [[nodiscard]] Awaiter async_call(Call request) { return {*this, std::move(request)}; }
+
+  /// Completes the call with kCancelled soon, unless its outcome is already known.
+  void cancel(CallId id);
+  /// Cancels all calls, and later ones too. Their callbacks have run when this returns, unless it
+  /// is itself called from a callback: then they run right after that one.
+  void close();
+
+  /// The memory must be writable.
+  [[nodiscard]] Registration register_memory(MutableBytes memory);
+  /// Of the latest connection, if there has been one.
+  [[nodiscard]] std::optional<ConnectionInfo> info() const;
+  [[nodiscard]] ClientStatistics statistics() const;
+
+ private:
   explicit Client(std::shared_ptr<detail::ClientCore> core);
   std::shared_ptr<detail::ClientCore> core_;
 };

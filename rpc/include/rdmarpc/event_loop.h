@@ -30,6 +30,8 @@ class RDMARPC_API EventLoop {
   [[nodiscard]] int descriptor() const;
   /// When progress() is next due, if the descriptor stays quiet.
   [[nodiscard]] std::optional<std::chrono::nanoseconds> next_timeout() const;
+  /// The same as poll() takes it: rounded up, and -1 for never.
+  [[nodiscard]] int next_timeout_ms() const;
   /// Does the work that is ready, after waiting up to `max_wait` for some. Callbacks and handlers
   /// run inside, and must not call it.
   void progress(std::chrono::nanoseconds max_wait = {});

@@ -32,6 +32,8 @@ class RDMARPC_API Request {
   [[nodiscard]] std::uint32_t xid() const;
   /// Null for AUTH_NONE.
   [[nodiscard]] const AuthSys* auth_sys() const;
+  /// True on rdma:// and iwarp://.
+  [[nodiscard]] bool over_rdma() const;
   /// An IPv4 or IPv6 address.
   [[nodiscard]] const sockaddr& peer_address() const;
   /// The same as text, with the port.
@@ -52,6 +54,9 @@ class RDMARPC_API Request {
   /// For kProgUnavail, kProcUnavail, kGarbageArgs and kSystemErr.
   void reject(Status status) && { std::move(*this).reject(Rejection{.status = status}); }
   void reject(const Rejection& rejection) &&;
+  /// For one-way procedures. It sends nothing on tcp://; on RDMA, where only a reply returns the
+  /// caller's credit, it sends SYSTEM_ERR.
+  void ignore() &&;
 
  private:
   void finish();

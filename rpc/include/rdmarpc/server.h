@@ -16,6 +16,13 @@ namespace detail {
 class ServerCore;
 }
 
+/// Where a handler runs.
+enum class RunOn : std::uint8_t {
+  kLoop,     ///< The connection's own thread: the fastest, for handlers that never block.
+  kWorker,   ///< One of the server's workers. Several calls may run at once.
+  kInOrder,  ///< One thread that all such handlers share, in each connection's order of arrival.
+};
+
 enum class LogLevel : std::uint8_t { kDebug, kInfo, kWarning, kError };
 
 /// A plain value. Where a listener's URL has the same setting, the URL wins.
@@ -24,6 +31,9 @@ struct ServerOptions {
   EventLoop* loop = nullptr;
   /// How long its own thread spins after the last event before it sleeps.
   std::chrono::microseconds poll_time{};
+
+  /// The most threads for RunOn::kWorker: at least 1. They start when they are needed.
+  std::uint32_t workers = 8;
 
   /// The calls that each connection may have in flight: 1 to 4,096.
   std::uint32_t credits = 128;
@@ -49,8 +59,8 @@ struct ServerStatistics {
 
 /// Serves every program that is added to it on every listener.
 ///
-/// Threads: any number may use it at once, but none while it is moved or destroyed. Handlers run on
-/// the loop's thread, and must not block there; they may keep the Request and answer it later.
+/// Threads: any number may use it at once, but none while it is moved or destroyed. Its own workers
+/// may not destroy it. A handler may keep its Request, and answer later from any thread.
 class RDMARPC_API Server {
  public:
   /// If it throws, the caller gets SYSTEM_ERR.
@@ -65,14 +75,18 @@ class RDMARPC_API Server {
 
   /// Procedure 0 of each program and version answers by itself, unless it is added.
   /// Throws std::invalid_argument if the procedure has a handler already.
-  void add(const Procedure& procedure, Handler handler);
+  void add(const Procedure& procedure, Handler handler, RunOn place = RunOn::kLoop);
+  /// The same for every procedure of a version that has no handler of its own, 0 included.
+  void add_version(std::uint32_t program, std::uint32_t version, Handler handler,
+                   RunOn place = RunOn::kLoop);
   /// Returns the URL that it listens on, without the query. Port 0 takes a free port.
   Result<std::string> listen(std::string_view url);
 
   /// Caps the grant of every connection, from its next reply on. At least 1.
   void limit_credits(std::uint32_t credits);
-  /// Stops listening, gives the calls in progress up to `grace` to finish, and closes every
-  /// connection. From a handler, this happens after the handler has returned, and without grace.
+  /// Stops listening, gives the calls in progress up to `grace` to finish, closes every connection,
+  /// and waits for running handlers. On the loop's thread, inside a handler or callback, it only
+  /// closes, and does so after that has returned.
   void stop(std::chrono::nanoseconds grace = {});
 
   /// For the memory of bulk results. It must be writable.

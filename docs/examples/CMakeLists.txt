@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(rdmarpc_examples C CXX)
+
+if(NOT TARGET rdmarpc::rdmarpc)
+  find_package(rdmarpc REQUIRED)
+endif()
+
+rdmarpc_add_service(greeter_rpc greeter.x)
+foreach(program greeter_server greeter_client event_loop)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE greeter_rpc)
+endforeach()
+
+rdmarpc_add_service(block_rpc block.x BULK block_write_args.data block_read_result.data)
+add_executable(block_demo block_demo.cpp)
+target_link_libraries(block_demo PRIVATE block_rpc)
+
+foreach(program c_api tirpc_client)
+  add_executable(${program} ${program}.c)
+  target_link_libraries(${program} PRIVATE rdmarpc::rdmarpc)
+endforeach()

@@ -1,0 +1,139 @@
+"""What a .x file declares (RFC 4506, 6; RFC 5531, 12)."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass, field
+
+
+class Unsupported(Exception):
+    """Stops the build. `place` is "file:line"."""
+
+    def __init__(self, place: str, reason: str) -> None:
+        super().__init__(f"{place}: error: {reason}")
+
+
+@dataclass(frozen=True)
+class Builtin:
+    c_type: str
+    operation: str  # The member of rdmarpc::xdr::Writer and Reader that codes it.
+    max_bytes: int
+
+
+def _builtins() -> dict[str, Builtin]:
+    words = (
+        "int u_int char u_char short u_short long u_long int8_t uint8_t u_int8_t "
+        "int16_t uint16_t u_int16_t int32_t uint32_t u_int32_t"
+    )
+    hypers = "quad_t u_quad_t int64_t uint64_t u_int64_t"
+    return {
+        **{name: Builtin(name, "word", 4) for name in words.split()},
+        **{name: Builtin(name, "hyper", 8) for name in hypers.split()},
+        "bool": Builtin("bool_t", "boolean", 4),
+        "float": Builtin("float", "real", 4),
+        "double": Builtin("double", "real", 8),
+        "netobj": Builtin("::netobj", "net_object", 1028),
+        "des_block": Builtin("::des_block", "des_key", 8),
+    }
+
+
+BUILTINS = _builtins()
+
+
+class Shape(enum.Enum):
+    ONE = enum.auto()
+    OPTIONAL = enum.auto()
+    FIXED = enum.auto()
+    VARIABLE = enum.auto()
+
+
+@dataclass
+class Declaration:
+    place: str
+    type: str  # A definition, a builtin, "opaque", "string" or "void".
+    name: str = ""
+    shape: Shape = Shape.ONE
+    bound: str = ""  # A C expression; empty for none.
+    bulk: bool = False
+
+
+@dataclass
+class Typedef:
+    place: str
+    name: str
+    declaration: Declaration
+
+
+@dataclass
+class Enumeration:
+    place: str
+    name: str
+    members: list[str]
+
+
+@dataclass
+class Struct:
+    place: str
+    name: str
+    fields: list[Declaration]
+
+
+@dataclass
+class Arm:
+    cases: list[str]  # Empty for the default arm.
+    declaration: Declaration
+
+
+@dataclass
+class Union:
+    place: str
+    name: str
+    discriminant: Declaration
+    arms: list[Arm]
+
+
+Definition = Typedef | Enumeration | Struct | Union
+
+
+@dataclass
+class Procedure:
+    place: str
+    name: str
+    number: str
+    argument: Declaration
+    result: Declaration
+    max_reply: int | None = None
+
+
+@dataclass
+class Version:
+    program: str
+    name: str
+    number: str
+    procedures: list[Procedure]
+
+
+@dataclass
+class Specification:
+    definitions: dict[str, Definition] = field(default_factory=dict)
+    versions: list[Version] = field(default_factory=list)
+
+    def procedures(self) -> list[Procedure]:
+        return [each for version in self.versions for each in version.procedures]
+
+    def resolve(self, declaration: Declaration) -> Declaration:
+        """Looks through typedefs, down to an array, a pointer or a type of its own."""
+        definition = self.definitions.get(declaration.type)
+        if declaration.shape is Shape.ONE and isinstance(definition, Typedef):
+            return self.resolve(definition.declaration)
+        return declaration
+
+
+def declarations_of(definition: Definition) -> list[Declaration]:
+    if isinstance(definition, Typedef):
+        return [definition.declaration]
+    if isinstance(definition, Struct):
+        return definition.fields
+    if isinstance(definition, Union):
+        return [definition.discriminant, *(arm.declaration for arm in definition.arms)]
+    return []

@@ -1,0 +1,229 @@
+"""Parses a .x file that the C preprocessor has been over."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from model import (
+    Arm,
+    Declaration,
+    Definition,
+    Enumeration,
+    Procedure,
+    Shape,
+    Specification,
+    Struct,
+    Typedef,
+    Union,
+    Unsupported,
+    Version,
+)
+
+TOKEN = re.compile(r'"[^"]*"|-?\w+|\S', re.ASCII)
+LINE_MARKER = re.compile(r'# (\d+) "(.*)"')
+NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+VALUE = re.compile(r'-?\w+|"[^"]*"', re.ASCII)
+END = "the end of the file"
+
+CXX_KEYWORDS = frozenset(
+    """alignas alignof and and_eq asm auto bitand bitor break catch class co_await co_return
+    co_yield compl concept const_cast consteval constexpr constinit continue decltype default
+    delete do dynamic_cast else explicit export extern false for friend goto if inline mutable
+    namespace new noexcept not not_eq nullptr operator or or_eq private protected public register
+    reinterpret_cast requires return signed sizeof static static_assert static_cast template this
+    thread_local throw true try typeid typename using virtual volatile while xor xor_eq bool case
+    char const double enum float int long short struct switch typedef union unsigned void""".split()
+)
+
+
+@dataclass
+class Token:
+    place: str
+    text: str
+
+
+def tokenize(text: str) -> Iterator[Token]:
+    file, number = "", 1
+    for line in text.split("\n"):
+        if marker := LINE_MARKER.match(line):
+            file, number = marker[2], int(marker[1])
+            continue
+        if not line.startswith(("%", "#")):  # rpcgen copies these into its header.
+            yield from (Token(f"{file}:{number}", each) for each in TOKEN.findall(line))
+        number += 1
+    yield Token(f"{file}:{max(number - 2, 1)}", END)
+
+
+class Parser:
+    def __init__(self, text: str) -> None:
+        self.tokens = list(tokenize(text))
+        self.position = 0
+        self.specification = Specification()
+
+    @property
+    def token(self) -> Token:
+        return self.tokens[self.position]
+
+    def unexpected(self, wanted: str) -> Unsupported:
+        found = END if self.token.text == END else ascii(self.token.text)
+        return Unsupported(self.token.place, f"expected {wanted}, and found {found}")
+
+    def accept(self, *choices: str) -> str:
+        text = self.token.text
+        if text not in choices:
+            return ""
+        self.position += 1
+        return text
+
+    def expect(self, *sequence: str) -> None:
+        for text in sequence:
+            if not self.accept(text):
+                raise self.unexpected(f"'{text}'")
+
+    def match(self, pattern: re.Pattern[str], wanted: str) -> str:
+        if not pattern.fullmatch(self.token.text):
+            raise self.unexpected(wanted)
+        return self.accept(self.token.text)
+
+    def name(self) -> str:
+        if self.token.text in CXX_KEYWORDS:
+            reason = f"'{self.token.text}' is a keyword of C++, and cannot be a name"
+            raise Unsupported(self.token.place, reason)
+        return self.match(NAME, "a name")
+
+    def value(self) -> str:
+        return self.match(VALUE, "a number or a constant")
+
+    def assigned_value(self) -> str:
+        self.expect("=")
+        value = self.value()
+        self.expect(";")
+        return value
+
+    def parse(self) -> Specification:
+        while self.token.text != END:
+            if self.accept("const"):
+                self.name()
+                self.assigned_value()
+            elif self.accept("program"):
+                self.program()
+            else:
+                self.define(self.definition())
+                self.expect(";")
+        return self.specification
+
+    def define(self, definition: Definition) -> None:
+        if isinstance(definition, Typedef) and definition.declaration.type == definition.name:
+            return  # "typedef struct x x;", for C's sake.
+        if self.specification.definitions.setdefault(definition.name, definition) is not definition:
+            raise Unsupported(definition.place, f"'{definition.name}' is defined twice")
+
+    def definition(self) -> Definition:
+        place = self.token.place
+        if self.accept("typedef"):
+            declaration = self.declaration()
+            return Typedef(place, declaration.name, declaration)
+        if self.accept("enum"):
+            return Enumeration(place, self.name(), self.enumerators())
+        if self.accept("struct"):
+            return Struct(place, self.name(), self.fields())
+        if self.accept("union"):
+            name = self.name()
+            self.expect("switch", "(")
+            discriminant = self.declaration()
+            self.expect(")", "{")
+            return Union(place, name, discriminant, self.arms())
+        raise self.unexpected("const, typedef, enum, struct, union or program")
+
+    def enumerators(self) -> list[str]:
+        self.expect("{")
+        members: list[str] = []
+        while not members or self.accept(","):
+            members.append(self.name())
+            if self.accept("="):
+                self.value()
+        self.expect("}")
+        return members
+
+    def fields(self) -> list[Declaration]:
+        self.expect("{")
+        fields: list[Declaration] = []
+        while not fields or not self.accept("}"):
+            fields.append(self.declaration())
+            self.expect(";")
+        return fields
+
+    def arms(self) -> list[Arm]:
+        arms: list[Arm] = []
+        while not arms or not self.accept("}"):
+            cases = []
+            while self.accept("case"):
+                cases.append(self.value())
+                self.expect(":")
+            if not cases:
+                self.expect("default", ":")
+            arms.append(Arm(cases, self.declaration()))
+            self.expect(";")
+        return arms
+
+    def type(self) -> str:
+        if self.accept("unsigned"):
+            base = self.accept("char", "short", "long", "hyper")
+            self.accept("int")
+            return "u_quad_t" if base == "hyper" else f"u_{base or 'int'}"
+        if base := self.accept("short", "long", "hyper"):
+            self.accept("int")
+            return "quad_t" if base == "hyper" else base
+        if self.accept("struct", "enum", "union") and self.token.text in ("{", "switch"):
+            raise Unsupported(self.token.place, "a nested type needs a definition of its own")
+        return self.match(NAME, "a type")
+
+    def declaration(self) -> Declaration:
+        declaration = Declaration(self.token.place, self.type())
+        if declaration.type == "void":
+            return declaration
+        if self.accept("*"):
+            declaration.shape = Shape.OPTIONAL
+        declaration.name = self.name()
+        if declaration.shape is Shape.OPTIONAL:
+            return declaration
+        if self.accept("["):
+            declaration.shape, declaration.bound = Shape.FIXED, self.value()
+            self.expect("]")
+        elif self.accept("<"):
+            declaration.shape = Shape.VARIABLE
+            declaration.bound = "" if self.token.text == ">" else self.value()
+            self.expect(">")
+        return declaration
+
+    def program(self) -> None:
+        program = self.name()
+        self.expect("{")
+        while not self.accept("}"):
+            self.expect("version")
+            name = self.name()
+            self.expect("{")
+            procedures = []
+            while not self.accept("}"):
+                procedures.append(self.procedure())
+            version = Version(program, name, self.assigned_value(), procedures)
+            self.specification.versions.append(version)
+        self.assigned_value()
+
+    def parameter(self) -> Declaration:
+        declaration = Declaration(self.token.place, self.type())
+        if declaration.type == "string":
+            declaration.shape = Shape.VARIABLE
+        return declaration
+
+    def procedure(self) -> Procedure:
+        result = self.parameter()
+        place, name = self.token.place, self.name()
+        self.expect("(")
+        argument = self.parameter()
+        if self.token.text == ",":
+            raise Unsupported(place, f"{name} takes several arguments; put them in one struct")
+        self.expect(")")
+        return Procedure(place, name, self.assigned_value(), argument, result)

@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Outside the checkout, the manual's examples build and make calls: with find_package and pkg-config
+# on an installed prefix that has been moved, and with FetchContent.
+source "$(dirname "$0")/../support/lib.sh"
+project=$(readlink -f "$(dirname "$0")/../..")
+cd "$scratch"
+cmake --install "$bin/.." --prefix "$scratch/first" >/dev/null
+mv first prefix
+cp -r "$project/docs/examples" "$project/tests/install/CMakeLists.txt" .
+
+# run_examples FOLDER
+run_examples() {
+  bin=$scratch/$1
+  start_server greeter_server iwarp://127.0.0.1:0
+  expect 0 '^Hello, world, visitor 1$' "$bin/greeter_client" "$url"
+  expect 0 '^Hello, libtirpc$' "$bin/tirpc_client" "$url"
+  expect 0 '^Hello from C$' "$bin/c_api"
+  kill "$server"
+}
+
+build() { cmake -G Ninja "${@:2}" -B "$1" >/dev/null && cmake --build "$1" -j "$(nproc)"; }
+
+build found -S examples -DCMAKE_PREFIX_PATH="$scratch/prefix"
+run_examples found
+start_server greeter_server tcp://127.0.0.1:0
+[[ $(found/event_loop "$url") == $'Hello, callback\nHello, coroutine' ]] || fail "event_loop"
+expect 0 'copied by the client' found/block_demo
+
+PKG_CONFIG_PATH=$(dirname "$(find "$scratch/prefix" -name rdmarpc.pc)")
+export PKG_CONFIG_PATH
+libdir=$(pkg-config --variable libdir rdmarpc)
+read -ra cflags <<<"$(pkg-config --cflags rdmarpc) -Wall -Wextra -Werror"
+read -ra libs <<<"$(pkg-config --libs rdmarpc) -Wl,-rpath,$libdir"
+python3 -B "$(pkg-config --variable generator rdmarpc)" examples/greeter.x --output plain
+for name in greeter_server greeter_client; do
+  c++ -std=c++20 "${cflags[@]}" -Iplain "examples/$name.cpp" -o "plain/$name" "${libs[@]}"
+done
+for name in c_api tirpc_client; do cc "${cflags[@]}" "examples/$name.c" -o "plain/$name" "${libs[@]}"; done
+run_examples plain
+
+printf '#include <rdmarpc/%s>\n' rdmarpc.h tirpc.h | cc -std=gnu99 -pedantic "${cflags[@]}" -fsyntax-only -xc -
+for header in prefix/include/rdmarpc/*.h; do
+  echo "#include <rdmarpc/${header##*/}>" | c++ -std=c++20 "${cflags[@]}" -fsyntax-only -xc++ -
+done
+
+expect 0 'SONAME +librdmarpc.so.0$' objdump -p "$libdir/librdmarpc.so"
+public='rdmarpc::(Call|Client|Decoder|Encoder|EventLoop|Exception|Reply|Request|Server|XdrWriter|add_dispatch|detail::ReleaseCall)\b'
+! nm -DC --defined-only "$libdir/librdmarpc.so" | cut -d' ' -f3- |
+  grep -vE "^(RDMARPC_0|rdmarpc_\w+@|((typeinfo|typeinfo name|vtable) for )?$public)" || fail "these are exported"
+expect 0 'rdmarpc [0-9]' prefix/bin/rdmarpc --version
+
+mkdir repository
+tar -C "$project" --exclude ./build --exclude ./.git -c . | tar -C repository -x
+git -C repository init -qb main
+git -C repository add -A
+git -C repository -c user.name=test -c user.email=test@localhost commit -qm snapshot
+build fetched -S . -DREPOSITORY="file://$scratch/repository" -DCMAKE_UNITY_BUILD=ON
+run_examples fetched/examples
+expect 0 '^Hello from C$' fetched/c_only
+[[ ! -e fetched/_deps/rdmarpc-build/tests ]] || fail "FetchContent configured our tests"

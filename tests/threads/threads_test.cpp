@@ -1,0 +1,209 @@
+// Many threads on the public API. These also run under TSan, so only the main thread asserts.
+#include <future>
+#include <latch>
+#include <random>
+#include <thread>
+
+#include <rdmarpc/client.h>
+#include <rdmarpc/server.h>
+
+#include "tests/support/data.h"
+
+namespace rdmarpc::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Procedure kEcho{0x2000'0004, 1, 1};
+
+void slow_echo(Request request) {
+  request.results().bulk(request.args().opaque(1 << 20));
+  std::this_thread::sleep_for(std::chrono::microseconds(request.args().u32()));
+  std::move(request).reply();
+}
+
+class Stress {
+ public:
+  explicit Stress(std::string url) : url_(std::move(url)), shared_(connect()) {}
+
+  void run(std::uint32_t seed) {
+    std::minstd_rand random(seed);
+    for (int i = 0; i < 300; ++i) {
+      // Any thread may close this client while others use it. The shared one stays open.
+      const std::shared_ptr<Client> doomed = current_doomed();
+      const bool on_doomed = random() % 4 == 0;
+      const auto fate = static_cast<Fate>(random() % 8);
+      call(on_doomed ? *doomed : *shared_, fate, !on_doomed && fate >= Fate::kLeftAlone, random);
+      if (random() % 50 == 0) {
+        doomed->close();
+        const std::scoped_lock lock(mutex_);
+        doomed_.reset();
+      }
+      while (started - completed > 48) std::this_thread::sleep_for(100us);
+    }
+  }
+
+  std::atomic<int> started = 0;
+  std::atomic<int> completed = 0;
+  std::atomic<int> wrong = 0;
+  std::atomic<int> protected_calls = 0;
+  std::atomic<int> protected_successes = 0;
+  std::array<std::atomic<int>, 8> failures{};
+
+ private:
+  enum class Fate : std::uint8_t { kCancelled, kTimedOut, kLeftAlone };
+  struct State {
+    Data sent;
+    Data returned;
+    std::atomic<int> completions = 0;
+  };
+
+  std::shared_ptr<Client> connect() {
+    return std::make_shared<Client>(
+        Client::connect(url_, {.connections = 2, .credits = 16}).value());
+  }
+
+  std::shared_ptr<Client> current_doomed() {
+    const std::scoped_lock lock(mutex_);
+    if (!doomed_) doomed_ = connect();
+    return doomed_;
+  }
+
+  void call(Client& client, Fate fate, bool must_succeed, std::minstd_rand& random) {
+    const std::size_t size = random() % 2 == 0 ? random() % 200 : random() % 100'000;
+    auto state = std::make_shared<State>(noise(size, random()), Data(size));
+    Call call = client.prepare(kEcho);
+    call.args().bulk(state->sent);
+    call.args().u32(random() % 500);
+    call.expect_bulk(state->returned).resendable();
+    call.timeout(fate == Fate::kTimedOut ? std::chrono::microseconds(random() % 3000) : 200s);
+    const CallId id = call.id();
+    ++started;
+    if (must_succeed) ++protected_calls;
+    auto done = [this, state, must_succeed](const Result<Reply>& outcome) {
+      if (++state->completions != 1) ++wrong;
+      if (outcome && (outcome->results().bulk() != state->sent.size() || !same(*state))) ++wrong;
+      if (outcome && must_succeed) ++protected_successes;
+      if (!outcome) ++failures.at(static_cast<std::size_t>(outcome.error().kind));
+      state->sent = state->returned = Data();  // A later access would be a sanitizer's finding.
+      ++completed;
+    };
+    if (fate != Fate::kCancelled && random() % 4 == 0) return done(client.call(std::move(call)));
+    client.call(std::move(call), done);
+    if (fate != Fate::kCancelled) return;
+    std::this_thread::sleep_for(std::chrono::microseconds(random() % 300));
+    client.cancel(id);
+  }
+
+  static bool same(const State& state) {
+    return state.sent.empty() ||
+           std::memcmp(state.sent.data(), state.returned.data(), state.sent.size()) == 0;
+  }
+
+  std::string url_;
+  std::shared_ptr<Client> shared_;
+  std::mutex mutex_;
+  std::shared_ptr<Client> doomed_;
+};
+
+TEST_CASE("Eight threads call, cancel, time out and close at random") {
+  Server server;
+  server.add(kEcho, slow_echo, RunOn::kWorker);
+  Stress stress(must(server.listen(GENERATE("iwarp://127.0.0.1:0", "tcp://127.0.0.1:0"))));
+  {
+    std::array<std::jthread, 8> threads;
+    for (std::uint32_t i = 0; i < 8; ++i)
+      threads.at(i) = std::jthread([&, i] { stress.run(i + 1); });
+  }
+  while (stress.completed < stress.started) std::this_thread::sleep_for(1ms);
+  CHECK(stress.completed == 2400);
+  CHECK(stress.wrong == 0);
+  CHECK(stress.protected_calls > 1000);
+  CHECK(stress.protected_successes == stress.protected_calls);
+  CHECK(stress.failures[static_cast<std::size_t>(ErrorKind::kCancelled)] > 0);
+  CHECK(stress.failures[static_cast<std::size_t>(ErrorKind::kTimedOut)] > 0);
+}
+
+TEST_CASE("A request can be answered from another thread after its client or its server has gone") {
+  const bool server_gone = GENERATE(false, true);
+  const Data data = noise(50'000);
+  std::promise<Request> kept;
+  std::optional<Server> server(std::in_place);
+  server->add(kEcho, [&](Request request) { kept.set_value(std::move(request)); });
+  Request request;
+  {
+    Client client = must(Client::connect(
+        must(server->listen(GENERATE("iwarp://127.0.0.1:0", "tcp://127.0.0.1:0")))));
+    Call call = client.prepare(kEcho);
+    call.args().bulk(data);
+    client.call(std::move(call), {});
+    request = kept.get_future().get();
+  }
+  while (server->statistics().connections > 0) std::this_thread::sleep_for(1ms);
+  if (server_gone) server.reset();
+
+  std::promise<void> released;
+  Data seen;
+  std::jthread([&] {
+    const Bytes argument = request.args().opaque(1 << 20);
+    seen = argument;
+    request.results().bulk(argument);
+    request.on_release([&] { released.set_value(); });
+    std::move(request).reply();
+  }).join();
+  released.get_future().get();
+  CHECK(seen == data);
+  if (server) CHECK(server->statistics().memory_bytes == 0);
+}
+
+TEST_CASE("Workers run at once, and blocked ones do not delay the loop's handlers") {
+  std::latch all_running(5);
+  Server server({.workers = 4});
+  server.add(
+      kEcho,
+      [&](Request request) {
+        all_running.arrive_and_wait();
+        request.results().u64(server.statistics().connections);
+        std::move(request).reply();
+      },
+      RunOn::kWorker);
+  std::latch all_answered(4);
+  std::atomic<int> successes = 0;
+  Client client = must(Client::connect(must(server.listen("iwarp://127.0.0.1:0"))));
+  const Procedure null{kEcho.program, 1, 0};
+  must(client.call(client.prepare(null)));
+  for (int i = 0; i < 4; ++i) {
+    client.call(client.prepare(kEcho), [&](const Result<Reply>& reply) {
+      if (reply && reply->results().u64() == 1) ++successes;
+      all_answered.count_down();
+    });
+  }
+  must(client.call(client.prepare(null)));
+  CHECK(successes == 0);
+  all_running.arrive_and_wait();
+  all_answered.wait();
+  CHECK(successes == 4);
+}
+
+TEST_CASE("A client with its own thread can be destroyed in its callback") {
+  Server server;
+  server.add(kEcho, [](Request request) { std::move(request).reply(); });
+  auto client =
+      std::make_unique<Client>(must(Client::connect(must(server.listen("iwarp://127.0.0.1:0")))));
+  std::promise<void> submitted;
+  std::promise<bool> succeeded;
+  std::future<bool> outcome = succeeded.get_future();
+  client->call(client->prepare(kEcho),
+               [&client, go = submitted.get_future(),
+                succeeded = std::move(succeeded)](const Result<Reply>& reply) mutable {
+                 go.wait();
+                 client.reset();
+                 succeeded.set_value(static_cast<bool>(reply));
+               });
+  submitted.set_value();
+  CHECK(outcome.get());
+  while (server.statistics().connections > 0) std::this_thread::sleep_for(1ms);
+}
+
+}  // namespace
+}  // namespace rdmarpc::test
