@@ -138,7 +138,10 @@ static void try_quirks(char** argv) {
 
   call_plain(handle, "slow", SLOW, (struct timeval){0, 200000});
   call_plain(handle, "after the late reply", WHO, patient);
-  call_plain(handle, "unanswered", SILENT, (struct timeval){1, 0});
+  /* On a handle of its own: libtirpc takes the next reply for this one's, and discards it. */
+  CLIENT* other = make_handle(argv, QUIRKS);
+  call_plain(other, "unanswered", SILENT, (struct timeval){1, 0});
+  clnt_destroy(other);
   struct timeval longer = {20, 0};
   clnt_control(handle, CLSET_TIMEOUT, &longer);
   call_plain(handle, "slow, with a set timeout", SLOW, (struct timeval){0, 200000});
