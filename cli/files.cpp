@@ -109,6 +109,7 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::write(Bytes data) {
+  if (data.empty()) return;
   if (std::fwrite(data.data(), 1, data.size(), file_.get()) != data.size()) fail("write", path_);
 }
 

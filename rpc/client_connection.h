@@ -41,7 +41,9 @@ class ClientConnection final : channel::ClientChannel::Events {
   /// Closes at once, and reports the calls in flight as lost.
   void drop(const Error& why);
 
-  [[nodiscard]] bool can_send() const { return channel_ && !retiring_ && channel_->has_credit(); }
+  [[nodiscard]] bool can_send(std::uint32_t xid) const {
+    return channel_ && !retiring_ && channel_->can_send(xid);
+  }
   [[nodiscard]] std::uint32_t in_flight() const { return in_flight_count_; }
   [[nodiscard]] std::uint32_t window() const { return connected_ ? channel_->window() : 0; }
   [[nodiscard]] bool done() const { return retiring_ && in_flight_count_ == 0; }

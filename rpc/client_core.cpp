@@ -5,6 +5,8 @@
 namespace rdmarpc::detail {
 namespace {
 
+constexpr int kClosingRounds = 100'000;
+
 Error cancelled() { return {ErrorKind::kCancelled, "the call was cancelled"}; }
 Error client_closed() { return {ErrorKind::kCancelled, "the client was closed"}; }
 
@@ -59,9 +61,11 @@ void ClientCore::close() {
   connections_.clear();
   destination_.provider.reset();
   while (!waiting_.empty()) abort(waiting_.front(), client_closed());
+  // Callbacks and coroutines may start further calls, which fail in their turn.
+  for (int round = 0; round < kClosingRounds && !finished_.empty(); ++round) complete_finished();
   closed_ = true;
   worker_.unlink();
-  complete_finished();
+  if (!finished_.empty()) complete_later();
 }
 
 Call ClientCore::prepare(const Procedure& procedure, const AuthSys* credentials) {
@@ -90,7 +94,7 @@ void ClientCore::start(CallHandle handle) {
   call.core = this;
   call.connection = nullptr;
   call.sends = 0;
-  if (closed_) return abort(call, client_closed());
+  if (closing_) return abort(call, client_closed());
   if ((call.serial & PendingCall::kCancelled) != 0) return abort(call, cancelled());
   if (std::optional<Error> error = check_sizes(call)) return abort(call, std::move(*error));
   call.timer.start_at(call.deadline);
@@ -101,7 +105,7 @@ void ClientCore::start(CallHandle handle) {
 
 void ClientCore::dispatch() {
   while (!waiting_.empty()) {
-    ClientConnection* const connection = choose_connection();
+    ClientConnection* const connection = choose_connection(waiting_.front().xid);
     if (connection == nullptr) return;
     PendingCall& call = transport::pop_front(waiting_);
     if (const Result<> sent = connection->send(call); !sent) {
@@ -112,11 +116,11 @@ void ClientCore::dispatch() {
   }
 }
 
-ClientConnection* ClientCore::choose_connection() {
+ClientConnection* ClientCore::choose_connection(std::uint32_t xid) {
   ClientConnection* idlest = nullptr;
   for (ClientConnection& connection : connections_) {
     connection.connect();
-    if (connection.can_send() &&
+    if (connection.can_send(xid) &&
         (idlest == nullptr || connection.in_flight() < idlest->in_flight())) {
       idlest = &connection;
     }
@@ -200,7 +204,11 @@ void ClientCore::finish(PendingCall& call) {
   leave_stage(call);
   finished_.push_back(call);
   if (!closed_) return worker_.schedule();
-  // Nothing else keeps a closed client alive for a call that comes too late.
+  complete_later();
+}
+
+/// Nothing else keeps a closed client alive for a call that comes too late.
+void ClientCore::complete_later() {
   loop_.post([self = shared_from_this()] { self->complete_finished(); });
 }
 

@@ -43,10 +43,11 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   void add_connection();
   void start(CallHandle handle);
   void dispatch();
-  ClientConnection* choose_connection();
+  ClientConnection* choose_connection(std::uint32_t xid);
   void abort(PendingCall& call, Error why);
   void finish(PendingCall& call);
   void complete_finished();
+  void complete_later();
   [[nodiscard]] Result<Reply> outcome_of(CallHandle call) const;
 
   std::shared_ptr<Runtime> runtime_;

@@ -6,6 +6,8 @@ namespace rdmarpc::detail {
 namespace {
 
 constexpr std::uint64_t kAnyProcedure = UINT64_MAX;
+/// Not 0, since a client may send one-way calls and close.
+constexpr std::size_t kMaxOrphans = 4096;
 
 }  // namespace
 
@@ -45,8 +47,9 @@ void Dispatcher::dispatch(channel::ServerCallHandle call) {
   if (entry->place == RunOn::kLoop) return run(*entry, std::move(request));
   try {
     Workers& workers = entry->place == RunOn::kWorker ? workers_ : in_order_;
-    workers.submit(
-        [this, entry, request = std::move(request)]() mutable { run(*entry, std::move(request)); });
+    workers.submit(state, [this, entry, request = std::move(request)]() mutable {
+      run(*entry, std::move(request));
+    });
   } catch (const std::system_error& error) {
     report_(fmt::format("cannot start a worker: {}", error.what()));
   }
@@ -82,12 +85,19 @@ std::optional<Rejection> Dispatcher::why_missing(const Procedure& procedure) con
                    .high = std::get<1>(std::prev(end)->first)};
 }
 
+void Dispatcher::drop_orphans() {
+  workers_.drop_orphans(kMaxOrphans);
+  in_order_.drop_orphans(kMaxOrphans);
+}
+
 void Dispatcher::cancel() {
   workers_.cancel();
   in_order_.cancel();
 }
 
 bool Dispatcher::wait_idle(transport::Duration time) {
+  // Two workers that both stop the server would wait for each other.
+  if (workers_.is_own_thread() || in_order_.is_own_thread()) return true;
   return workers_.wait_idle(time) && in_order_.wait_idle(time);
 }
 

@@ -25,7 +25,9 @@ class Dispatcher {
   [[nodiscard]] bool needs_order(Bytes message) const;
   void dispatch(channel::ServerCallHandle call);
 
-  /// Drops the calls that wait for a worker.
+  /// Bounds the calls that wait for a worker and have lost their connection, which no credit does.
+  void drop_orphans();
+  /// Drops all calls that wait for a worker.
   void cancel();
   bool wait_idle(transport::Duration time);
 

@@ -1,6 +1,5 @@
 #include <rdmarpc/request.h>
 
-#include "proto/ensure.h"
 #include "rpc/channel/server_channel.h"
 
 namespace rdmarpc {
@@ -32,7 +31,12 @@ MutableBytes Request::allocate(std::size_t bytes) {
 }
 
 void Request::on_release(UniqueFunction<void()> action) {
-  ensure(!call_->on_release);
+  if (call_->on_release) {
+    action = [first = std::move(call_->on_release), second = std::move(action)]() mutable {
+      first();
+      second();
+    };
+  }
   call_->on_release = std::move(action);
 }
 

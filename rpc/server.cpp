@@ -9,6 +9,7 @@ namespace {
 void add_handler(detail::ServerCore& core, std::uint32_t program, std::uint32_t version,
                  std::optional<std::uint32_t> number, Server::Handler handler, RunOn place) {
   if (core.runtime().run([&] {
+        if (place == RunOn::kInOrder) core.keep_order();
         return core.dispatcher().add(program, version, number, std::move(handler), place);
       })) {
     return;

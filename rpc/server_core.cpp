@@ -52,7 +52,9 @@ class ServerCore::Connection final : public channel::ServerChannel::Events {
   void on_closed(const Error& why) override {
     const bool ordinary = why.kind == ErrorKind::kDisconnected && live_calls() == 0;
     log(ordinary ? LogLevel::kDebug : LogLevel::kWarning, "disconnected: " + why.message);
-    server_.connections_.erase(place_);
+    ServerCore& server = server_;
+    server.connections_.erase(place_);  // This destroys `this`.
+    server.dispatcher_.drop_orphans();
   }
 
   void log(LogLevel level, std::string_view message) const {

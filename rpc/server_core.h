@@ -19,6 +19,7 @@ class ServerCore {
 
   Runtime& runtime() { return *runtime_; }
   Dispatcher& dispatcher() { return dispatcher_; }
+  void keep_order() { resources_.keeps_order = true; }
   Result<std::string> listen(const proto::Url& url, const transport::SocketAddress& address);
   void limit_credits(std::uint32_t credits) { resources_.max_grant = std::max(credits, 1U); }
   /// Stops listening. The future is ready when no call is in progress, or `grace` has passed.

@@ -13,27 +13,46 @@ Workers::~Workers() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void Workers::submit(transport::Job job) {
+void Workers::submit(const channel::ServerCall& call, transport::Job job) {
   {
     const std::scoped_lock lock(mutex_);
     if (threads_.size() < most_threads_ && running_ + jobs_.size() >= threads_.size()) {
       threads_.push_back(start_thread("rdmarpc-worker", [this] { work(); }));
     }
-    jobs_.push(std::move(job));
+    jobs_.push({&call, std::move(job)});
   }
   has_work_.notify_one();
 }
 
+void Workers::drop_orphans(std::size_t keep) {
+  std::vector<Waiting> dropped;
+  const std::scoped_lock lock(mutex_);
+  if (jobs_.size() <= keep) return;
+  std::size_t orphans = 0;
+  for (std::size_t left = jobs_.size(); left > 0; --left) {
+    Waiting next = jobs_.pop();
+    if (next.call->channel == nullptr && ++orphans > keep) {
+      dropped.push_back(std::move(next));
+    } else {
+      jobs_.push(std::move(next));
+    }
+  }
+}
+
 void Workers::cancel() {
-  transport::Fifo<transport::Job> dropped;
+  transport::Fifo<Waiting> dropped;
   const std::scoped_lock lock(mutex_);
   std::swap(dropped, jobs_);
 }
 
+bool Workers::is_own_thread() {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::count(threads_, std::this_thread::get_id(), &std::thread::get_id) > 0;
+}
+
 bool Workers::wait_idle(transport::Duration time) {
   std::unique_lock lock(mutex_);
-  const auto own = std::ranges::count(threads_, std::this_thread::get_id(), &std::thread::get_id);
-  return job_ended_.wait_for(lock, time, [&] { return std::cmp_less_equal(running_, own); });
+  return job_ended_.wait_for(lock, time, [&] { return running_ == 0; });
 }
 
 void Workers::work() {
@@ -41,7 +60,7 @@ void Workers::work() {
   while (true) {
     has_work_.wait(lock, [&] { return stopping_ || !jobs_.empty(); });
     if (stopping_) return;
-    transport::Job job = jobs_.pop();
+    transport::Job job = jobs_.pop().job;
     ++running_;
     lock.unlock();
     std::exchange(job, {})();

@@ -5,8 +5,8 @@
 #include <thread>
 #include <vector>
 
+#include "rpc/channel/server_call.h"
 #include "transport/fifo.h"
-#include "transport/loop.h"
 
 namespace rdmarpc::detail {
 
@@ -19,20 +19,29 @@ class Workers {
   Workers& operator=(const Workers&) = delete;
   ~Workers();
 
-  void submit(transport::Job job);
+  /// `job` owns `call`.
+  void submit(const channel::ServerCall& call, transport::Job job);
+  /// For the loop's thread. Of the waiting calls whose connection has closed, drops all but `keep`.
+  void drop_orphans(std::size_t keep);
   /// Drops the jobs that have not started.
   void cancel();
-  /// Whether all jobs have ended within `time`, apart from the calling thread's own.
+  [[nodiscard]] bool is_own_thread();
+  /// Whether all jobs have ended within `time`.
   bool wait_idle(transport::Duration time);
 
  private:
+  struct Waiting {
+    const channel::ServerCall* call = nullptr;
+    transport::Job job;
+  };
+
   void work();
 
   std::uint32_t most_threads_;
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable job_ended_;
-  transport::Fifo<transport::Job> jobs_;
+  transport::Fifo<Waiting> jobs_;
   std::vector<std::thread> threads_;
   std::size_t running_ = 0;
   bool stopping_ = false;

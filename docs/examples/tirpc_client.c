@@ -12,9 +12,10 @@ int main(int argc, char** argv) {
   char* text = NULL; /* The first field of the result. */
   const xdrproc_t string = (xdrproc_t)xdr_wrapstring;
   const struct timeval timeout = {25, 0};
-  const enum clnt_stat status = clnt_call(handle, 1, string, &name, string, &text, timeout);
+  const enum clnt_stat status =
+      clnt_call(handle, 1, string, (void*)&name, string, (void*)&text, timeout);
   puts(status == RPC_SUCCESS ? text : clnt_sperror(handle, "tirpc_client"));
-  clnt_freeres(handle, string, &text);
+  clnt_freeres(handle, string, (void*)&text);
   clnt_destroy(handle);
   return status == RPC_SUCCESS ? 0 : 1;
 }

@@ -60,7 +60,7 @@ rdmarpc_client* rdmarpc_client_connect(const char* url, const rdmarpc_client_opt
   return fence(error, [&]() -> rdmarpc_client* {
     Result<Client> client =
         Client::connect(url != nullptr ? url : "", convert(read_options(options)));
-    if (client) return new rdmarpc_client{*std::move(client)};
+    if (client) return make_handle<rdmarpc_client>(*std::move(client));
     describe(client.error(), error);
     return nullptr;
   });
@@ -75,8 +75,8 @@ void rdmarpc_client_cancel(rdmarpc_client* client, rdmarpc_call_id id) noexcept 
 rdmarpc_registration* rdmarpc_client_register(rdmarpc_client* client, void* memory,
                                               size_t size) noexcept {
   return fence(nullptr, [&] {
-    return new rdmarpc_registration{
-        client->client.register_memory({static_cast<std::byte*>(memory), size})};
+    return make_handle<rdmarpc_registration>(
+        client->client.register_memory({static_cast<std::byte*>(memory), size}));
   });
 }
 

@@ -49,7 +49,7 @@ using namespace rdmarpc;
 using namespace rdmarpc::c_api;
 
 rdmarpc_loop* rdmarpc_loop_create(rdmarpc_error* error) noexcept {
-  return fence(error, [] { return new rdmarpc_loop{EventLoop()}; });
+  return fence(error, [] { return make_handle<rdmarpc_loop>(EventLoop()); });
 }
 
 void rdmarpc_loop_destroy(rdmarpc_loop* loop) noexcept { delete loop; }

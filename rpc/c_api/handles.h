@@ -44,7 +44,13 @@ auto fence(rdmarpc_error* error, Body body) noexcept -> decltype(body()) {
   }
 }
 
-/// The same for encoding, whose failure is sticky.
+/// A handle that the caller owns, until its destroy function.
+template <typename Handle, typename Content>
+Handle* make_handle(Content content) {
+  return new Handle{std::move(content)};
+}
+
+/// A fence for encoding, whose failure is sticky.
 template <typename Body>
 void encode(Encoder& out, Body body) noexcept {
   out.require(fence(nullptr, [&] {

@@ -31,7 +31,7 @@ ServerOptions convert(const rdmarpc_server_options& given) {
 
 rdmarpc_server* rdmarpc_server_create(const rdmarpc_server_options* options,
                                       rdmarpc_error* error) noexcept {
-  return fence(error, [&] { return new rdmarpc_server(convert(read_options(options))); });
+  return fence(error, [&] { return make_handle<rdmarpc_server>(convert(read_options(options))); });
 }
 
 bool rdmarpc_server_add(rdmarpc_server* server, uint32_t program, uint32_t version,
@@ -72,8 +72,8 @@ const char* rdmarpc_server_listen(rdmarpc_server* server, const char* url,
 rdmarpc_registration* rdmarpc_server_register(rdmarpc_server* server, void* memory,
                                               size_t size) noexcept {
   return fence(nullptr, [&] {
-    return new rdmarpc_registration{
-        server->server.register_memory({static_cast<std::byte*>(memory), size})};
+    return make_handle<rdmarpc_registration>(
+        server->server.register_memory({static_cast<std::byte*>(memory), size}));
   });
 }
 
@@ -109,7 +109,8 @@ void* rdmarpc_request_allocate(rdmarpc_request* request, size_t size) noexcept {
 
 void rdmarpc_request_on_release(rdmarpc_request* request, void (*action)(void*),
                                 void* context) noexcept {
-  request->request.on_release([action, context] { action(context); });
+  encode(request->request.results(),
+         [&] { request->request.on_release([action, context] { action(context); }); });
 }
 
 void rdmarpc_request_reply(rdmarpc_request* request) noexcept {

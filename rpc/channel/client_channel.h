@@ -66,12 +66,14 @@ class ClientChannel {
   virtual ~ClientChannel() = default;
 
   virtual void close(Error why) = 0;
-  [[nodiscard]] virtual bool has_credit() const = 0;
+  /// Whether there is a credit. On RDMA, where a reply must match its call's chunks, no other call
+  /// may be waiting for a reply with this XID.
+  [[nodiscard]] virtual bool can_send(std::uint32_t xid) const = 0;
   /// How many calls may be in flight.
   [[nodiscard]] virtual std::uint32_t window() const = 0;
   /// The credits that are held by abandoned calls.
   [[nodiscard]] virtual std::uint32_t abandoned() const = 0;
-  /// Needs a credit. After a failure, nothing was sent.
+  /// Needs can_send(). After a failure, nothing was sent.
   virtual Result<> send(ClientCall& call) = 0;
   /// Releases a settled call soon, whatever the peer does. This may cost the connection.
   virtual void abandon(ClientCall& call) = 0;

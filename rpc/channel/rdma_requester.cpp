@@ -56,8 +56,8 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
   }
 
   void close(Error why) override { queue_pair_->close(std::move(why)); }
-  [[nodiscard]] bool has_credit() const override {
-    return credits_.available() > 0 && !queue_pair_->closed();
+  [[nodiscard]] bool can_send(std::uint32_t xid) const override {
+    return credits_.available() > 0 && !unanswered_.contains(xid) && !queue_pair_->closed();
   }
   [[nodiscard]] std::uint32_t window() const override { return credits_.limit(); }
   [[nodiscard]] std::uint32_t abandoned() const override { return abandoned_; }

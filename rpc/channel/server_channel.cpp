@@ -46,7 +46,8 @@ ServerCall& ServerChannel::open_call() {
 
 void ServerChannel::admit(ServerCall& call, std::uint64_t bytes, bool whole) {
   if (bytes == 0) return on_admitted(call);
-  (whole ? arrived_ : incoming_).add(call, bytes);
+  // A call that waits for an earlier one must not hold the memory that the earlier one needs.
+  (whole && !resources_.keeps_order ? arrived_ : incoming_).add(call, bytes);
 }
 
 void ServerChannel::admitted(ServerCall& call) {

@@ -16,6 +16,8 @@ struct ServerResources {
   std::shared_ptr<MemoryBudget> budget;
   /// Caps every connection's grant, and can change.
   std::uint32_t max_grant = proto::kMaxCredits;
+  /// Some handler needs its calls in order of arrival.
+  bool keeps_order = false;
 };
 
 /// Keeps a connection's calls, and admits them against the memory budget.

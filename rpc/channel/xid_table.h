@@ -20,6 +20,7 @@ class XidTable {
       : buckets_(std::bit_ceil(credits)), set_({buckets_.data(), buckets_.size()}) {}
 
   [[nodiscard]] std::size_t size() const { return set_.size(); }
+  [[nodiscard]] bool contains(std::uint32_t xid) const { return set_.find(xid) != set_.end(); }
   void insert(T& entry) { set_.insert(entry); }
   void erase(T& entry) { set_.erase(set_.iterator_to(entry)); }
   T* find(std::uint32_t xid) {

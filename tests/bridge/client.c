@@ -28,12 +28,12 @@ static void report(CLIENT* handle, const char* label) { puts(clnt_sperror(handle
 static void call_plain(CLIENT* handle, const char* label, rpcproc_t number,
                        struct timeval timeout) {
   char* text = NULL;
-  if (clnt_call(handle, number, ROUTINE(xdr_void), NULL, ROUTINE(xdr_wrapstring), &text, timeout) ==
-      RPC_SUCCESS) {
+  if (clnt_call(handle, number, ROUTINE(xdr_void), NULL, ROUTINE(xdr_wrapstring), (void*)&text,
+                timeout) == RPC_SUCCESS) {
     printf("%s: %.60s\n", label, text);
   }
   report(handle, label);
-  clnt_freeres(handle, ROUTINE(xdr_wrapstring), &text);
+  clnt_freeres(handle, ROUTINE(xdr_wrapstring), (void*)&text);
 }
 
 static void try_spray(char** argv) {
@@ -60,6 +60,16 @@ static void try_spray(char** argv) {
   clnt_destroy(handle);
 }
 
+/* Writes a string and then goes back for its length, and would be wrong if it ran twice. */
+static bool_t put_patched(XDR* stream, int* runs) {
+  u_int length = 0;
+  const u_int start = xdr_getpos(stream);
+  if (++*runs > 1 || !xdr_u_int(stream, &length) || !xdr_opaque(stream, "/patch", 6)) return FALSE;
+  const u_int end = xdr_getpos(stream);
+  length = 6;
+  return xdr_setpos(stream, start) && xdr_u_int(stream, &length) && xdr_setpos(stream, end);
+}
+
 static void try_mount(char** argv) {
   CLIENT* handle = make_handle(argv, MOUNTPROG);
   char path[MNTPATHLEN] = {0};
@@ -71,13 +81,18 @@ static void try_mount(char** argv) {
     const fhstatus* status = mountproc_mnt_1(&argument, handle);
     if (i % 40 == 0) printf("handle: %.32s\n", status->fhstatus_u.fhs_fhandle);
   }
+  int runs = 0;
+  fhstatus patched = {0};
+  clnt_call(handle, MOUNTPROC_MNT, ROUTINE(put_patched), &runs, ROUTINE(xdr_fhstatus), &patched,
+            patient);
+  report(handle, patched.fhstatus_u.fhs_fhandle);
   mountlist* list = mountproc_dump_1(NULL, handle);
-  for (mountlist node = *list; node; node = node->ml_next) putchar(node->ml_directory[1]);
-  const int freed = clnt_freeres(handle, ROUTINE(xdr_mountlist), list);
+  for (mountlist node = *list; node; node = node->ml_next) printf("%c", node->ml_directory[1]);
+  const int freed = clnt_freeres(handle, ROUTINE(xdr_mountlist), (void*)list);
   printf("\nfreed: %d %d\n", freed, *list == NULL);
   exports* exported = mountproc_export_1(NULL, handle);
   printf("%s %s\n", (*exported)->ex_dir, (*exported)->ex_groups->gr_name);
-  clnt_freeres(handle, ROUTINE(xdr_exports), exported);
+  clnt_freeres(handle, ROUTINE(xdr_exports), (void*)exported);
   call_plain(handle, "no arguments", MOUNTPROC_MNT, patient);
   call_plain(handle, "no results", MOUNTPROC_UMNTALL, patient);
   call_plain(handle, "no procedure", 99, patient);

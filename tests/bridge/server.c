@@ -48,7 +48,7 @@ fhstatus* mountproc_mnt_1_svc(dirpath* path, struct svc_req* call) {
 mountlist* mountproc_dump_1_svc(void* none, struct svc_req* call) { return &mounted; }
 void* mountproc_umnt_1_svc(dirpath* path, struct svc_req* call) { return &done; }
 void* mountproc_umntall_1_svc(void* none, struct svc_req* call) {
-  xdr_free(ROUTINE(xdr_mountlist), &mounted);
+  xdr_free(ROUTINE(xdr_mountlist), (void*)&mounted);
   return &done;
 }
 exports* mountproc_export_1_svc(void* none, struct svc_req* call) {
@@ -108,7 +108,7 @@ static void quirks(struct svc_req* call, SVCXPRT* handle) {
       svcerr_noproc(handle);
       return;
   }
-  svc_sendreply(handle, ROUTINE(xdr_wrapstring), &result);
+  svc_sendreply(handle, ROUTINE(xdr_wrapstring), (void*)&result);
 }
 
 int main(int argc, char** argv) {

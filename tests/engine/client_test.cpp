@@ -233,6 +233,40 @@ TEST_CASE("A coroutine awaits calls, and may not block inside the loop") {
   CHECK(error_of(outcomes.all[3]).kind == ErrorKind::kInvalid);
 }
 
+TEST_CASE("Closing also finishes the calls that its callbacks start") {
+  Rig rig;
+  rig.hold(1);
+  Client client = rig.connect();
+  int completions = 0;
+  std::function<void()> retry = [&] {
+    client.call(client.prepare(procedure(1)), [&](const Result<Reply>&) {
+      if (++completions < 50) retry();
+    });
+  };
+  retry();
+  client.close();
+  CHECK(completions == 50);
+}
+
+TEST_CASE("A call waits while its XID is unanswered on the connection") {
+  Rig rig;
+  rig.hold(1);
+  Outcomes outcomes;
+  Client client = rig.connect();
+  must(null_call(client));
+  for (int i = 0; i < 2; ++i) {
+    client.set_next_xid(7);
+    client.call(client.prepare(procedure(1)), outcomes.collector());
+  }
+  for (int i = 0; i < 2; ++i) {
+    rig.settle();
+    REQUIRE(rig.held.size() == 1);
+    CHECK(rig.held[0].xid() == 7);
+    rig.release();
+  }
+  rig.run_until([&] { return outcomes.successes() == 2; });
+}
+
 TEST_CASE("Calls are spread over a client's connections") {
   Rig rig({.kind = GENERATE("iwarp", "tcp")});
   rig.hold(1);

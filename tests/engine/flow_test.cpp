@@ -195,6 +195,24 @@ TEST_CASE("Stalled peers that hold all the memory are dropped when others need i
   CHECK_THAT(rig.log.back(), ContainsSubstring("stalled"));
 }
 
+TEST_CASE("A call that waits its turn does not hold the memory that an earlier one needs") {
+  Rig rig({.kind = "iwarp", .server = {.memory_bytes = 4 * kMiB}});
+  rig.server.add(
+      procedure(1), [](Request request) { std::move(request).reply(); }, RunOn::kInOrder);
+  const Data data = noise(3'500'000);
+  Outcomes outcomes;
+  Client client = rig.connect();
+  must(null_call(client));
+  for (const std::size_t size : {kMiB, data.size(), std::size_t{0}}) {
+    Call call = client.prepare(procedure(1));
+    call.args().bulk(Bytes(data).first(size));
+    if (size == 0) call.max_results(kMiB);
+    client.call(std::move(call), outcomes.collector());
+  }
+  rig.run_until([&] { return outcomes.all.size() == 3; });
+  CHECK(outcomes.successes() == 3);
+}
+
 TEST_CASE("A call that outlives its connection holds memory only for its arguments") {
   Rig rig;
   rig.hold(1);

@@ -10,7 +10,7 @@ refuses() {
   printf '/* A comment\n   of two lines. */\n%b\n' "$3" >bad.x
   expect 1 "^bad.x:$1: error: .*$2" generate bad.x "${@:4}"
 }
-program() { echo "program P { version V {\n$1\n} = 1; } = 7;"; }
+program() { printf 'program P { version V {\n%s\n} = 1; } = 7;' "$1"; }
 
 refuses 4 "expected ';', and found '}'" 'struct s {\nint a }; '
 refuses 3 "found the end of the file" 'struct s { int a;'
@@ -28,13 +28,24 @@ refuses 3 "with a real field" 'struct s { int a; };' --bulk s.b
 refuses 1 "no such procedure" 'struct s { int a; };' --max-reply GET=8
 refuses 4 "cannot be in an array" \
   "struct s { opaque d<8>; };\ntypedef s many<4>;\n$(program 'many GET(void) = 1;')" --bulk s.d
+refuses 4 "follows one that may be absent" \
+  "typedef opaque d<8>;\nstruct s { d *first; d second; };\n$(program 's GET(void) = 1;')" --bulk d
+refuses 5 "hides the type 'at'" 'typedef int at;\nstruct s { at at;\nat size; };'
+printf '%b\n' "typedef string n<65535>;\ntypedef n all<65535>;\n$(program 'all ERRNO(void) = 1;')" >huge.x
+generate huge.x
+includes=(-I/usr/include/tirpc)
+for layer in proto transport rpc/channel rpc; do includes+=("-I$generator/../../../$layer/include"); done
+expect 1 'huge.x:4: the reply of ERRNO can exceed 1 GiB' \
+  c++ -std=c++20 -fsyntax-only -fmax-errors=1 -w "${includes[@]}" -xc++ out/huge.rdmarpc.h
+rm -r out
 expect 1 'missing.x' generate missing.x
 
 # As an editor on Windows saves it, with a comment in Latin-1.
 spray=/usr/include/rpcsvc/spray.x
-generate "$spray"
+cp "$spray" .
+generate spray.x
 mv out clean
-{ printf '\xef\xbb\xbf/* \xe9 */\r\n'; sed 's/$/\r/' "$spray"; } >spray.x
+{ printf '\xef\xbb\xbf/* \xe9 */ '; sed 's/$/\r/' "$spray"; } >spray.x
 generate spray.x
 diff -r clean out
 

@@ -8,9 +8,9 @@ namespace {
 using namespace transport;
 
 /// A raw initiator, and our responder.
-struct Responder : World {
-  explicit Responder(std::string_view request = "50 02 0004 0008 0008",
-                     const QueuePairOptions& options = Endpoint::kOptions)
+struct RawInitiator : World {
+  explicit RawInitiator(std::string_view request = "50 02 0004 0008 0008",
+                        const QueuePairOptions& options = Endpoint::kOptions)
       : World("iwarp") {
     peer.connect(ours.listen(options));
     peer.send(mpa_request(request));
@@ -44,13 +44,13 @@ TEST_CASE("The responder answers each kind of MPA Request in kind") {
       {"50 02 0004 8004 4000", "50 02 0004 8001 4004"},  // By Read, which needs an IRD.
       {"50 02 0004 c004 0004", "50 02 0004 c004 0004"},  // By Send.
   }));
-  CHECK(Responder(request).reply == mpa_reply(reply));
+  CHECK(RawInitiator(request).reply == mpa_reply(reply));
 }
 
 TEST_CASE("Either end's C bit turns CRC on") {
   QueuePairOptions options = Endpoint::kOptions;
   options.crc = GENERATE(false, true);
-  Responder test("10 02 0004 0008 0008", options);
+  RawInitiator test("10 02 0004 0008 0008", options);
   CHECK(test.reply[16] == (options.crc ? std::byte{0x50} : std::byte{0x10}));
   Data damaged = fpdu(untagged(3, 0, 1, text("call")));
   damaged.back() ^= std::byte{1};
@@ -75,7 +75,7 @@ TEST_CASE("A bad MPA Request closes the connection without a Reply") {
 }
 
 TEST_CASE("The responder sends no FPDU before it has received one") {
-  Responder test;
+  RawInitiator test;
   test.ours.send(text("early"));
   CHECK(test.peer.receive_waiting().empty());
   test.peer.send(fpdu(tagged(0, {0xbad, UINT64_MAX}, {})));  // An empty Write is not checked.
@@ -104,7 +104,7 @@ TEST_CASE("The initiator waits for the Reply, and wakes a peer that missed its f
 
 TEST_CASE(
     "MSNs start at 1 and count messages on each queue, and tagged messages do not interleave") {
-  Responder test;
+  RawInitiator test;
   const Data data = noise(150'000);
   const RemoteAddress source = test.ours.expose(data, Access::kRemoteRead);
   test.ours.send(noise(70'000));
@@ -131,7 +131,7 @@ TEST_CASE(
 }
 
 TEST_CASE("FPDUs of up to 65,535 bytes may be split anywhere, and kinds may interleave") {
-  Responder test;
+  RawInitiator test;
   const Data big = noise(65535 - 14);
   const RemoteAddress to = test.ours.expose(Data(big.size() + 3), Access::kRemoteWrite);
   const Data stream = fpdu(untagged(3, 0, 1, text("in t"), 0, false)) +
@@ -153,7 +153,7 @@ TEST_CASE("FPDUs of up to 65,535 bytes may be split anywhere, and kinds may inte
 TEST_CASE("Each broken rule gets the Terminate that the RFCs name") {
   QueuePairOptions options = Endpoint::kOptions;
   options.receives = 1;
-  Responder test("50 02 0004 0008 0008", options);
+  RawInitiator test("50 02 0004 0008 0008", options);
   const RemoteAddress readable = test.ours.expose(noise(16), Access::kRemoteRead);
   const RemoteAddress writable = test.ours.expose(noise(16), Access::kRemoteWrite);
   const Data four = text("four");
@@ -194,7 +194,7 @@ TEST_CASE("Each broken rule gets the Terminate that the RFCs name") {
 }
 
 TEST_CASE("Only the expected Read Response gets into a sink") {
-  Responder test;
+  RawInitiator test;
   test.peer.send(fpdu(tagged(0, {}, {})));
   const MutableBytes sink = test.ours.start_read(8, {1, 0});
   std::ranges::fill(sink, std::byte{0});
@@ -213,7 +213,7 @@ TEST_CASE("Only the expected Read Response gets into a sink") {
 }
 
 TEST_CASE("IRD is enforced, rounded up to a power of two as siw rounds its ORD") {
-  Responder test("50 02 0004 0008 0003");
+  RawInitiator test("50 02 0004 0008 0003");
   const RemoteAddress source = test.ours.expose(noise(4), Access::kRemoteRead);
   const auto burst = [&](std::uint32_t first, std::uint32_t count) {
     Data requests;
@@ -229,7 +229,7 @@ TEST_CASE("IRD is enforced, rounded up to a power of two as siw rounds its ORD")
 }
 
 TEST_CASE("A Read beyond ORD blocks the send queue") {
-  Responder test("50 02 0004 0001 0000");
+  RawInitiator test("50 02 0004 0001 0000");
   test.peer.send(fpdu(tagged(0, {}, {})));
   test.ours.start_read(4, {1, 0});
   test.ours.start_read(4, {2, 0});
@@ -242,7 +242,7 @@ TEST_CASE("A Read beyond ORD blocks the send queue") {
 }
 
 TEST_CASE("Revoking a key in the middle of a transfer closes the connection") {
-  Responder test;
+  RawInitiator test;
   const bool write = GENERATE(false, true);
   const RemoteAddress target = test.ours.expose(Data(write ? 1000 : 32 * kMiB),
                                                 write ? Access::kRemoteWrite : Access::kRemoteRead);
@@ -257,7 +257,7 @@ TEST_CASE("Revoking a key in the middle of a transfer closes the connection") {
 }
 
 TEST_CASE("A peer that asks for markers gets one every 512 bytes") {
-  Responder test("d0 02 0004 0008 0008");
+  RawInitiator test("d0 02 0004 0008 0008");
   test.peer.send(fpdu(tagged(0, {}, {})));
   test.ours.send(noise(1100));
   const Data plain = fpdu(untagged(3, 0, 1, noise(1100)));
@@ -268,7 +268,7 @@ TEST_CASE("A peer that asks for markers gets one every 512 bytes") {
 }
 
 TEST_CASE("A Terminate is reported with its raw bytes, since siw swaps them") {
-  Responder test;
+  RawInitiator test;
   test.peer.send(fpdu(untagged(7, 2, 1, hex("2102 0000"))));
   CHECK_THAT(test.ours.wait_until_closed().message, ContainsSubstring("0x2102"));
   CHECK(test.peer.receive_to_end().empty());

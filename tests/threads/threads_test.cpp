@@ -185,6 +185,50 @@ TEST_CASE("Workers run at once, and blocked ones do not delay the loop's handler
   CHECK(successes == 4);
 }
 
+TEST_CASE("Two workers can both stop their server") {
+  std::latch both(2);
+  std::latch stopped(2);
+  Server server;
+  server.add(
+      kEcho,
+      [&](Request) {
+        both.arrive_and_wait();
+        server.stop();
+        stopped.count_down();
+      },
+      RunOn::kWorker);
+  Client client = must(Client::connect(must(server.listen("tcp://127.0.0.1:0"))));
+  for (int i = 0; i < 2; ++i) client.call(client.prepare(kEcho), {});
+  stopped.wait();
+  CHECK(server.statistics().connections == 0);
+}
+
+TEST_CASE("At most 4,096 calls of closed connections wait for a worker") {
+  std::latch release(1);
+  std::atomic<int> ran = 0;
+  Server server({.credits = 4096});
+  server.add(
+      kEcho,
+      [&](Request request) {
+        release.wait();
+        ++ran;
+        std::move(request).reply();
+      },
+      RunOn::kInOrder);
+  const std::string url = must(server.listen("iwarp://127.0.0.1:0"));
+  for (int i = 0; i < 2; ++i) {
+    Client client = must(Client::connect(url, {.credits = 4096}));
+    must(client.call(client.prepare({kEcho.program, 1, 0})));
+    for (int j = 0; j < 3000; ++j) client.call(client.prepare(kEcho), {});
+    while (server.statistics().calls < 3001U * (i + 1)) std::this_thread::sleep_for(1ms);
+  }
+  while (server.statistics().connections > 0) std::this_thread::sleep_for(1ms);
+  release.count_down();
+  Client last = must(Client::connect(url));
+  must(last.call(last.prepare(kEcho)));
+  CHECK(ran == 1 + 4096 + 1);
+}
+
 TEST_CASE("A client with its own thread can be destroyed in its callback") {
   Server server;
   server.add(kEcho, [](Request request) { std::move(request).reply(); });

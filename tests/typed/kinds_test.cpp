@@ -127,6 +127,14 @@ TEST_CASE("Two bulk fields, one a string, take a chunk each", "[device]") {
     CHECK((rig.loop().counters().reads == 2 && rig.loop().counters().writes == 2));
 }
 
+TEST_CASE("A typed client can carry credentials of its own") {
+  Rig rig;
+  Client client = rig.connect();
+  const AuthSys user{.uid = 1234};
+  const auto reply = must(rdmarpc_test_1_client(client, &user).test_stat(1).wait());
+  CHECK(reply.results().uid == 1234);
+}
+
 TEST_CASE("A list of 30,000 entries passes in both directions") {
   KindsRig rig;
   std::string name = "entry";

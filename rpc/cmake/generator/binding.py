@@ -22,8 +22,13 @@ from model import (
 def check_types(specification: Specification) -> None:
     defined: set[str] = set()
     for definition in specification.definitions.values():
+        hidden: set[str] = set()
         for declaration in declarations_of(definition):
             _check_type(specification, declaration)
+            if declaration.type in hidden and declaration.type != definition.name:
+                reason = f"in C++, an earlier field hides the type '{declaration.type}'; rename it"
+                raise Unsupported(declaration.place, reason)
+            hidden.add(declaration.name)
             by_value = declaration.shape in (Shape.ONE, Shape.FIXED)
             later = declaration.type in specification.definitions.keys() - defined
             if by_value and later:
@@ -79,6 +84,7 @@ class Extent:
     size: str = "0"  # A C++ expression, without the content of bulk fields.
     unbounded: Declaration | None = None  # Why there is no such size.
     bulk: list[Declaration] = field(default_factory=list)  # In their order on the wire.
+    may_lack_bulk: bool = False
 
 
 class Measure:
@@ -114,6 +120,7 @@ class Measure:
                 element.size = f"::rdmarpc::xdr::times({bound}, {element.size})"
         if shape in (Shape.OPTIONAL, Shape.VARIABLE):
             element.size = f"4 + {element.size}"
+        element.may_lack_bulk |= shape is Shape.OPTIONAL
         if shape is Shape.VARIABLE and not bound:
             element.unbounded = declaration
         return element
@@ -145,16 +152,22 @@ class Measure:
             return self.declaration(definition.declaration)
         parts = [self.declaration(each) for each in declarations_of(definition)]
         unbounded = next((each.unbounded for each in parts if each.unbounded), None)
+        with_bulk = [each for each in parts if each.bulk]
+        may_lack = any(each.may_lack_bulk for each in with_bulk)
         if not isinstance(definition, Union):
+            # Results take their chunks in order, so a later one would get the absent one's memory.
+            if any(each.may_lack_bulk for each in with_bulk[:-1]):
+                reason = f"in '{definition.name}', a bulk field follows one that may be absent"
+                raise Unsupported(definition.place, reason)
             size = " + ".join(each.size for each in parts)
-            return Extent(size, unbounded, [item for each in parts for item in each.bulk])
-        with_bulk = [each.bulk for each in parts if each.bulk]
-        if any(_bounds(each) != _bounds(with_bulk[0]) for each in with_bulk):
+            return Extent(size, unbounded, [item for each in parts for item in each.bulk], may_lack)
+        if any(_bounds(each.bulk) != _bounds(with_bulk[0].bulk) for each in with_bulk):
             reason = f"the arms of '{definition.name}' differ in their bulk fields"
             raise Unsupported(definition.place, reason)
         sizes = ", ".join(each.size for each in parts[1:])
         size = f"4 + std::max<std::uint64_t>({{{sizes}}})"
-        return Extent(size, unbounded, with_bulk[0] if with_bulk else [])
+        may_lack |= len(with_bulk) < len(definition.arms)
+        return Extent(size, unbounded, with_bulk[0].bulk if with_bulk else [], may_lack)
 
 
 def _bounds(items: list[Declaration]) -> list[str]:

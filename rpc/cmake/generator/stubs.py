@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import re
 
 from binding import Measure
 from coders import Coders, indent
 from model import BUILTINS, Declaration, Procedure, Specification, Version
 from syntax import CXX_KEYWORDS
+
+# Ours, and the system's macros in lower case.
+TAKEN_NAMES = frozenset("add_to assert errno linux offsetof stderr stdin stdout unix".split())
 
 
 class Stubs:
@@ -67,7 +71,12 @@ class Stubs:
 
     def client(self, version: Version) -> list[str]:
         name = f"{_prefix(version)}_client"
-        lines = [f"explicit {name}(::rdmarpc::Client& client) : client_(&client) {{}}"]
+        lines = [
+            "/// `credentials` replace the client's own, and must last while methods are called.",
+            f"explicit {name}(::rdmarpc::Client& client,",
+            "    const ::rdmarpc::AuthSys* credentials = nullptr)",
+            "    : client_(&client), credentials_(credentials) {}",
+        ]
         for procedure in version.procedures:
             lines += self.client_method(version, procedure)
         return [
@@ -80,13 +89,23 @@ class Stubs:
             "",
             " private:",
             "  ::rdmarpc::Client* client_;",
+            "  const ::rdmarpc::AuthSys* credentials_;",
             "};",
         ]
 
     def client_method(self, version: Version, procedure: Procedure) -> list[str]:
         extent = Measure(self.specification).reply(procedure)
         parameters = self.arguments(procedure)
-        body = [f"::rdmarpc::Call call_ = client_->prepare({_identity(version, procedure)});"]
+        too_large = (
+            f"{procedure.place}: the reply of {procedure.name} can exceed 1 GiB; "
+            f"add MAX_REPLY {procedure.name}=BYTES"
+        )
+        body = [
+            f"static_assert({extent.size} <= 1U << 30, {json.dumps(too_large)});",
+            f"constexpr ::rdmarpc::Procedure called_{_identity(version, procedure)};",
+            "::rdmarpc::Call call_ = credentials_ ? client_->prepare(called_, *credentials_)",
+            "                                     : client_->prepare(called_);",
+        ]
         if parameters:
             body.append(f"{self.codec(procedure.argument)}.encode(call_.args(), args_);")
         for index, item in enumerate(extent.bulk):
@@ -149,5 +168,5 @@ def _identity(version: Version, procedure: Procedure) -> str:
 
 def _method(procedure: Procedure) -> str:
     name = procedure.name.lower()
-    taken = name == procedure.name or name in CXX_KEYWORDS or name == "add_to"
+    taken = name == procedure.name or name in CXX_KEYWORDS or name in TAKEN_NAMES
     return f"{name}_" if taken else name

@@ -106,7 +106,8 @@ class RDMARPC_API Client {
   /// Completes the call with kCancelled soon, unless its outcome is already known.
   void cancel(CallId id);
   /// Cancels all calls, and later ones too. Their callbacks have run when this returns, unless it
-  /// is itself called from a callback: then they run right after that one.
+  /// is itself called from a callback: then they run right after that one. That holds for the calls
+  /// that those callbacks start too, but it gives up on one that retries kCancelled 100,000 times.
   void close();
 
   /// The memory must be writable.

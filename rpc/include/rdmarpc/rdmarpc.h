@@ -193,7 +193,8 @@ RDMARPC_API bool rdmarpc_request_auth_sys(rdmarpc_request* request,
 RDMARPC_API void* rdmarpc_request_allocate(rdmarpc_request* request, size_t size) RDMARPC_NOEXCEPT;
 RDMARPC_API void rdmarpc_request_on_release(rdmarpc_request* request, void (*action)(void*),
                                             void* context) RDMARPC_NOEXCEPT;
-/* Each of these two ends the handle. RDMARPC_AUTH_ERROR is sent as AUTH_TOOWEAK. */
+/* Each of these two ends the handle. RDMARPC_AUTH_ERROR is sent as AUTH_TOOWEAK. The version
+ * mismatches are the library's to send: from here they would name no versions. */
 RDMARPC_API void rdmarpc_request_reply(rdmarpc_request* request) RDMARPC_NOEXCEPT;
 RDMARPC_API void rdmarpc_request_reject(rdmarpc_request* request,
                                         rdmarpc_status status) RDMARPC_NOEXCEPT;

@@ -46,7 +46,6 @@ class RDMARPC_API Request {
   /// so send only what you have filled.
   MutableBytes allocate(std::size_t bytes);
   /// Runs `action`, on any thread, when the memory given to results() is no longer needed.
-  /// At most one for a request.
   void on_release(UniqueFunction<void()> action);
 
   /// Sends results(); or GARBAGE_ARGS if args() has failed.

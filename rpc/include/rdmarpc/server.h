@@ -86,7 +86,7 @@ class RDMARPC_API Server {
   void limit_credits(std::uint32_t credits);
   /// Stops listening, gives the calls in progress up to `grace` to finish, closes every connection,
   /// and waits for running handlers. On the loop's thread, inside a handler or callback, it only
-  /// closes, and does so after that has returned.
+  /// closes, and does so after that has returned. On a worker it does not wait for other handlers.
   void stop(std::chrono::nanoseconds grace = {});
 
   /// For the memory of bulk results. It must be writable.
