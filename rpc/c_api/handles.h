@@ -46,8 +46,8 @@ auto fence(rdmarpc_error* error, Body body) noexcept -> decltype(body()) {
 
 /// A handle that the caller owns, until its destroy function.
 template <typename Handle, typename Content>
-Handle* make_handle(Content content) {
-  return new Handle{std::move(content)};
+Handle* make_handle(Content&& content) {
+  return new Handle{std::forward<Content>(content)};
 }
 
 /// A fence for encoding, whose failure is sticky.

@@ -64,7 +64,8 @@ struct Mount : mountprog_1_server {
   void mountproc_export(Responder<exports> responder) override {
     groupnode group{host.data(), nullptr};
     exportnode node{mounted.at(0).data(), &group, nullptr};
-    responder.reply(&node);
+    exportnode* const list = &node;
+    responder.reply(list);
   }
   void mountproc_exportall(Responder<exports> responder) override { responder.reply(nullptr); }
 
