@@ -56,11 +56,13 @@ if(RDMARPC_PROGRAMS OR RDMARPC_TESTS)
   find_package(CLI11 REQUIRED)
   find_package(nlohmann_json REQUIRED)
   find_package(spdlog REQUIRED)
+  pkg_check_modules(rdmarpc_sodium REQUIRED IMPORTED_TARGET libsodium)
+  pkg_check_modules(rdmarpc_toml REQUIRED IMPORTED_TARGET tomlplusplus)
   # The headers that the linter needs before anything is compiled.
   add_custom_target(rdmarpc_generated)
   rdmarpc_add_service(rdmarpc_test_service proto/test_program.x LIBRARY rdmarpc_rpc
     BULK test_echo_message.data test_read_result.data test_write_args.data)
-  add_dependencies(rdmarpc_generated rdmarpc_test_service)
+  add_dependencies(rdmarpc_generated rdmarpc_test_service rdmarpc_nfs3 rdmarpc_mount3)
   add_library(rdmarpc_test_program STATIC proto/test_file.cpp)
   target_link_libraries(rdmarpc_test_program PUBLIC rdmarpc_test_service)
 

@@ -28,12 +28,16 @@ ExitCode exit_code_for(const Error& error) {
 
 Failure::Failure(const Error& error) : Failure(exit_code_for(error), error.message) {}
 
-Client connect(const Target& target, ClientOptions options) {
-  options.call_timeout = std::chrono::duration_cast<std::chrono::nanoseconds>(
-      std::chrono::duration<double>(target.timeout_s));
-  options.wait_out_outages = false;
+void set_timeouts(ClientOptions& options, double seconds) {
+  options.call_timeout =
+      std::chrono::duration_cast<std::chrono::nanoseconds>(std::chrono::duration<double>(seconds));
   options.connect_timeout = std::min(options.connect_timeout, options.call_timeout);
-  return value_or_fail(Client::connect(target.url, options));
+}
+
+Client connect(const Target& target, ClientOptions options) {
+  set_timeouts(options, target.timeout_s);
+  options.wait_out_outages = false;
+  return Client::connect(target.url, options).value();
 }
 
 std::string human_bytes(double bytes) {

@@ -31,17 +31,12 @@ class Failure : public std::runtime_error {
   ExitCode code_;
 };
 
-template <typename T>
-T value_or_fail(Result<T> result) {
-  if (!result) throw Failure(result.error());
-  return *std::move(result);
-}
-
 struct Target {
   std::string url;
   double timeout_s = 30;
 };
 
+void set_timeouts(ClientOptions& options, double seconds);
 Client connect(const Target& target, ClientOptions options = {});
 
 /// As in "1.5 MiB".

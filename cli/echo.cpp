@@ -47,7 +47,7 @@ class Pipeline {
   Bytes receive_block() {
     Block block = std::move(in_flight_.front());
     in_flight_.pop_front();
-    const TypedReply reply = value_or_fail(block.outcome.get());
+    const TypedReply reply = block.outcome.get().value();
     const Bytes returned = bytes_of(reply.results().data);
     if (reply.results().tag != block.offset || !proto::same_data(block.sent, returned, true)) {
       throw Failure(ExitCode::kWrongData,

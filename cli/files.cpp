@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <random>
 
 #include "cli/command.h"
 
@@ -15,6 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMaxLinks = 40;
+constexpr std::array<std::byte, 4096> kZeroBlock{};
 
 // NOLINTNEXTLINE(*-non-const-global-variables): a signal handler can reach nothing else.
 std::atomic<const char*> unfinished_file = nullptr;
@@ -32,20 +34,58 @@ void remove_on_signals(const char* path) {
   }
 }
 
-[[noreturn]] void fail(std::string_view action, const fs::path& path) {
-  const std::string cause = std::system_category().message(errno);
-  throw Failure(ExitCode::kFailed, fmt::format("cannot {} {:?}: {}", action, path.native(), cause));
-}
-
 FileHandle open_file(const fs::path& path, const char* mode, int standard) {
   const int copy = path == "-" ? dup(standard) : 0;
-  if (copy < 0) fail("open", path);
+  if (copy < 0) fail_local("open", path);
   FileHandle file(path == "-" ? fdopen(copy, mode) : std::fopen(path.c_str(), mode));
-  if (!file) fail("open", path);
+  if (!file) fail_local("open", path);
   return file;
 }
 
 }  // namespace
+
+void fail_local(std::string_view action, const fs::path& path) {
+  const std::string cause = std::system_category().message(errno);
+  throw Failure(ExitCode::kFailed, fmt::format("cannot {} {:?}: {}", action, path.native(), cause));
+}
+
+std::uint32_t current_umask() {
+  const mode_t mask = umask(0);
+  umask(mask);
+  return mask;
+}
+
+std::string temporary_name() {
+  std::random_device random;
+  return fmt::format(".rdmarpc-{:08x}{:08x}", random(), random());
+}
+
+std::vector<fs::path> list_directory(const fs::path& path) try {
+  std::vector<fs::path> paths(fs::directory_iterator(path), fs::directory_iterator{});
+  std::ranges::sort(paths);
+  return paths;
+} catch (const fs::filesystem_error& error) {
+  errno = error.code().value();
+  fail_local("list", path);
+}
+
+std::string link_target(const fs::path& path) {
+  std::error_code error;
+  const fs::path target = fs::read_symlink(path, error);
+  errno = error.value();
+  if (error) fail_local("read", path);
+  return target;
+}
+
+void replace_with_symlink(const fs::path& path, const std::string& target) {
+  const fs::path temporary = path.parent_path() / temporary_name();
+  if (symlink(target.c_str(), temporary.c_str()) != 0) fail_local("create", path);
+  if (std::rename(temporary.c_str(), path.c_str()) == 0) return;
+  const int error = errno;
+  unlink(temporary.c_str());
+  errno = error;
+  fail_local("create", path);
+}
 
 void CloseFile::operator()(std::FILE* file) const { std::ignore = std::fclose(file); }
 
@@ -54,8 +94,18 @@ InputFile::InputFile(const fs::path& path)
 
 Bytes InputFile::read(MutableBytes buffer) {
   const std::size_t size = std::fread(buffer.data(), 1, buffer.size(), file_.get());
-  if (std::ferror(file_.get()) != 0) fail("read", path_);
+  if (std::ferror(file_.get()) != 0) fail_local("read", path_);
   return buffer.first(size);
+}
+
+std::optional<Extent> InputFile::seek_data(std::uint64_t offset) {
+  // Flushing makes the stream forget its buffer and its position, which lseek() is about to move.
+  const int fd = std::fflush(file_.get()) == 0 ? fileno(file_.get()) : -1;
+  const off_t start = lseek(fd, static_cast<off_t>(offset), SEEK_DATA);
+  if (start < 0 && errno == ENXIO) return std::nullopt;
+  const off_t end = start < 0 ? start : lseek(fd, start, SEEK_HOLE);
+  if (end < 0 || fseeko(file_.get(), start, SEEK_SET) != 0) fail_local("read", path_);
+  return Extent{static_cast<std::uint64_t>(start), static_cast<std::uint64_t>(end - start)};
 }
 
 std::optional<std::uint64_t> InputFile::size() const {
@@ -64,41 +114,51 @@ std::optional<std::uint64_t> InputFile::size() const {
   return status.st_size;
 }
 
-OutputFile::OutputFile(const fs::path& path) : path_(path) {
+OutputFile::OutputFile(const fs::path& path, const OutputOptions& options) : path_(path) {
   struct stat existing{};
-  const bool exists = stat(path.c_str(), &existing) == 0;
+  const bool exists = (options.follows ? stat : lstat)(path.c_str(), &existing) == 0;
+  if (options.follows) {
+    if (open_directly(exists ? &existing : nullptr)) return;
+    follow_links();
+  }
+  const bool replaces = exists && S_ISREG(existing.st_mode);
+  if (replaces && access(path.c_str(), W_OK) != 0) fail_local("write", path);
+  create_temporary();
+  sparse_ = options.sparse;
+  // Only root may give a file away; anyone else's copy is their own.
+  if (replaces) std::ignore = fchown(fileno(file_.get()), existing.st_uid, existing.st_gid);
+  fchmod(fileno(file_.get()), replaces ? existing.st_mode & ACCESSPERMS : options.mode);
+}
+
+bool OutputFile::open_directly(const struct stat* existing) {
   // Such as /dev/stdout, which the shell may have opened for appending.
   for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) {
     struct stat open{};
-    if (path == "-" || (exists && fstat(standard, &open) == 0 && open.st_dev == existing.st_dev &&
-                        open.st_ino == existing.st_ino)) {
+    if (path_ == "-" || (existing != nullptr && fstat(standard, &open) == 0 &&
+                         open.st_dev == existing->st_dev && open.st_ino == existing->st_ino)) {
       file_ = open_file("-", "wb", standard);
-      return;
+      return true;
     }
   }
-  if (exists && !S_ISREG(existing.st_mode)) {
-    file_ = open_file(path, "wb", STDOUT_FILENO);
-    return;
+  if (existing != nullptr && !S_ISREG(existing->st_mode))
+    file_ = open_file(path_, "wb", STDOUT_FILENO);
+  return file_ != nullptr;
+}
+
+/// A symbolic link stays, and its target is replaced or made.
+void OutputFile::follow_links() {
+  std::error_code absent;
+  for (int links = 0; fs::is_symlink(path_, absent); ++links) {
+    errno = ELOOP;
+    if (links == kMaxLinks) fail_local("create", path_);
+    path_ = path_.parent_path() / link_target(path_);
   }
-  if (exists && access(path.c_str(), W_OK) != 0) fail("write", path);
-  create_temporary();
-  const mode_t mask = umask(0);
-  umask(mask);
-  // Only root may give a file away; anyone else's copy is their own.
-  if (exists) std::ignore = fchown(fileno(file_.get()), existing.st_uid, existing.st_gid);
-  fchmod(fileno(file_.get()), exists ? existing.st_mode & 0777 : 0666 & ~mask);
 }
 
 void OutputFile::create_temporary() {
-  // A symbolic link stays, and its target is replaced or made.
-  for (int links = 0; fs::is_symlink(path_); ++links) {
-    errno = ELOOP;
-    if (links == kMaxLinks) fail("create", path_);
-    path_ = path_.parent_path() / fs::read_symlink(path_);
-  }
   std::string name = path_.parent_path() / ".rdmarpc-XXXXXX";
   const int fd = mkstemp(name.data());
-  if (fd < 0) fail("create", path_);
+  if (fd < 0) fail_local("create", path_);
   temporary_ = std::move(name);
   remove_on_signals(temporary_.c_str());
   file_.reset(fdopen(fd, "wb"));
@@ -109,14 +169,29 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::write(Bytes data) {
-  if (data.empty()) return;
-  if (std::fwrite(data.data(), 1, data.size(), file_.get()) != data.size()) fail("write", path_);
+  const auto zeros_at = [&](std::size_t offset) {
+    return sparse_ && data.size() - offset >= kZeroBlock.size() &&
+           std::memcmp(&data[offset], kZeroBlock.data(), kZeroBlock.size()) == 0;
+  };
+  while (!data.empty()) {
+    const bool hole = zeros_at(0);
+    std::size_t size = 0;
+    while (size < data.size() && zeros_at(size) == hole)
+      size = std::min(size + kZeroBlock.size(), data.size());
+    if (hole ? fseeko(file_.get(), static_cast<off_t>(size), SEEK_CUR) != 0
+             : std::fwrite(data.data(), 1, size, file_.get()) != size) {
+      fail_local("write", path_);
+    }
+    data = data.subspan(size);
+  }
 }
 
 void OutputFile::commit() {
-  if (std::fclose(file_.release()) != 0) fail("write", path_);
+  if (sparse_ && ftruncate(fileno(file_.get()), ftello(file_.get())) != 0)
+    fail_local("write", path_);
+  if (std::fclose(file_.release()) != 0) fail_local("write", path_);
   if (!temporary_.empty() && std::rename(temporary_.c_str(), path_.c_str()) != 0) {
-    fail("create", path_);
+    fail_local("create", path_);
   }
   unfinished_file = nullptr;
 }

@@ -2,7 +2,9 @@
 #include <iostream>
 
 #include "cli/bench.h"
+#include "cli/cp.h"
 #include "cli/echo.h"
+#include "cli/ls.h"
 #include "cli/ping.h"
 
 namespace rdmarpc::cli {
@@ -20,13 +22,17 @@ std::string check_seconds(const std::string& text) {
   return valid ? "" : "must be from 0.001 to 1000000 seconds";
 }
 
+void add_timeout(CLI::App& command, double& seconds) {
+  command.add_option("--timeout", seconds, "Seconds to wait for each reply")
+      ->capture_default_str()
+      ->check(check_seconds);
+}
+
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& purpose,
                       Target& target) {
   CLI::App& command = *app.add_subcommand(name, purpose);
   command.add_option("URL", target.url, "The server")->required();
-  command.add_option("--timeout", target.timeout_s, "Seconds to wait for each reply")
-      ->capture_default_str()
-      ->check(check_seconds);
+  add_timeout(command, target.timeout_s);
   return command;
 }
 
@@ -72,13 +78,44 @@ void add_bench(CLI::App& app, BenchOptions& options) {
   command.callback([&] { bench(options); });
 }
 
+void add_remote(CLI::App& command, RemoteOptions& options) {
+  command
+      .add_option("--mount-port", options.mount_port, "MOUNT's TCP port (default: found by asking)")
+      ->check(CLI::Range(1, UINT16_MAX));
+  add_timeout(command, options.timeout_s);
+}
+
+void add_cp(CLI::App& app, CpOptions& options) {
+  CLI::App& command = *app.add_subcommand("cp", "Copy to or from an NFS server");
+  command
+      .add_option("FROM", options.from, "URL/absolute/path, or a local path; - is standard input")
+      ->required();
+  command.add_option("TO", options.to, "The other of the two; - is standard output")->required();
+  command.add_flag("-r,-R,--recursive", options.recursive, "Copy directories, and links as links");
+  add_remote(command, options.remote);
+  command.callback([&] { cp(options); });
+}
+
+void add_ls(CLI::App& app, LsOptions& options) {
+  CLI::App& command = *app.add_subcommand("ls", "List a directory of an NFS server");
+  command.add_option("URL", options.url, "URL/absolute/path")->required();
+  command.add_flag("-l,--long", options.detailed, "Show modes, owners, sizes and times");
+  command.add_flag("--json", options.json, "Print one JSON array");
+  add_remote(command, options.remote);
+  command.callback([&] { ls(options); });
+}
+
 ExitCode run(int argc, char** argv) {
-  CLI::App app("Calls ONC RPC servers over RDMA, software iWARP and TCP.", "rdmarpc");
+  CLI::App app("Calls ONC RPC and NFS servers over RDMA, software iWARP and TCP.", "rdmarpc");
   app.set_version_flag("--version", "rdmarpc " RDMARPC_VERSION);
   app.footer(kFooter)->require_subcommand(0, 1);
   PingOptions ping_options;
   EchoOptions echo_options;
   BenchOptions bench_options;
+  CpOptions cp_options;
+  LsOptions ls_options;
+  add_ls(app, ls_options);
+  add_cp(app, cp_options);
   add_ping(app, ping_options);
   add_echo(app, echo_options);
   add_bench(app, bench_options);
@@ -86,6 +123,8 @@ ExitCode run(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? ExitCode::kOk : ExitCode::kUsage;
+  } catch (const Exception& error) {
+    throw Failure(error.error());
   }
   if (app.get_subcommands().empty()) {
     std::cerr << app.help();

@@ -45,7 +45,7 @@ void ping(const PingOptions& options) {
   std::vector<double> times_us;
   for (std::uint32_t i = 0; i < options.count; ++i) {
     const auto start = std::chrono::steady_clock::now();
-    value_or_fail(client.call(client.prepare(options.procedure)));
+    client.call(client.prepare(options.procedure)).value();
     const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
     times_us.push_back(time.count());
   }

@@ -27,7 +27,9 @@ void draw(std::string line) {
 ProgressBar::ProgressBar(std::optional<std::uint64_t> total_bytes)
     : total_bytes_(total_bytes), on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
-ProgressBar::~ProgressBar() {
+ProgressBar::~ProgressBar() { wipe(); }
+
+void ProgressBar::wipe() const {
   if (on_terminal_) std::ignore = std::fputs("\r\x1b[K", stderr);
 }
 

@@ -15,6 +15,8 @@ class ProgressBar {
   ~ProgressBar();
 
   void update(std::uint64_t done_bytes);
+  /// Clears the line, for a message.
+  void wipe() const;
 
  private:
   std::optional<std::uint64_t> total_bytes_;

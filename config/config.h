@@ -1,11 +1,33 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "config/network.h"
+
 namespace rdmarpc::config {
+
+inline constexpr std::uint32_t kNobody = 65534;
+inline constexpr std::uint32_t kMaxPollMicroseconds = 10'000'000;
+inline constexpr std::array<std::string_view, 4> kLogLevels{"debug", "info", "warning", "error"};
+
+/// Which callers act as the export's anonymous user.
+enum class Squash : std::uint8_t { kNone, kRoot, kAll };
+
+std::vector<Network> loopback();
+
+struct Export {
+  std::string path{};  ///< Absolute and normal.
+  std::vector<Network> clients = loopback();
+  bool read_only = false;
+  Squash squash = Squash::kRoot;
+  std::uint32_t anonymous_uid = kNobody;
+  std::uint32_t anonymous_gid = kNobody;
+  bool privileged_port = false;  ///< Callers on tcp:// need one.
+};
 
 /// The daemon's validated configuration.
 struct Config {
@@ -13,13 +35,28 @@ struct Config {
   std::uint32_t credits = 128;
   std::uint32_t poll_us = 0;
   std::string log_level = "info";
+
+  std::vector<Export> exports;
+  std::string state_dir;
+  bool rpcbind = false;
 };
+
+/// Why `url` cannot be a listener, or nothing.
+std::string check_listener(const std::string& url);
+/// Adds `share` under the normal form of its path, or says why it cannot.
+std::string add_export(Config& config, Export share);
+/// Empty if the environment gives no home.
+std::string default_state_dir();
+
+/// Lays a TOML file over `config`. An error names the file, the line and the key.
+Result<> read_file(const std::string& path, Config& config);
 
 /// The flags asked for help or were wrong, and that has been printed.
 struct Exit {
   int code = 0;
 };
 
+/// Flags override the file that --config names.
 std::variant<Config, Exit> parse_flags(int argc, const char* const* argv);
 
 }  // namespace rdmarpc::config

@@ -8,34 +8,103 @@ namespace {
 
 constexpr int kUsageError = 2;
 
-std::string check_url(const std::string& text) {
-  const Result<proto::Url> url = proto::parse_url(text);
-  return url ? std::string() : url.error().message;
+/// What the flags say beyond the values of Config.
+struct Flags {
+  std::string file;
+  bool check = false;
+  std::vector<std::string> exports;
+  std::vector<std::string> allow;
+  Export rules;
+};
+
+void add_export_flags(CLI::App& app, Config& config, Flags& flags) {
+  CLI::Option* const exports = app.add_option("--export", flags.exports,
+                                              "Serve this directory over NFSv3; repeat it for more")
+                                   ->type_name("DIR");
+  app.add_option("--allow", flags.allow, "Clients that may use --export, beside loopback")
+      ->type_name("CIDR")
+      ->needs(exports);
+  app.add_flag("--read-only", flags.rules.read_only, "Refuse changes to --export")->needs(exports);
+  CLI::Option* const keep_root =
+      app.add_flag_callback(
+             "--no-root-squash", [&] { flags.rules.squash = Squash::kNone; },
+             "Let a client's root act as root")
+          ->needs(exports);
+  app.add_flag_callback(
+         "--all-squash", [&] { flags.rules.squash = Squash::kAll; },
+         "Make every caller act as nobody")
+      ->needs(exports)
+      ->excludes(keep_root);
+  app.add_flag("--privileged-port", flags.rules.privileged_port,
+               "Refuse tcp:// callers whose port is above 1023")
+      ->needs(exports);
+  app.add_option("--state-dir", config.state_dir, "Where the key of the file handles is kept")
+      ->type_name("DIR");
+  app.add_flag("--rpcbind", config.rpcbind, "Register NFS and MOUNT with the local rpcbind");
 }
 
-}  // namespace
-
-std::variant<Config, Exit> parse_flags(int argc, const char* const* argv) {
-  Config config;
-  CLI::App app("Serves ONC RPC over RDMA, software iWARP and TCP.", "rdmarpcd");
+/// Returns the exit code, if the program should end.
+std::optional<int> parse(int argc, const char* const* argv, Config& config, Flags& flags) {
+  CLI::App app("Serves ONC RPC and NFSv3 over RDMA, software iWARP and TCP.", "rdmarpcd");
   app.set_version_flag("--version", "rdmarpcd " RDMARPC_VERSION);
+  app.add_option("--config", flags.file, "A TOML file, which other flags override")
+      ->type_name("FILE");
+  app.add_flag("--check", flags.check, "Check the configuration, and exit");
   app.option_defaults()->always_capture_default();
   app.add_option("--listen", config.listen,
                  "iwarp://, rdma:// or tcp://HOST:PORT; repeat it for more listeners")
       ->type_name("URL")
-      ->check(check_url);
+      ->check(check_listener);
   app.add_option("--credits", config.credits, "Calls that each client may have in flight")
       ->check(CLI::Range(1U, proto::kMaxCredits));
   app.add_option("--poll-us", config.poll_us, "Microseconds to spin after an event before sleeping")
-      ->check(CLI::Range(0U, 10'000'000U));
+      ->check(CLI::Range(0U, kMaxPollMicroseconds));
   app.add_option("--log-level", config.log_level, "The least severe messages to log")
-      ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
+      ->check(CLI::IsMember(std::vector<std::string>(kLogLevels.begin(), kLogLevels.end())));
+  app.option_defaults()->always_capture_default(false);
+  add_export_flags(app, config, flags);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return Exit{app.exit(error) == 0 ? 0 : kUsageError};
+    return app.exit(error) == 0 ? 0 : kUsageError;
   }
-  return config;
+  return std::nullopt;
+}
+
+void apply_exports(Flags& flags, Config& config) {
+  for (const std::string& text : flags.allow) {
+    flags.rules.clients.push_back(Network::parse(text).value());
+  }
+  if (!flags.exports.empty()) config.exports.clear();
+  for (const std::string& path : flags.exports) {
+    flags.rules.path = path;
+    const std::string why = add_export(config, flags.rules);
+    if (!why.empty()) throw Exception({ErrorKind::kInvalid, why});
+  }
+  if (config.state_dir.empty()) config.state_dir = default_state_dir();
+  if (config.state_dir.empty() && !config.exports.empty()) {
+    throw Exception({ErrorKind::kInvalid, "HOME is not set, so exports need --state-dir"});
+  }
+}
+
+}  // namespace
+
+std::variant<Config, Exit> parse_flags(int argc, const char* const* argv) try {
+  Config config;
+  Flags flags;
+  if (const std::optional<int> code = parse(argc, argv, config, flags)) return Exit{*code};
+  if (!flags.file.empty()) {
+    config = {};
+    read_file(flags.file, config).value();
+    parse(argc, argv, config, flags);
+  }
+  apply_exports(flags, config);
+  if (!flags.check) return config;
+  std::cout << "The configuration is valid.\n";
+  return Exit{};
+} catch (const Exception& error) {
+  std::cerr << "rdmarpcd: " << error.what() << '\n';
+  return Exit{kUsageError};
 }
 
 }  // namespace rdmarpc::config

@@ -1,5 +1,13 @@
 add_library(rdmarpc_services STATIC services/delayed_replies.cpp services/test_service.cpp)
 target_link_libraries(rdmarpc_services PUBLIC rdmarpc_rpc rdmarpc_test_program)
 
-add_executable(rdmarpcd main.cpp)
-target_link_libraries(rdmarpcd PRIVATE rdmarpc_config rdmarpc_services spdlog::spdlog)
+set(nfsd_sources attributes call create_procedures data_procedures exports file_procedures handle
+  identity list_procedures mount_service name_index name_procedures node open_files service state tree)
+list(TRANSFORM nfsd_sources REPLACE ".+" "services/nfs/\\0.cpp")
+add_library(rdmarpc_nfsd STATIC ${nfsd_sources})
+target_link_libraries(rdmarpc_nfsd PUBLIC rdmarpc_config rdmarpc_rpc rdmarpc_nfs_protocol
+                      PRIVATE PkgConfig::rdmarpc_sodium)
+target_precompile_headers(rdmarpc_nfsd REUSE_FROM rdmarpc_transport)
+
+add_executable(rdmarpcd listeners.cpp main.cpp rpcbind.cpp)
+target_link_libraries(rdmarpcd PRIVATE rdmarpc_nfsd rdmarpc_services spdlog::spdlog)

@@ -3,8 +3,12 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <ranges>
 
 #include "config/config.h"
+#include "daemon/listeners.h"
+#include "daemon/rpcbind.h"
+#include "daemon/services/nfs/service.h"
 #include "daemon/services/test_service.h"
 
 namespace rdmarpc {
@@ -13,6 +17,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kStopGrace = 2s;
+/// There are more workers than one connection has credits, so that its calls on a slow disk never
+/// hold up its others. They start only when they are needed.
+constexpr std::uint32_t kLeastWorkers = 256;
 
 void forward_log(LogLevel level, std::string_view message) {
   constexpr std::array kLevels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
@@ -40,26 +47,37 @@ sigset_t block_stop_signals() {
   return signals;
 }
 
+void announce(const config::Config& config, const std::vector<std::string>& listeners) {
+  for (const std::string& url : listeners) spdlog::info("listening on {}", url);
+  for (const config::Export& share : config.exports) {
+    spdlog::info("exporting {:?}{} to {}; mount it with one of:", share.path,
+                 share.read_only ? " read-only" : "",
+                 fmt::join(share.clients | std::views::transform(&config::Network::text), ", "));
+    for (const std::string& command : mount_commands(listeners, share.path)) {
+      spdlog::info("  {}", command);
+    }
+  }
+  spdlog::info("ready");
+}
+
 int serve(const config::Config& config) {
   const sigset_t stop_signals = block_stop_signals();
-  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::ignore = std::signal(signal, SIG_IGN);
   raise_limits();
 
+  // The services come first, since they must outlive the server.
+  std::unique_ptr<rdmarpc_test_1_server> test_service;
+  std::optional<nfsd::Service> nfs;
   Server server({.poll_time = std::chrono::microseconds(config.poll_us),
+                 .workers = std::max(kLeastWorkers, 2 * config.credits),
                  .credits = config.credits,
                  .log = forward_log});
-  const auto test_service = services::make_test_service(server);
-  std::vector<std::string> bound;
-  for (const std::string& url : config.listen) {
-    Result<std::string> listening = server.listen(url);
-    if (!listening) {
-      spdlog::error("{}", listening.error().message);
-      server.stop();
-      return listening.error().kind == ErrorKind::kInvalid ? 2 : 1;
-    }
-    bound.push_back(*std::move(listening));
-  }
-  for (const std::string& url : bound) spdlog::info("listening on {}", url);
+  test_service = services::make_test_service(server);
+  if (!config.exports.empty()) nfs.emplace(server, config, forward_log);
+  const std::vector<std::string> listeners = open_listeners(server, config);
+  std::optional<RpcbindEntries> registered;
+  if (nfs && config.rpcbind) registered.emplace(listeners);
+  announce(config, listeners);
 
   int signal = 0;
   sigwait(&stop_signals, &signal);
@@ -80,6 +98,9 @@ int main(int argc, char** argv) try {
   const auto& config = std::get<rdmarpc::config::Config>(parsed);
   spdlog::set_level(spdlog::level::from_str(config.log_level));
   return rdmarpc::serve(config);
+} catch (const rdmarpc::Exception& error) {
+  spdlog::error("{}", error.what());
+  return error.error().kind == rdmarpc::ErrorKind::kInvalid ? 2 : 1;
 } catch (const std::exception& error) {
   spdlog::error("{}", error.what());
   return 1;

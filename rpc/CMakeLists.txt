@@ -29,6 +29,8 @@ foreach(layer proto transport rpc/channel rpc)
 endforeach()
 target_include_directories(rdmarpc INTERFACE "$<BUILD_INTERFACE:${public_includes}>")
 
+add_subdirectory(nfs)
+
 if(RDMARPC_INSTALL)
   include(cmake/install.cmake)
 endif()

@@ -25,13 +25,14 @@ Result<detail::Destination> find_destination(std::string_view text, const Client
   Result<std::vector<transport::SocketAddress>> addresses =
       transport::resolve(url->host, url->port);
   if (!addresses) return addresses.error();
-  return detail::Destination{
-      .name = std::string(text.substr(0, text.find('?'))),
-      .addresses = *std::move(addresses),
-      .settings = channel::client_settings(*url, options.credits, options.max_reply_bytes,
-                                           options.segment_bytes),
-      .connect_timeout = options.connect_timeout,
-      .provider = nullptr};
+  channel::Settings settings = channel::client_settings(
+      *url, options.credits, options.max_reply_bytes, options.segment_bytes);
+  settings.privileged_port = options.privileged_port;
+  return detail::Destination{.name = std::string(text.substr(0, text.find('?'))),
+                             .addresses = *std::move(addresses),
+                             .settings = settings,
+                             .connect_timeout = options.connect_timeout,
+                             .provider = nullptr};
 }
 
 Error would_deadlock() {

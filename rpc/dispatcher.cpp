@@ -17,6 +17,12 @@ bool Dispatcher::add(std::uint32_t program, std::uint32_t version,
   return handlers_.try_emplace(key, Entry{std::move(handler), place}).second;
 }
 
+bool Dispatcher::configure(const Procedure& procedure, ProcedureOptions options) {
+  const auto found = handlers_.find({procedure.program, procedure.version, procedure.number});
+  if (found != handlers_.end()) found->second.options = std::move(options);
+  return found != handlers_.end();
+}
+
 const Dispatcher::Entry* Dispatcher::find(const Procedure& procedure) const {
   for (const std::uint64_t number : {std::uint64_t{procedure.number}, kAnyProcedure}) {
     const auto found = handlers_.find({procedure.program, procedure.version, number});
@@ -44,6 +50,8 @@ void Dispatcher::dispatch(channel::ServerCallHandle call) {
     rejection = why_missing(state.header.procedure);
     return rejection ? std::move(request).reject(*rejection) : std::move(request).reply();
   }
+  if (entry->options.shortcut) take_shortcut(*entry, state, request);
+  if (!request) return;
   if (entry->place == RunOn::kLoop) return run(*entry, std::move(request));
   try {
     Workers& workers = entry->place == RunOn::kWorker ? workers_ : in_order_;
@@ -55,19 +63,34 @@ void Dispatcher::dispatch(channel::ServerCallHandle call) {
   }
 }
 
-void Dispatcher::run(const Entry& entry, Request request) const {
-  const Procedure called = request.procedure();
+template <typename Code>
+void Dispatcher::guard(Procedure called, Code code) const {
   const auto report = [&](std::string_view what) {
     report_(fmt::format("procedure {} of program {}, version {}, threw {:?}", called.number,
                         called.program, called.version, what));
   };
   try {
-    entry.handler(std::move(request));
+    code();
   } catch (const std::exception& error) {
     report(error.what());
   } catch (...) {
     report("something that is not a std::exception");
   }
+}
+
+void Dispatcher::take_shortcut(const Entry& entry, channel::ServerCall& call,
+                               Request& request) const {
+  const XdrReader unread = call.arguments;
+  guard(request.procedure(), [&] { entry.options.shortcut(request); });
+  if (!request) return;
+  call.arguments = unread;
+  call.reply.clear();
+  call.scratch.clear();
+  proto::encode_success(call.reply, call.header.xid);
+}
+
+void Dispatcher::run(const Entry& entry, Request request) const {
+  guard(request.procedure(), [&] { entry.handler(std::move(request)); });
 }
 
 std::optional<Rejection> Dispatcher::why_missing(const Procedure& procedure) const {

@@ -22,6 +22,8 @@ class Dispatcher {
   /// False if there is such a handler already.
   bool add(std::uint32_t program, std::uint32_t version, std::optional<std::uint32_t> number,
            Server::Handler handler, RunOn place);
+  /// False if the procedure has no handler of its own.
+  bool configure(const Procedure& procedure, ProcedureOptions options);
   [[nodiscard]] bool needs_order(Bytes message) const;
   void dispatch(channel::ServerCallHandle call);
 
@@ -36,12 +38,17 @@ class Dispatcher {
   struct Entry {
     mutable Server::Handler handler;
     RunOn place = RunOn::kLoop;
+    mutable ProcedureOptions options{};
   };
 
   [[nodiscard]] const Entry* find(const Procedure& procedure) const;
   /// Nothing for procedure 0 of a version that is served.
   [[nodiscard]] std::optional<Rejection> why_missing(const Procedure& procedure) const;
+  void take_shortcut(const Entry& entry, channel::ServerCall& call, Request& request) const;
   void run(const Entry& entry, Request request) const;
+  /// Runs the application's code, and reports what that throws.
+  template <typename Code>
+  void guard(Procedure called, Code code) const;
 
   std::function<void(std::string)> report_;
   std::map<Key, Entry> handlers_;

@@ -26,6 +26,21 @@ std::string Request::peer() const { return call_->peer.to_string(); }
 XdrReader& Request::args() { return call_->arguments; }
 Encoder& Request::results() { return call_->reply; }
 
+std::size_t Request::room() const {
+  std::size_t used = call_->reply.size();
+  const std::span<channel::OutboundMessage::Item> items = call_->reply.items();
+  for (std::size_t i = 0; i < items.size(); ++i)
+    used -= bulk_room(i) ? xdr_padded(items[i].size) : 0;
+  return call_->reply_room - std::min(used, call_->reply_room);
+}
+
+std::optional<std::size_t> Request::bulk_room(std::size_t index) const {
+  if (!call_->over_rdma || index >= call_->chunks.write_chunk_count()) return std::nullopt;
+  const std::span<const proto::Segment> chunk = call_->chunks.write_chunk(index);
+  if (chunk.empty()) return std::nullopt;
+  return proto::total_length(chunk);
+}
+
 MutableBytes Request::allocate(std::size_t bytes) {
   return call_->scratch.emplace_back(call_->pool.take(bytes)).bytes();
 }

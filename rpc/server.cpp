@@ -52,6 +52,14 @@ void Server::add_version(std::uint32_t program, std::uint32_t version, Handler h
   add_handler(*core_, program, version, std::nullopt, std::move(handler), place);
 }
 
+void Server::configure(const Procedure& procedure, ProcedureOptions options) {
+  if (core_->runtime().run(
+          [&] { return core_->dispatcher().configure(procedure, std::move(options)); }))
+    return;
+  throw std::invalid_argument(fmt::format("procedure {} of program {}, version {}, has no handler",
+                                          procedure.number, procedure.program, procedure.version));
+}
+
 Result<std::string> Server::listen(std::string_view url) {
   const Result<proto::Url> parsed = proto::parse_url(url);
   if (!parsed) return parsed.error();

@@ -18,4 +18,6 @@ class Listener {
   [[nodiscard]] virtual SocketAddress address() const = 0;
 };
 
+inline Error peer_closed() { return {ErrorKind::kDisconnected, "the peer closed the connection"}; }
+
 }  // namespace rdmarpc::transport

@@ -21,6 +21,20 @@ bool is_exhaustion(int error) {
   return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
 }
 
+/// Without the right to, or a free port, the socket stays as it is.
+void bind_privileged_port(const Descriptor& socket, int family, std::mt19937& random) {
+  constexpr std::uint32_t kFirst = 665;  // The range of Linux's own RPC client.
+  constexpr std::uint32_t kCount = 1024 - kFirst;
+  sockaddr_in6 local{};  // Its wildcard address and its port suit both families.
+  local.sin6_family = static_cast<sa_family_t>(family);
+  const std::uint64_t start = random();
+  for (std::uint32_t i = 0; i < kCount; ++i) {
+    local.sin6_port = htons(static_cast<std::uint16_t>(kFirst + (start + i) % kCount));
+    if (bind(socket.get(), reinterpret_cast<sockaddr*>(&local), sizeof local) == 0) return;
+    if (errno != EADDRINUSE) return;
+  }
+}
+
 msghdr message_of(std::span<iovec> pieces) {
   msghdr message{};
   message.msg_iov = pieces.data();
@@ -114,6 +128,8 @@ void Stream::start() {
 
 void Stream::connect() {
   socket_.descriptor = Descriptor(socket(peer().family(), SOCK_STREAM | kSocketFlags, 0));
+  if (socket_.descriptor && socket_.privileged_port)
+    bind_privileged_port(socket_.descriptor, peer().family(), context_.random);
   if (!socket_.descriptor ||
       (::connect(socket_.descriptor.get(), peer().get(), peer().size()) != 0 &&
        errno != EINPROGRESS)) {

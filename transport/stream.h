@@ -15,6 +15,7 @@ namespace rdmarpc::transport {
 struct Socket {
   Descriptor descriptor{};
   SocketAddress peer{};
+  bool privileged_port = false;  ///< Wanted, for one that is still to be made.
 };
 
 Result<std::unique_ptr<Listener>> listen_tcp(Loop& loop, const SocketAddress& address,

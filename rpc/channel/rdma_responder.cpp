@@ -129,6 +129,7 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(call.message);
     if (!prefix || prefix->xid != call.chunks.xid) return send_error(call, RdmaErrcode::kChunk);
     call.chunks_agree = call.chunks.read_list.empty() || call.read_plan.lengths_agree(call.message);
+    call.reply_room = reply_room(call.chunks, reply_threshold_);
     deliver(call);
   }
 

@@ -56,6 +56,7 @@ struct ServerCall : Recycler<ServerCall>::Record,
   XdrReader arguments;
 
   OutboundMessage reply;
+  std::size_t reply_room = 0;  ///< For its stream: inline, or in the Reply chunk.
   std::vector<transport::Buffer> scratch;
   UniqueFunction<void()> on_release;
 

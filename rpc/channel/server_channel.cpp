@@ -37,6 +37,7 @@ ServerCall& ServerChannel::open_call() {
   call.admitted_by = nullptr;
   call.lent = call.held_for_order = call.silent = false;
   call.over_rdma = settings_.scheme != proto::Scheme::kTcp;
+  call.reply_room = kMaxMessageBytes;
   call.peer = peer();
   live_.push_back(call);
   undelivered_.push_back(call);

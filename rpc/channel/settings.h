@@ -13,6 +13,7 @@ struct Settings {
   std::uint32_t segment_bytes = 0;
   bool remote_invalidation = true;
   bool throttle = true;
+  bool privileged_port = false;
   transport::QueuePairOptions queue_pair{};
 };
 

@@ -13,7 +13,8 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
       : credits_(settings.credits),
         events_(events),
         unanswered_(settings.credits),
-        stream_(context, {.peer = address}, settings.max_message_bytes, *this) {
+        stream_(context, {.peer = address, .privileged_port = settings.privileged_port},
+                settings.max_message_bytes, *this) {
     stream_.start();
   }
 
@@ -72,7 +73,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
     events_.on_released(call);
   }
 
-  void on_end() override { close({ErrorKind::kDisconnected, "the peer closed the connection"}); }
+  void on_end() override { close(transport::peer_closed()); }
   void on_closed(const Error& why) override { events_.on_closed(why); }
 
   std::uint32_t credits_;

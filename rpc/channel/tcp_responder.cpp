@@ -10,7 +10,7 @@ constexpr std::size_t kUnbudgetedBytes = 4 * kKiB;
 constexpr std::size_t kMaxUnsentBytes = 4 * kMiB;
 constexpr transport::Duration kLinger = std::chrono::seconds(2);
 
-Error peer_closed() { return {ErrorKind::kDisconnected, "the peer closed the connection"}; }
+using transport::peer_closed;
 
 class TcpResponder final : public ServerChannel, RecordStream::Owner {
  public:

@@ -2,8 +2,8 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/rdmarpc)
 
-install(TARGETS rdmarpc EXPORT rdmarpc INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-foreach(folder ${public_includes})
+install(TARGETS rdmarpc rdmarpc_nfs EXPORT rdmarpc INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+foreach(folder ${public_includes} nfs/include)
   install(DIRECTORY ${folder}/rdmarpc TYPE INCLUDE)
 endforeach()
 
@@ -18,5 +18,7 @@ install(DIRECTORY cmake/generator DESTINATION ${package_dir} FILES_MATCHING PATT
 # Relative, so that an installed tree can be moved.
 file(RELATIVE_PATH pc_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
 string(REGEX REPLACE "/$" "" pc_to_prefix ${pc_to_prefix})
-configure_file(cmake/rdmarpc.pc.in rdmarpc.pc @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/rdmarpc.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(name rdmarpc rdmarpc-nfs)
+  configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()

@@ -25,9 +25,7 @@ void Adapter::leave() {
   for (const auto& [name, key] : keys_) side_.keys_bound -= key.bound ? 1 : 0;
   side_.keys_reserved -= to_u32(keys_.size());
   side_.reads_outstanding -= reads_outstanding_;
-  arrive(peer_id_, [](Adapter& peer) {
-    peer.close({ErrorKind::kDisconnected, "the peer closed the connection"});
-  });
+  arrive(peer_id_, [](Adapter& peer) { peer.close(transport::peer_closed()); });
 }
 
 void Adapter::fault(const std::string& what) {

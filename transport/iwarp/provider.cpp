@@ -128,7 +128,7 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
   }
   void on_failed(Error error) override { close(std::move(error)); }
   void on_end() override {
-    if (established_) return close({ErrorKind::kDisconnected, "the peer closed the connection"});
+    if (established_) return close(peer_closed());
     close({ErrorKind::kUnreachable,
            "the peer closed the connection during the MPA exchange: it may be full, not speak "
            "iWARP, or need ?mpa=1"});

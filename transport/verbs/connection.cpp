@@ -89,7 +89,7 @@ Result<> Connection::on_event(CmEvent event) {
       return {};
     case RDMA_CM_EVENT_DISCONNECTED:
       if (established_) queues_->poll();  // The peer's last replies may be waiting.
-      return Error{ErrorKind::kDisconnected, "the peer closed the connection"};
+      return transport::peer_closed();
     case RDMA_CM_EVENT_DEVICE_REMOVAL:
       return Error{ErrorKind::kDisconnected, "the RDMA device was removed"};
     case RDMA_CM_EVENT_ADDR_CHANGE:

@@ -4,6 +4,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <variant>
 
@@ -21,6 +22,7 @@ enum class ErrorKind : std::uint8_t {
   kRejected,      ///< The server answered with an error: see Error::rejection.
   kProtocol,      ///< The peer broke the protocol.
   kNoResources,   ///< This host ran out of something, such as locked memory.
+  kFailed,        ///< A file server could not do what was asked: see Error::code.
 };
 
 /// The RPC statuses of RFC 5531 other than SUCCESS, and the transport errors of RFC 8166.
@@ -59,10 +61,11 @@ struct Rejection {
 /// A plain value.
 struct Error {
   ErrorKind kind = ErrorKind::kInvalid;
-  std::string message{};  ///< Names the cause. Never holds a peer's text.
+  std::string message{};  ///< Names the cause. A peer's text is quoted and escaped.
   /// For a call: false means that the procedure certainly did not run.
   bool may_have_run = false;
   std::optional<Rejection> rejection{};
+  std::error_code code{};  ///< With kFailed. It compares with std::errc.
 };
 
 /// What Result::value() throws. A plain value.
@@ -72,13 +75,15 @@ class RDMARPC_API Exception : public std::runtime_error {
       : std::runtime_error(error.message),
         kind_(error.kind),
         may_have_run_(error.may_have_run),
-        rejection_(error.rejection) {}
-  [[nodiscard]] Error error() const { return {kind_, what(), may_have_run_, rejection_}; }
+        rejection_(error.rejection),
+        code_(error.code) {}
+  [[nodiscard]] Error error() const { return {kind_, what(), may_have_run_, rejection_, code_}; }
 
  private:
   ErrorKind kind_;
   bool may_have_run_;
   std::optional<Rejection> rejection_;
+  std::error_code code_;
 };
 
 /// A value or an Error: test it before using `*`, `->` or error(). For threads, it is as T is.

@@ -40,6 +40,8 @@ struct ClientOptions {
   std::uint32_t max_reply_bytes = 64 << 20;
   /// Nothing means AUTH_NONE.
   std::optional<AuthSys> auth_sys{};
+  /// On tcp://, connect from a port below 1024 if the process may bind one, and one is free.
+  bool privileged_port = false;
 };
 
 /// A plain value.

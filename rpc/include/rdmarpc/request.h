@@ -42,6 +42,11 @@ class RDMARPC_API Request {
   /// Bulk arguments read as opaques. What it returns stays valid until the reply has gone.
   XdrReader& args();
   Encoder& results();
+  /// How many more bytes of results can reach the caller, apart from bulk items that have a chunk.
+  [[nodiscard]] std::size_t room() const;
+  /// The size of the chunk that the caller offered for its bulk result of this index. An item
+  /// without one takes from room().
+  [[nodiscard]] std::optional<std::size_t> bulk_room(std::size_t index = 0) const;
   /// Memory for bulk results that lasts until the reply has gone. It holds earlier calls' bytes,
   /// so send only what you have filled.
   MutableBytes allocate(std::size_t bytes);

@@ -48,6 +48,13 @@ struct ServerOptions {
   std::function<void(LogLevel, std::string_view)> log{};
 };
 
+/// How one procedure's calls are treated on the way to their handler.
+struct ProcedureOptions {
+  /// Sees each call first, on the loop's thread, and so must not block. A call that it leaves
+  /// unanswered goes on to the handler, with its arguments unread and its results empty.
+  UniqueFunction<void(Request&)> shortcut{};
+};
+
 /// A plain value.
 struct ServerStatistics {
   std::uint64_t calls = 0;
@@ -79,6 +86,8 @@ class RDMARPC_API Server {
   /// The same for every procedure of a version that has no handler of its own, 0 included.
   void add_version(std::uint32_t program, std::uint32_t version, Handler handler,
                    RunOn place = RunOn::kLoop);
+  /// Throws std::invalid_argument unless add() has given the procedure a handler.
+  void configure(const Procedure& procedure, ProcedureOptions options);
   /// Returns the URL that it listens on, without the query. Port 0 takes a free port.
   Result<std::string> listen(std::string_view url);
 

@@ -1,0 +1,78 @@
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include "cli/copy.h"
+#include "cli/files.h"
+
+namespace rdmarpc::cli {
+namespace {
+
+bool is_url(std::string_view text) {
+  const std::size_t colon = text.find("://");
+  return colon != std::string_view::npos && text.find('/') > colon;
+}
+
+std::uint64_t total_bytes(const Item& item) {
+  std::uint64_t total = item.is(nfs::FileType::kRegular) ? item.file.attributes.size : 0;
+  for (const Item& child : item.children) total += total_bytes(child);
+  return total;
+}
+
+}  // namespace
+
+Copy::Copy(const Item& top, bool recursive) : umask_(current_umask()) {
+  if (top.is(nfs::FileType::kDirectory) && !recursive) {
+    throw Failure(ExitCode::kUsage, fmt::format("{:?} is a directory; add -r", top.path.native()));
+  }
+  const std::filesystem::path last = (top.path.has_filename() ? top.path : top.path.parent_path()).filename();
+  name_ = last.empty() || last == ".." ? std::filesystem::path(".") : last;
+}
+
+std::uint32_t Copy::mode_for(const Item& item) const {
+  return item.file.attributes.mode & ACCESSPERMS & ~umask_;
+}
+
+void Copy::start(const Item& top) { progress_.emplace(total_bytes(top)); }
+
+void Copy::count(std::uint64_t bytes) {
+  done_bytes_ += bytes;
+  if (progress_) progress_->update(done_bytes_);
+}
+
+void Copy::for_one_file(const std::function<void()>& action) try {
+  action();
+} catch (const Failure& failure) {
+  if (failure.code() != ExitCode::kFailed) throw;
+  if (progress_) progress_->wipe();
+  fmt::print(stderr, "rdmarpc: {}\n", failure.what());
+  ++failures_;
+}
+
+void Copy::finish() {
+  progress_.reset();
+  if (failures_ == 0) return;
+  throw Failure(ExitCode::kFailed, fmt::format("the copy is not complete: {} {}", failures_,
+                                               failures_ == 1 ? "error" : "errors"));
+}
+
+void refuse_special(const Item& item) {
+  throw Failure(
+      ExitCode::kFailed,
+      fmt::format("cannot copy {:?}: it is a device, a pipe or a socket", item.path.native()));
+}
+
+void cp(const CpOptions& options) {
+  const bool downloads = is_url(options.from);
+  if (downloads == is_url(options.to) || options.from.empty() || options.to.empty()) {
+    throw Failure(ExitCode::kUsage,
+                  "one of FROM and TO must be a local path, and the other a URL "
+                  "such as iwarp://HOST/absolute/path");
+  }
+  const nfs::Location location =
+      nfs::Location::parse(downloads ? options.from : options.to).value();
+  const nfs::Mount mount = open_mount(location, options.remote);
+  if (downloads) return download(mount, location.path, options.to, options.recursive);
+  upload(mount, options.from, location.path, options.recursive);
+}
+
+}  // namespace rdmarpc::cli

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cli/remote.h"
+
+namespace rdmarpc::cli {
+
+struct LsOptions {
+  std::string url{};
+  RemoteOptions remote{};
+  bool detailed = false;
+  bool json = false;
+};
+
+/// Lists a directory, or one file, of an NFS server.
+void ls(const LsOptions& options);
+
+}  // namespace rdmarpc::cli

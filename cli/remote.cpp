@@ -1,0 +1,31 @@
+#include "cli/remote.h"
+
+#include <fmt/format.h>
+
+namespace rdmarpc::cli {
+
+nfs::Mount open_mount(const nfs::Location& location, const RemoteOptions& options) {
+  nfs::MountOptions mount{.mount_port = options.mount_port};
+  set_timeouts(mount.client, options.timeout_s);
+  return nfs::Mount::open(location, mount).value();
+}
+
+void fail_remote(std::string_view action, std::string_view path, Error error) {
+  error.message = fmt::format("cannot {} {:?} on the server: {}", action, path, error.message);
+  throw Failure(error);
+}
+
+std::vector<nfs::Entry> sorted_entries(const nfs::Mount& mount, const nfs::Handle& directory,
+                                       std::string_view path) {
+  std::vector<nfs::Entry> entries;
+  value_or_fail(
+      mount.list(directory, [&](nfs::Entry entry) { entries.push_back(std::move(entry)); }), "list",
+      path);
+  std::ranges::sort(entries, {}, &nfs::Entry::name);
+  // A name that is renamed away and back during the listing can come twice.
+  const auto repeats = std::ranges::unique(entries, {}, &nfs::Entry::name);
+  entries.erase(repeats.begin(), repeats.end());
+  return entries;
+}
+
+}  // namespace rdmarpc::cli

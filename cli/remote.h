@@ -1,0 +1,30 @@
+// What the subcommands that use NFS share.
+#pragma once
+
+#include <rdmarpc/nfs.h>
+
+#include "cli/command.h"
+
+namespace rdmarpc::cli {
+
+struct RemoteOptions {
+  double timeout_s = 30;
+  std::uint16_t mount_port = 0;
+};
+
+nfs::Mount open_mount(const nfs::Location& location, const RemoteOptions& options);
+
+/// Throws "cannot ACTION PATH: the reason".
+[[noreturn]] void fail_remote(std::string_view action, std::string_view path, Error error);
+
+template <typename T>
+T value_or_fail(Result<T> result, std::string_view action, std::string_view path) {
+  if (!result) fail_remote(action, path, result.error());
+  return *std::move(result);
+}
+
+/// Sorted by name.
+std::vector<nfs::Entry> sorted_entries(const nfs::Mount& mount, const nfs::Handle& directory,
+                                       std::string_view path);
+
+}  // namespace rdmarpc::cli

@@ -1,0 +1,86 @@
+// The keys of the configuration file.
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "config/config.h"
+#include "config/section.h"
+#include "proto/url.h"
+
+namespace rdmarpc::config {
+namespace {
+
+constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
+constexpr std::uint32_t kMaxId = UINT32_MAX - 1;
+constexpr std::array<std::string_view, 3> kSquashNames{"none", "root", "all"};
+
+Exception unreadable(const std::string& path, std::string_view why) {
+  return Exception({ErrorKind::kInvalid, fmt::format("cannot read {:?}: {}", path, why)});
+}
+
+std::string text_of(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text;
+  for (char next = 0; text.size() <= kMaxFileBytes && file.get(next);) text.push_back(next);
+  if (text.size() > kMaxFileBytes) throw unreadable(path, "it is over 16 MiB");
+  if (!file.eof()) throw unreadable(path, std::system_category().message(errno));
+  if (text.find('\0') != std::string::npos) {
+    throw unreadable(path, "it has NUL bytes, as UTF-16 does; save it as UTF-8");
+  }
+  return text;
+}
+
+void read_path(Section& section, std::string_view key, std::string& path) {
+  section.read(key, path);
+  if (!path.empty() && !path.starts_with('/')) section.check(key, "must be an absolute path");
+}
+
+void read_export(Section& section, Config& config) {
+  Export share;
+  read_path(section, "path", share.path);
+  std::vector<std::string> clients;
+  section.read("clients", clients);
+  if (!clients.empty()) share.clients.clear();
+  for (const std::string& text : clients) {
+    Result<Network> network = Network::parse(text);
+    if (!network) section.check("clients", network.error().message);
+    share.clients.push_back(*std::move(network));
+  }
+  section.read("read_only", share.read_only);
+  if (const auto choice = section.choose("squash", kSquashNames)) share.squash = Squash(*choice);
+  section.read("anonymous_uid", share.anonymous_uid, 0, kMaxId);
+  section.read("anonymous_gid", share.anonymous_gid, 0, kMaxId);
+  section.read("privileged_port", share.privileged_port);
+  section.finish();
+  if (share.path.empty()) section.check("path", "each export needs one");
+  section.check("path", add_export(config, std::move(share)));
+}
+
+void read_top(Section top, Config& config) {
+  top.read("listen", config.listen);
+  for (const std::string& url : config.listen) top.check("listen", check_listener(url));
+  top.read("credits", config.credits, 1, proto::kMaxCredits);
+  top.read("poll_us", config.poll_us, 0, kMaxPollMicroseconds);
+  if (const auto level = top.choose("log_level", kLogLevels)) {
+    config.log_level = kLogLevels.at(*level);
+  }
+  read_path(top, "state_dir", config.state_dir);
+  top.read("rpcbind", config.rpcbind);
+  for (Section& section : top.sections("export")) read_export(section, config);
+  top.finish();
+}
+
+}  // namespace
+
+Result<> read_file(const std::string& path, Config& config) try {
+  read_top({toml::parse(text_of(path), path), ""}, config);
+  return {};
+} catch (const toml::parse_error& error) {
+  return Error{ErrorKind::kInvalid,
+               fmt::format("{}:{}: {:?}", path, error.source().begin.line, error.description())};
+} catch (const Exception& error) {
+  return error.error();
+}
+
+}  // namespace rdmarpc::config

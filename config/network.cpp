@@ -1,0 +1,48 @@
+#include "config/network.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace rdmarpc::config {
+
+Result<Network> Network::parse(const std::string& text) {
+  const std::size_t slash = text.find('/');
+  const std::string address = text.substr(0, slash);
+  Network network;
+  network.text_ = text;
+  network.family_ = address.find(':') == std::string::npos ? AF_INET : AF_INET6;
+  const unsigned most = network.bits_ = network.family_ == AF_INET ? 32 : 128;
+  bool valid = text.find('\0') == std::string::npos &&
+               inet_pton(network.family_, address.c_str(), network.prefix_.data()) == 1;
+  if (slash != std::string::npos) {
+    const std::string_view digits = std::string_view(text).substr(slash + 1);
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), network.bits_);
+    valid = valid && error == std::errc() && end == digits.end() && network.bits_ <= most;
+  }
+  if (valid) return network;
+  return Error{ErrorKind::kInvalid,
+               fmt::format("{:?} is not an address or a range, such as 192.0.2.7, 192.0.2.0/24 or "
+                           "2001:db8::/32",
+                           text)};
+}
+
+bool Network::contains(const sockaddr& address) const {
+  int family = address.sa_family;
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(
+      &reinterpret_cast<const sockaddr_in&>(address).sin_addr);
+  if (family == AF_INET6) {
+    const in6_addr& wide = reinterpret_cast<const sockaddr_in6&>(address).sin6_addr;
+    const bool mapped = IN6_IS_ADDR_V4MAPPED(&wide);
+    family = mapped ? AF_INET : AF_INET6;
+    bytes = &wide.s6_addr[mapped ? 12 : 0];
+  }
+  const unsigned whole = bits_ / 8;
+  const unsigned rest = bits_ % 8;
+  return family == family_ && std::equal(bytes, bytes + whole, prefix_.begin()) &&
+         (rest == 0 || (bytes[whole] ^ prefix_.at(whole)) >> (8 - rest) == 0);
+}
+
+}  // namespace rdmarpc::config

@@ -1,0 +1,88 @@
+#include "config/section.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include <rdmarpc/error.h>
+
+namespace rdmarpc::config {
+
+const toml::node* Section::find(std::string_view key) {
+  known_.push_back(key);
+  return table_->get(key);
+}
+
+void Section::check(std::string_view key, std::string_view why) const {
+  if (why.empty()) return;
+  const toml::node* const node = table_->get(key);
+  const toml::source_region& place = node != nullptr ? node->source() : table_->source();
+  throw Exception(
+      {ErrorKind::kInvalid, fmt::format("{}:{}: {:?}: {}", *place.path, place.begin.line,
+                                        prefix_ + std::string(key), why)});
+}
+
+void Section::read(std::string_view key, bool& value) {
+  const toml::node* const node = find(key);
+  if (node == nullptr) return;
+  if (!node->is_boolean()) check(key, "must be true or false, without quotes");
+  value = node->ref<bool>();
+}
+
+void Section::read(std::string_view key, std::string& value) {
+  const toml::node* const node = find(key);
+  if (node == nullptr) return;
+  if (!node->is_string()) check(key, "must be text in quotes");
+  value = node->ref<std::string>();
+}
+
+void Section::read(std::string_view key, std::vector<std::string>& value) {
+  const toml::node* const node = find(key);
+  if (node == nullptr) return;
+  const toml::array* const items = node->as_array();
+  if (items == nullptr || !items->is_homogeneous<std::string>()) {
+    return check(key, R"(must be a list of at least one text, as in ["...", "..."])");
+  }
+  value.clear();
+  for (const toml::node& item : *items) value.push_back(item.ref<std::string>());
+}
+
+void Section::read(std::string_view key, std::uint32_t& value, std::uint32_t low,
+                   std::uint32_t high) {
+  const toml::node* const node = find(key);
+  if (node == nullptr) return;
+  const std::int64_t number = node->value_exact<std::int64_t>().value_or(-1);
+  if (number < low || number > high) {
+    check(key, fmt::format("must be a whole number from {} to {}, without quotes", low, high));
+  }
+  value = static_cast<std::uint32_t>(number);
+}
+
+std::optional<std::size_t> Section::choose(std::string_view key,
+                                           std::span<const std::string_view> choices) {
+  const toml::node* const node = find(key);
+  if (node == nullptr) return std::nullopt;
+  const auto found = std::ranges::find(choices, node->value_or(std::string_view()));
+  if (found == choices.end()) check(key, fmt::format("must be {:?}", fmt::join(choices, " or ")));
+  return found - choices.begin();
+}
+
+std::vector<Section> Section::sections(std::string_view key) {
+  const toml::node* const node = find(key);
+  if (node == nullptr) return {};
+  if (!node->is_array_of_tables()) check(key, fmt::format("each must start with [[{}]]", key));
+  std::vector<Section> all;
+  for (const toml::node& item : *node->as_array()) {
+    all.emplace_back(*item.as_table(), fmt::format("{}{}.", prefix_, key));
+  }
+  return all;
+}
+
+void Section::finish() const {
+  for (const auto& [key, node] : *table_) {
+    if (std::ranges::count(known_, key.str()) > 0) continue;
+    check(key, fmt::format("there is no such key; the keys here are {}", fmt::join(known_, ", ")));
+  }
+}
+
+}  // namespace rdmarpc::config

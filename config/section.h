@@ -1,0 +1,41 @@
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace rdmarpc::config {
+
+/// Reads the keys of one TOML table. A key that is absent leaves its value as it was. Each
+/// function throws rdmarpc::Exception, with the file, line and key, and what would be right.
+class Section {
+ public:
+  Section(const toml::table& table, std::string prefix)
+      : table_(&table), prefix_(std::move(prefix)) {}
+
+  void read(std::string_view key, bool& value);
+  void read(std::string_view key, std::string& value);
+  void read(std::string_view key, std::vector<std::string>& value);
+  void read(std::string_view key, std::uint32_t& value, std::uint32_t low, std::uint32_t high);
+  /// Returns the index of the choice that was made.
+  std::optional<std::size_t> choose(std::string_view key,
+                                    std::span<const std::string_view> choices);
+  /// The tables written as [[key]].
+  std::vector<Section> sections(std::string_view key);
+
+  /// Refuses any key that nothing has asked for.
+  void finish() const;
+  /// Does nothing if `why` is empty.
+  void check(std::string_view key, std::string_view why) const;
+
+ private:
+  const toml::node* find(std::string_view key);
+
+  const toml::table* table_;
+  std::string prefix_;
+  std::vector<std::string_view> known_;
+};
+
+}  // namespace rdmarpc::config

@@ -1,0 +1,99 @@
+#include "daemon/listeners.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <climits>
+#include <set>
+
+namespace rdmarpc {
+namespace {
+
+constexpr std::uint16_t kMountPort = 20048;
+
+bool is_ipv6(const proto::Url& url) { return url.host.find(':') != std::string::npos; }
+bool is_wildcard(const proto::Url& url) { return url.host == "0.0.0.0" || url.host == "::"; }
+bool is_tcp(const proto::Url& url) { return url.scheme == proto::Scheme::kTcp; }
+std::string bracketed(const proto::Url& url) {
+  return is_ipv6(url) ? "[" + url.host + "]" : url.host;
+}
+
+std::vector<proto::Url> parse_all(const std::vector<std::string>& listeners) {
+  std::vector<proto::Url> urls;
+  urls.reserve(listeners.size());
+  for (const std::string& text : listeners) urls.push_back(proto::parse_url(text).value());
+  return urls;
+}
+
+/// How a client names the host.
+std::string reachable_name(const proto::Url& url) {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  return is_wildcard(url) && gethostname(name.data(), name.size()) == 0 ? name.data()
+                                                                        : bracketed(url);
+}
+
+/// As bash reads it.
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("/._-:+,@%=").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  const std::string escaped = fmt::format("{:?}", text);
+  const std::string inside = escaped.substr(1, escaped.size() - 2);
+  if (inside == text && text.find('\'') == std::string::npos) return "'" + text + "'";
+  return "$'" + boost::replace_all_copy(inside, "'", "\\'") + "'";
+}
+
+}  // namespace
+
+std::vector<std::string> open_listeners(Server& server, const config::Config& config) {
+  std::vector<std::string> bound;
+  bound.reserve(config.listen.size());
+  for (const std::string& url : config.listen) bound.push_back(server.listen(url).value());
+  const std::vector<proto::Url> urls = parse_all(bound);
+  if (config.exports.empty() || std::ranges::any_of(urls, is_tcp)) return bound;
+
+  std::set<std::string> hosts;
+  for (const proto::Url& url : urls) {
+    const bool covered =
+        !is_wildcard(url) && std::ranges::any_of(urls, [&](const proto::Url& other) {
+          return is_wildcard(other) && is_ipv6(other) == is_ipv6(url);
+        });
+    if (covered || !hosts.insert(url.host).second) continue;
+    Result<std::string> added =
+        server.listen(fmt::format("tcp://{}:{}", bracketed(url), kMountPort));
+    if (!added) {
+      throw Exception(
+          {added.error().kind,
+           added.error().message + "; MOUNT needs TCP, so give --listen tcp://HOST:PORT"});
+    }
+    bound.push_back(*std::move(added));
+  }
+  return bound;
+}
+
+std::vector<std::string> mount_commands(const std::vector<std::string>& listeners,
+                                        const std::string& path) {
+  const std::vector<proto::Url> urls = parse_all(listeners);
+  std::vector<std::string> commands;
+  for (const proto::Url& url : urls) {
+    // The TCP listener that best fits this one's address.
+    const proto::Url& mount = *std::ranges::max_element(urls, {}, [&](const proto::Url& other) {
+      return std::tuple(is_tcp(other), &other == &url, other.host == url.host,
+                        is_ipv6(other) == is_ipv6(url), is_wildcard(other));
+    });
+    const bool same_host = mount.host == url.host || is_wildcard(mount);
+    const std::string options = fmt::format(
+        "vers=3,proto={}{},port={},mountproto=tcp{},mountport={}{},nolock",
+        is_tcp(url) ? "tcp" : "rdma", is_ipv6(url) ? "6" : "", url.port, is_ipv6(mount) ? "6" : "",
+        mount.port, same_host ? "" : ",mounthost=" + mount.host);
+    commands.push_back(fmt::format("mount -t nfs -o {} {} /mnt", options,
+                                   shell_word(reachable_name(url) + ":" + path)));
+  }
+  return commands;
+}
+
+}  // namespace rdmarpc

@@ -1,0 +1,103 @@
+#include "daemon/services/nfs/attributes.h"
+
+namespace rdmarpc::nfsd {
+namespace {
+
+constexpr std::uint64_t kStatBlockBytes = 512;
+constexpr std::uint32_t kNanosecondsPerSecond = 1'000'000'000;
+
+ftype3 type_of(mode_t mode) {
+  switch (mode & S_IFMT) {
+    case S_IFDIR:
+      return NF3DIR;
+    case S_IFBLK:
+      return NF3BLK;
+    case S_IFCHR:
+      return NF3CHR;
+    case S_IFLNK:
+      return NF3LNK;
+    case S_IFSOCK:
+      return NF3SOCK;
+    case S_IFIFO:
+      return NF3FIFO;
+    default:
+      return NF3REG;
+  }
+}
+
+/// NFSv3's times run from 1970 to 2106.
+nfstime3 to_nfstime3(statx_timestamp time) {
+  return {static_cast<std::uint32_t>(std::clamp<std::int64_t>(time.tv_sec, 0, UINT32_MAX)),
+          time.tv_nsec};
+}
+
+timespec to_timespec(const set_time3& wanted) {
+  if (wanted.how == DONT_CHANGE) return {0, UTIME_OMIT};
+  if (wanted.how == SET_TO_SERVER_TIME) return {0, UTIME_NOW};
+  const nfstime3& time = wanted.set_time3_u.time;
+  require(time.nseconds < kNanosecondsPerSecond, NFS3ERR_INVAL);
+  return {time.seconds, time.nseconds};
+}
+
+void set_times(const Node& node, std::array<timespec, 2> times) {
+  const auto all = [&](auto condition) {
+    return std::ranges::all_of(times, condition, &timespec::tv_nsec);
+  };
+  if (all([](long how) { return how == UTIME_OMIT; })) return;
+  if (utimensat(node.fd(), "", times.data(), AT_EMPTY_PATH) == 0) return;
+  // Whoever may write a file may touch it, but Linux allows that only for both times at once.
+  if (errno != EPERM || !all([](long how) { return how == UTIME_OMIT || how == UTIME_NOW; })) {
+    fail_with_errno();
+  }
+  checked(utimensat(node.fd(), "", nullptr, AT_EMPTY_PATH));
+}
+
+}  // namespace
+
+fattr3 to_fattr3(const Export& share, const FileStatus& status) {
+  return {.type = type_of(status.stx_mode),
+          .mode = static_cast<unsigned>(status.stx_mode & ALLPERMS),
+          .nlink = status.stx_nlink,
+          .uid = status.stx_uid,
+          .gid = status.stx_gid,
+          .size = status.stx_size,
+          .used = status.stx_blocks * kStatBlockBytes,
+          .rdev = {status.stx_rdev_major, status.stx_rdev_minor},
+          .fsid = share.id(),  // A device number can change at a reboot.
+          .fileid = status.stx_ino,
+          .atime = to_nfstime3(status.stx_atime),
+          .mtime = to_nfstime3(status.stx_mtime),
+          .ctime = to_nfstime3(status.stx_ctime)};
+}
+
+post_op_attr post_op(const Export& share, const FileStatus& status) {
+  return {TRUE, {to_fattr3(share, status)}};
+}
+
+void note_before(File& file, wcc_data& wcc) {
+  const FileStatus& status = file.node.refresh();
+  wcc.before = {TRUE,
+                {{status.stx_size, to_nfstime3(status.stx_mtime), to_nfstime3(status.stx_ctime)}}};
+}
+
+void note_after(File& file, wcc_data& wcc) { wcc.after = post_op(file.share, file.node.refresh()); }
+
+void set_attributes(const Node& node, const sattr3& wanted, const OpenFile* data) {
+  std::array times{to_timespec(wanted.atime), to_timespec(wanted.mtime)};
+  if (wanted.size != nullptr) {
+    require(*wanted.size <= INT64_MAX, NFS3ERR_FBIG);
+    checked(ftruncate(data->fd(), static_cast<off_t>(*wanted.size)));
+    if (times[1].tv_nsec == UTIME_NOW) times[1].tv_nsec = UTIME_OMIT;  // That has set it.
+  }
+  // The owner before the mode, since a new owner clears the set-id bits.
+  if (wanted.uid != nullptr || wanted.gid != nullptr) {
+    checked(fchownat(node.fd(), "", wanted.uid != nullptr ? *wanted.uid : UINT32_MAX,
+                     wanted.gid != nullptr ? *wanted.gid : UINT32_MAX, AT_EMPTY_PATH));
+  }
+  if (wanted.mode != nullptr && !node.is(S_IFLNK)) {
+    checked(chmod(node.proc_path().c_str(), *wanted.mode & ALLPERMS));
+  }
+  set_times(node, times);
+}
+
+}  // namespace rdmarpc::nfsd

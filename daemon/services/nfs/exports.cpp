@@ -1,0 +1,98 @@
+#include "daemon/services/nfs/exports.h"
+
+#include <fmt/format.h>
+#include <netdb.h>
+#include <netinet/in.h>
+
+namespace rdmarpc::nfsd {
+
+Export::Export(config::Export given, const State& state)
+    : rules(std::move(given)), tree(rules.path, state) {
+  real_path = tree.root().location();
+}
+
+nfsstat3 Export::admits(const Request& request) const {
+  const sockaddr& peer = request.peer_address();
+  if (std::ranges::none_of(rules.clients,
+                           [&](const auto& range) { return range.contains(peer); })) {
+    return NFS3ERR_ACCES;
+  }
+  // On RDMA, Linux's client does not choose its port.
+  const unsigned port = ntohs(reinterpret_cast<const sockaddr_in&>(peer).sin_port);
+  return rules.privileged_port && !request.over_rdma() && port >= IPPORT_RESERVED ? NFS3ERR_PERM
+                                                                                  : NFS3_OK;
+}
+
+Identity Export::identity_of(const Request& request) const {
+  const AuthSys* const claimed = request.auth_sys();
+  if (claimed == nullptr || rules.squash == config::Squash::kAll) {
+    return {rules.anonymous_uid, rules.anonymous_gid};
+  }
+  const auto squash = [&](std::uint32_t id, std::uint32_t anonymous) {
+    return id == UINT32_MAX || (id == 0 && rules.squash == config::Squash::kRoot) ? anonymous : id;
+  };
+  Identity identity{squash(claimed->uid, rules.anonymous_uid),
+                    squash(claimed->gid, rules.anonymous_gid)};
+  for (const std::uint32_t group : claimed->gids) {
+    identity.groups.push_back(squash(group, rules.anonymous_gid));
+  }
+  return identity;
+}
+
+Exports::Exports(const config::Config& config, Log log) : log_(std::move(log)) {
+  if (access("/proc/self/fd", F_OK) != 0) throw std::runtime_error("exports need /proc mounted");
+  const State state = load_state(config.state_dir);
+  for (const config::Export& rules : config.exports) {
+    try {
+      add(rules, state);
+    } catch (const std::exception& error) {
+      throw std::runtime_error(fmt::format("cannot export {:?}: {}", rules.path, error.what()));
+    }
+  }
+  if (can_switch_users()) return;
+  log_(LogLevel::kWarning,
+       fmt::format("without CAP_SETUID and CAP_SETGID, every caller acts as this daemon's user "
+                   "(uid {}), whoever it says it is",
+                   geteuid()));
+}
+
+void Exports::add(const config::Export& rules, const State& state) {
+  const Export& added = all_.emplace_back(rules, state);
+  const Node& root = added.tree.root();
+  if (root.device() == state.directory.st_dev && root.inode() == state.directory.st_ino) {
+    throw std::runtime_error("it is the state directory, which holds a secret");
+  }
+  if (find(added.id()) != &added) {
+    throw std::runtime_error("its id in file handles is another export's; give it another path");
+  }
+  if (!root.try_descend(".") && errno == ENOSYS) throw std::runtime_error("it needs Linux 5.8");
+  if (added.tree.sees_replacement()) return;
+  log_(LogLevel::kWarning,
+       fmt::format("the file system of {:?} gives no handles or birth times, so a new file can "
+                   "answer to the handle of a removed one",
+                   rules.path));
+}
+
+const Export* Exports::find(std::uint32_t id) const {
+  const auto found = std::ranges::find(all_, id, &Export::id);
+  return found != all_.end() ? &*found : nullptr;
+}
+
+void Exports::admit(const Export& share, const Request& request) const {
+  const nfsstat3 status = share.admits(request);
+  if (status == NFS3_OK) return;
+  log_(LogLevel::kWarning,
+       fmt::format("{}: refused {:?}: {}", request.peer(), share.rules.path,
+                   status == NFS3ERR_PERM ? "the export needs a port below 1024"
+                                          : "the address is not among its clients (--allow)"));
+  throw Failure(status);
+}
+
+std::string host_of(const Request& request) {
+  std::array<char, NI_MAXHOST> host{};
+  getnameinfo(&request.peer_address(), sizeof(sockaddr_in6), host.data(), host.size(), nullptr, 0,
+              NI_NUMERICHOST);
+  return host.data();
+}
+
+}  // namespace rdmarpc::nfsd

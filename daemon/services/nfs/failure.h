@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstring>
+#include <exception>
+
+#include "proto/nfs3_status.h"
+#include "transport/descriptor.h"
+
+namespace rdmarpc::nfsd {
+
+using transport::Descriptor;
+
+/// Ends a call with an NFS status.
+class Failure : public std::exception {
+ public:
+  explicit Failure(nfsstat3 status) : status_(status) {}
+  [[nodiscard]] nfsstat3 status() const { return status_; }
+  [[nodiscard]] const char* what() const noexcept override {
+    return strerrordesc_np(proto::errno_for(status_));
+  }
+
+ private:
+  nfsstat3 status_;
+};
+
+[[noreturn]] inline void fail_with_errno(int error = errno) {
+  throw Failure(proto::status_for(error));
+}
+
+/// For the result of a system call.
+template <typename T>
+T checked(T result) {
+  if (result < 0) fail_with_errno();
+  return result;
+}
+
+inline void require(bool condition, nfsstat3 otherwise) {
+  if (!condition) throw Failure(otherwise);
+}
+
+}  // namespace rdmarpc::nfsd

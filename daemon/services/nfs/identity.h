@@ -1,0 +1,39 @@
+// Whom a thread acts as. The kernel then makes every decision on permissions, ACLs and quotas.
+#pragma once
+
+#include <boost/container/static_vector.hpp>
+#include <cstdint>
+
+namespace rdmarpc::nfsd {
+
+struct Identity {
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  boost::container::static_vector<std::uint32_t, 16> groups{};
+
+  friend bool operator==(const Identity&, const Identity&) = default;
+};
+
+/// Whether the process has CAP_SETUID and CAP_SETGID, and they work. If not, every caller acts as
+/// the daemon's own user.
+bool can_switch_users();
+
+/// The calling thread takes this identity for its file access, and keeps it until the next call.
+/// Only uid 0 keeps capabilities over files.
+void act_as(const Identity& identity);
+/// The user that the calling thread acts as.
+std::uint32_t acting_uid();
+
+/// While it lives, the calling thread passes permission bits, as far as the daemon may.
+class Elevated {
+ public:
+  Elevated();
+  Elevated(const Elevated&) = delete;
+  Elevated& operator=(const Elevated&) = delete;
+  ~Elevated();
+
+ private:
+  std::uint64_t before_;
+};
+
+}  // namespace rdmarpc::nfsd

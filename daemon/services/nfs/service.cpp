@@ -1,0 +1,132 @@
+#include "daemon/services/nfs/service.h"
+
+#include <nfs3.rdmarpc.h>
+
+#include "daemon/services/nfs/mount_service.h"
+#include "daemon/services/nfs/procedures.h"
+
+namespace rdmarpc::nfsd {
+namespace {
+
+class NfsService final : public nfs_program_3_server {
+ public:
+  explicit NfsService(Shared& shared) : shared_(shared) {}
+
+  void nfsproc3_getattr(const nfs_fh3& args, Responder<GETATTR3res> out) override {
+    serve(get_attributes, args, out);
+  }
+  void nfsproc3_setattr(const SETATTR3args& args, Responder<change3res> out) override {
+    serve(change_attributes, args, out);
+  }
+  void nfsproc3_lookup(const diropargs3& args, Responder<LOOKUP3res> out) override {
+    serve(look_up, args, out);
+  }
+  void nfsproc3_access(const ACCESS3args& args, Responder<ACCESS3res> out) override {
+    serve(check_access, args, out);
+  }
+  void nfsproc3_readlink(const nfs_fh3& args, Responder<READLINK3res> out) override {
+    serve(read_link, args, out);
+  }
+  void nfsproc3_read(const READ3args& args, Responder<READ3res> out) override {
+    serve(read_data, args, out);
+  }
+  void nfsproc3_write(const WRITE3args& args, Responder<WRITE3res> out) override {
+    serve(write_data, args, out);
+  }
+  void nfsproc3_create(const CREATE3args& args, Responder<CREATE3res> out) override {
+    serve(create_file, args, out);
+  }
+  void nfsproc3_mkdir(const MKDIR3args& args, Responder<CREATE3res> out) override {
+    serve(create_directory, args, out);
+  }
+  void nfsproc3_symlink(const SYMLINK3args& args, Responder<CREATE3res> out) override {
+    serve(create_symlink, args, out);
+  }
+  void nfsproc3_mknod(const MKNOD3args& args, Responder<CREATE3res> out) override {
+    serve(create_special, args, out);
+  }
+  void nfsproc3_remove(const diropargs3& args, Responder<change3res> out) override {
+    serve(remove_file, args, out);
+  }
+  void nfsproc3_rmdir(const diropargs3& args, Responder<change3res> out) override {
+    serve(remove_directory, args, out);
+  }
+  void nfsproc3_rename(const RENAME3args& args, Responder<RENAME3res> out) override {
+    serve(rename_entry, args, out);
+  }
+  void nfsproc3_link(const LINK3args& args, Responder<LINK3res> out) override {
+    serve(link_file, args, out);
+  }
+  void nfsproc3_readdir(const READDIR3args& args, Responder<READDIR3res> out) override {
+    serve(list_names, args, out);
+  }
+  void nfsproc3_readdirplus(const READDIRPLUS3args& args, Responder<READDIRPLUS3res> out) override {
+    serve(list_files, args, out);
+  }
+  void nfsproc3_fsstat(const nfs_fh3& args, Responder<FSSTAT3res> out) override {
+    serve(describe_space, args, out);
+  }
+  void nfsproc3_fsinfo(const nfs_fh3& args, Responder<FSINFO3res> out) override {
+    serve(describe_limits, args, out);
+  }
+  void nfsproc3_pathconf(const nfs_fh3& args, Responder<PATHCONF3res> out) override {
+    serve(describe_names, args, out);
+  }
+  void nfsproc3_commit(const COMMIT3args& args, Responder<COMMIT3res> out) override {
+    serve(commit, args, out);
+  }
+
+  /// Saves a READ from the page cache its two thread switches.
+  void try_read(Request& request) try {
+    const READ3args* const args = rdmarpc_coders_nfs3::codec_READ3args.decode_args(request);
+    Call call(shared_, request);
+    READ3res results{};
+    if (args == nullptr || !read_cached(call, *args, results)) return;
+    Responder(std::move(request), rdmarpc_coders_nfs3::codec_READ3res).reply(results);
+  } catch (const Failure&) {  // NOLINT(*-empty-catch): the worker meets it again, and answers.
+  }
+
+ private:
+  template <typename Args, typename Results>
+  void serve(void (*procedure)(Call&, const Args&, Results&), const Args& args,
+             Responder<Results>& responder) {
+    Results results;
+    std::memset(&results, 0, sizeof results);  // Every arm of its union.
+    try {
+      Call call(shared_, responder.request());
+      procedure(call, args, results);
+    } catch (const Failure& failure) {
+      std::memset(&results, 0, sizeof results);
+      results.status = failure.status();
+    }
+    responder.reply(results);
+  }
+
+  Shared& shared_;
+};
+
+}  // namespace
+
+struct Service::Parts {
+  Parts(const config::Config& config, const Log& log) : shared(config, log) {}
+
+  Shared shared;
+  NfsService nfs{shared};
+  std::shared_ptr<void> mount;
+};
+
+Service::Service(Server& server, const config::Config& config, const Log& log)
+    : parts_(std::make_unique<Parts>(config, log)) {
+  umask(0);
+  parts_->mount = add_mount_service(server, parts_->shared.exports, log);
+  NfsService& nfs = parts_->nfs;
+  nfs.add_to(server, [](std::uint32_t number) {
+    return number == NFSPROC3_NULL ? RunOn::kLoop : RunOn::kWorker;
+  });
+  server.configure({NFS_PROGRAM, NFS_V3, NFSPROC3_READ},
+                   {.shortcut = [&nfs](Request& request) { nfs.try_read(request); }});
+}
+
+Service::~Service() = default;
+
+}  // namespace rdmarpc::nfsd

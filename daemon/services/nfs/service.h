@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include <rdmarpc/server.h>
+
+#include "config/config.h"
+
+namespace rdmarpc::nfsd {
+
+/// NFS and MOUNT, version 3. It must outlive its server, or at least that server's stop().
+class Service {
+ public:
+  /// `log` is called on any thread. This sets the process's umask to 0, and the server's workers
+  /// keep the identity of the last caller that they served. Throws std::runtime_error.
+  Service(Server& server, const config::Config& config,
+          const std::function<void(LogLevel, std::string_view)>& log);
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  ~Service();
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace rdmarpc::nfsd

@@ -1,0 +1,141 @@
+#include "daemon/services/nfs/tree.h"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include "daemon/services/nfs/directory_reader.h"
+#include "daemon/services/nfs/identity.h"
+
+namespace rdmarpc::nfsd {
+namespace {
+
+/// Room for the kernel's struct, which ends in a flexible array.
+class KernelHandle {
+ public:
+  KernelHandle() { get()->handle_bytes = FileId::kMaxDetail; }
+  file_handle* get() { return reinterpret_cast<file_handle*>(storage_.data()); }
+  std::byte* detail() { return &storage_[sizeof(file_handle)]; }
+
+  bool fill(const Node& node) {
+    int mount_id = 0;
+    return name_to_handle_at(node.fd(), "", get(), &mount_id, AT_EMPTY_PATH) == 0;
+  }
+
+ private:
+  alignas(file_handle) std::array<std::byte, sizeof(file_handle) + FileId::kMaxDetail> storage_{};
+};
+
+bool gives_lasting_handles(const Node& root) {
+  struct statfs system{};
+  checked(fstatfs(root.fd(), &system));
+  // FUSE's last only while the kernel caches the inode, and an overlay's depend on its options.
+  return system.f_type != FUSE_SUPER_MAGIC && system.f_type != OVERLAYFS_SUPER_MAGIC &&
+         KernelHandle().fill(root);
+}
+
+}  // namespace
+
+Tree::Tree(const std::string& path, const State& state)
+    : root_(opened(Descriptor(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)))),
+      mount_(opened(root_.try_open(O_RDONLY))),
+      hidden_(state.directory),
+      has_kernel_handles_(gives_lasting_handles(root_)),
+      handles_(state, path, id_of(root_)),
+      opens_handles_(has_kernel_handles_ && try_open_handle(id_of(root_))),
+      index_(root_, {.is_inside = [this](const Node& directory) { return may_enter(directory); },
+                     .trusts_d_ino = has_kernel_handles_}) {}
+
+FileId Tree::id_of(const Node& node) const {
+  FileId id{.inode = node.inode()};
+  if (has_kernel_handles_) {
+    KernelHandle handle;
+    if (!handle.fill(node)) fail_with_errno();
+    id.kind = FileId::Kind::kKernelHandle;
+    id.handle_type = static_cast<std::uint16_t>(handle.get()->handle_type);
+    id.detail.assign(handle.detail(), handle.detail() + handle.get()->handle_bytes);
+  } else if ((node.status().stx_mask & STATX_BTIME) != 0) {
+    id.detail.resize(12);
+    XdrWriter out(MutableBytes(id.detail.data(), id.detail.size()));
+    out.u64(static_cast<std::uint64_t>(node.status().stx_btime.tv_sec));
+    out.u32(node.status().stx_btime.tv_nsec);
+  }
+  return id;
+}
+
+Descriptor Tree::try_open_handle(const FileId& id) const {
+  KernelHandle handle;
+  handle.get()->handle_type = id.handle_type;
+  handle.get()->handle_bytes = static_cast<unsigned>(id.detail.size());
+  std::ranges::copy(id.detail, handle.detail());
+  return Descriptor(open_by_handle_at(mount_.get(), handle.get(), O_PATH | O_CLOEXEC));
+}
+
+Node Tree::open(const FileId& id) {
+  const Elevated elevated;
+  if (!opens_handles_) {
+    std::optional<Node> node = index_.find(id.inode);
+    if (!node || id_of(*node) != id) throw Failure(NFS3ERR_STALE);
+    return std::move(*node);
+  }
+  Descriptor descriptor = try_open_handle(id);
+  require(descriptor || errno != ENOENT, NFS3ERR_STALE);
+  Node node(opened(std::move(descriptor)));
+  require(node.status().stx_nlink > 0 && contains(node), NFS3ERR_STALE);
+  return node;
+}
+
+/// A handle opens its file even after a local user has moved that out of the export.
+bool Tree::contains(const Node& node) const {
+  if (node.same_as(root_)) return true;
+  const std::string top = root_.location();
+  const std::string place = node.location();
+  if (!top.empty() && place.starts_with(top == "/" ? top : top + '/')) return true;
+  if (!node.is(S_IFDIR)) {
+    // The kernel may know no name for a file, or only one of several.
+    return top.empty() || place.size() <= 1 || place.ends_with(" (deleted)") ||
+           node.status().stx_nlink > 1;
+  }
+  for (std::optional<Node> above;;) {
+    const Node& below = above ? *above : node;
+    Descriptor up(openat(below.fd(), "..", O_PATH | O_CLOEXEC));
+    if (!up && errno == ENOENT) return false;  // Outside a bind mount.
+    Node parent(opened(std::move(up)));
+    if (parent.same_as(root_)) return true;
+    if (parent.same_as(below)) return false;
+    above = std::move(parent);
+  }
+}
+
+/// A btrfs subvolume is no mount, but has inode numbers of its own.
+bool Tree::may_enter(const Node& directory) const {
+  return directory.device() == root_.device() &&
+         (directory.device() != hidden_.st_dev || directory.inode() != hidden_.st_ino);
+}
+
+std::optional<Node> Tree::find_child(const Node& directory, const std::string& name) {
+  Descriptor descriptor = name == ".." && !directory.same_as(root_)
+                              ? Descriptor(openat(directory.fd(), "..", O_PATH | O_CLOEXEC))
+                              : directory.try_descend(name == ".." ? "." : name.c_str());
+  if (!descriptor && errno == ENOENT) return std::nullopt;
+  require(descriptor || errno != EXDEV, NFS3ERR_ACCES);
+  Node node(opened(std::move(descriptor)));
+  require(!node.is(S_IFDIR) || may_enter(node), NFS3ERR_ACCES);
+  if (!is_dots(name)) note_name(directory, name, node);
+  return node;
+}
+
+Node Tree::child(const Node& directory, const std::string& name) {
+  std::optional<Node> node = find_child(directory, name);
+  if (!node) throw Failure(NFS3ERR_NOENT);
+  return std::move(*node);
+}
+
+void Tree::note_name(const Node& directory, const std::string& name, const Node& node) {
+  if (!opens_handles_) index_.remember(directory, name, node);
+}
+
+void Tree::note_removed(const Node& node) {
+  if (!opens_handles_) index_.forget(node);
+}
+
+}  // namespace rdmarpc::nfsd

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "daemon/services/nfs/handle.h"
+#include "daemon/services/nfs/name_index.h"
+
+namespace rdmarpc::nfsd {
+
+/// The files below one exported directory, and their handles. Nothing that it returns is outside.
+/// For any thread; throws Failure.
+class Tree {
+ public:
+  Tree(const std::string& path, const State& state);
+
+  [[nodiscard]] const Node& root() const { return root_; }
+  [[nodiscard]] const HandleCodec& handles() const { return handles_; }
+  [[nodiscard]] FileId id_of(const Node& node) const;
+  [[nodiscard]] Handle handle_of(const Node& node) const { return handles_.encode(id_of(node)); }
+  /// False if the file system gives neither handles nor birth times.
+  [[nodiscard]] bool sees_replacement() const { return !id_of(root_).detail.empty(); }
+
+  /// As syncfs().
+  [[nodiscard]] int flush_all() const { return syncfs(mount_.get()); }
+
+  /// The file, wherever in the tree it is now, or NFS3ERR_STALE.
+  Node open(const FileId& id);
+  /// As the thread's user. `name` is one component, which may be "." or "..".
+  Node child(const Node& directory, const std::string& name);
+  /// Nothing if there is no such name.
+  std::optional<Node> find_child(const Node& directory, const std::string& name);
+
+  void note_name(const Node& directory, const std::string& name, const Node& node);
+  void note_removed(const Node& node);
+
+ private:
+  [[nodiscard]] bool may_enter(const Node& directory) const;
+  [[nodiscard]] Descriptor try_open_handle(const FileId& id) const;
+  [[nodiscard]] bool contains(const Node& node) const;
+
+  Node root_;
+  Descriptor mount_;  ///< The root, opened for reading.
+  struct stat hidden_;
+  bool has_kernel_handles_;
+  HandleCodec handles_;
+  bool opens_handles_;
+  NameIndex index_;
+};
+
+}  // namespace rdmarpc::nfsd

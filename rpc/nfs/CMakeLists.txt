@@ -1,0 +1,26 @@
+# The protocol, which the daemon shares. Each user links the form of the library that it needs.
+rdmarpc_add_service(rdmarpc_nfs3 ${PROJECT_SOURCE_DIR}/proto/nfs3.x LIBRARY PkgConfig::rdmarpc_tirpc
+  BULK READ3resok.data READLINK3resok.data WRITE3args.data SYMLINK3args.data
+  MAX_REPLY NFSPROC3_READDIR=65540 NFSPROC3_READDIRPLUS=65540)
+rdmarpc_add_service(rdmarpc_mount3 ${PROJECT_SOURCE_DIR}/proto/mount3.x LIBRARY PkgConfig::rdmarpc_tirpc
+  MAX_REPLY MOUNTPROC3_DUMP=262144 MOUNTPROC3_EXPORT=262144)
+add_library(rdmarpc_nfs_protocol INTERFACE)
+target_link_libraries(rdmarpc_nfs_protocol INTERFACE rdmarpc_nfs3 rdmarpc_mount3)
+
+# As with the main library, our own programs link the static form.
+add_library(rdmarpc_nfs_client STATIC
+  browsing.cpp changing.cpp connection.cpp location.cpp mounting.cpp reading.cpp writing.cpp)
+target_include_directories(rdmarpc_nfs_client PUBLIC include)
+target_link_libraries(rdmarpc_nfs_client PUBLIC rdmarpc_rpc PRIVATE rdmarpc_nfs_protocol)
+# Each file would otherwise compile all the stubs again.
+set_target_properties(rdmarpc_nfs_client PROPERTIES UNITY_BUILD ON)
+
+# This one sees only what the shared library exports, which shows that it needs nothing more.
+add_library(rdmarpc_nfs SHARED $<TARGET_OBJECTS:rdmarpc_nfs_client>)
+add_library(rdmarpc::nfs ALIAS rdmarpc_nfs)
+set_target_properties(rdmarpc_nfs PROPERTIES OUTPUT_NAME rdmarpc-nfs EXPORT_NAME nfs
+  LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(rdmarpc_nfs PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+target_link_libraries(rdmarpc_nfs PUBLIC rdmarpc PRIVATE fmt::fmt Threads::Threads)
+target_include_directories(rdmarpc_nfs INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

@@ -1,0 +1,179 @@
+// The functions of Mount that look, and change nothing.
+#include <fmt/format.h>
+
+#include <climits>
+#include <deque>
+#include <filesystem>
+#include <set>
+
+#include "rpc/nfs/connection.h"
+
+namespace rdmarpc::nfs {
+namespace {
+
+using namespace detail;
+
+constexpr int kMaxLinks = 40;
+
+/// Without those that are empty or ".".
+std::deque<std::string> names_in(const std::filesystem::path& path) {
+  std::deque<std::string> names;
+  for (const std::filesystem::path& name : path.relative_path()) {
+    if (!name.empty() && name != ".") names.push_back(name);
+  }
+  return names;
+}
+
+[[noreturn]] void leads_out(const std::string& top) {
+  throw Exception(
+      error_for(std::errc::cross_device_link, fmt::format("it leads out of the export {:?}", top)));
+}
+
+std::deque<std::string> names_below(const std::string& top, std::string_view path) {
+  std::deque<std::string> names = names_in(path);
+  if (!path.starts_with('/')) return names;
+  for (const std::string& name : names_in(top)) {
+    if (names.empty() || names.front() != name) leads_out(top);
+    names.pop_front();
+  }
+  return names;
+}
+
+std::optional<File> details_of(const entry3& /*entry*/) { return std::nullopt; }
+
+std::optional<File> details_of(const entryplus3& entry) {
+  if (entry.object.follows == FALSE || entry.attributes.follows == FALSE) return std::nullopt;
+  return File{to_handle(entry.object.post_op_fh3_u.handle),
+              to_attributes(entry.attributes.post_op_attr_u.attributes)};
+}
+
+/// Goes through a directory, page by page.
+class Listing {
+ public:
+  Listing(const Mount& mount, const Handle& directory, const std::function<void(Entry)>& visit)
+      : mount_(mount), directory_(directory), visit_(visit) {}
+
+  /// Returns whether there is another.
+  template <typename Page>
+  bool take(const Page& page) {
+    verifier = page.cookieverf;
+    for (const auto* entry = page.entries; entry != nullptr; entry = entry->nextentry) {
+      cookie = entry->cookie;
+      add(std::string(entry->name.filename3_val, entry->name.filename3_len), details_of(*entry));
+    }
+    if (page.eof == FALSE && !cookies_.insert(cookie).second)
+      bad_server("lists a directory in a loop");
+    return page.eof == FALSE;
+  }
+
+  std::uint64_t cookie = 0;
+  std::uint64_t verifier = 0;
+
+ private:
+  void add(std::string name, std::optional<File> known) {
+    if (name == "." || name == "..") return;
+    if (name.empty() || name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
+      bad_server(fmt::format("listed {:?}, which cannot be a file's name", name));
+    }
+    Result<File> file = known ? std::move(*known) : mount_.look_up(directory_, name);
+    if (!file && file.error().kind != ErrorKind::kFailed) throw Exception(file.error());
+    if (!file && file.error().code == std::errc::no_such_file_or_directory) return;
+    visit_({std::move(name), std::move(file)});
+  }
+
+  const Mount& mount_;
+  const Handle& directory_;
+  const std::function<void(Entry)>& visit_;
+  std::set<std::uint64_t> cookies_{0};
+};
+
+}  // namespace
+
+Result<File> Mount::find(std::string_view path, LastLink last) const {
+  return attempt([&] {
+    const bool must_be_directory = path.ends_with('/');
+    std::deque<std::string> names = names_below(export_path_, path);
+    std::vector<File> walked{{root_, {.type = FileType::kDirectory}}};
+    for (int links = 0; !names.empty();) {
+      const std::string name = std::move(names.front());
+      names.pop_front();
+      if (name == "..") {
+        if (walked.size() == 1) leads_out(export_path_);
+        walked.pop_back();
+        continue;
+      }
+      File file = look_up(walked.back().handle, name).value();
+      const bool is_last = names.empty() && !must_be_directory;
+      if (file.attributes.type != FileType::kSymlink || (is_last && last == LastLink::kKeep)) {
+        if (!is_last && file.attributes.type != FileType::kDirectory)
+          throw Exception(error_for(NFS3ERR_NOTDIR));
+        walked.push_back(std::move(file));
+        continue;
+      }
+      if (++links > kMaxLinks) throw Exception(error_for(std::errc::too_many_symbolic_link_levels));
+      const std::string target = read_link(file.handle).value();
+      if (target.starts_with('/')) walked.resize(1);
+      const std::deque<std::string> more = names_below(export_path_, target);
+      names.insert(names.begin(), more.begin(), more.end());
+    }
+    return walked.size() > 1 ? std::move(walked.back()) : File{root_, stat(root_).value()};
+  });
+}
+
+Result<File> Mount::look_up(const Handle& directory, std::string_view name) const {
+  return attempt([&] {
+    const auto reply =
+        connection_->call([&](Stubs nfs) { return nfs.nfsproc3_lookup(place(directory, name)); });
+    const LOOKUP3resok& found = reply.results().LOOKUP3res_u.ok;
+    const Handle handle = to_handle(found.object);
+    return File{handle, found.attributes.follows != FALSE
+                            ? to_attributes(found.attributes.post_op_attr_u.attributes)
+                            : stat(handle).value()};
+  });
+}
+
+Result<Attributes> Mount::stat(const Handle& file) const {
+  return attempt([&] {
+    const auto reply =
+        connection_->call([&](Stubs nfs) { return nfs.nfsproc3_getattr(AsOpaque{file}); });
+    return to_attributes(reply.results().GETATTR3res_u.attributes);
+  });
+}
+
+Result<> Mount::list(const Handle& directory, const std::function<void(Entry)>& visit) const {
+  Listing at(*this, directory, visit);
+  const std::uint32_t count = connection_->list_bytes();
+  Result<> listed = attempt([&] {
+    for (bool more = true; more;) {
+      const auto reply = connection_->call([&](Stubs nfs) {
+        return nfs.nfsproc3_readdirplus(
+            {AsOpaque{directory}, at.cookie, at.verifier, count, count});
+      });
+      more = at.take(reply.results().READDIRPLUS3res_u.ok);
+    }
+  });
+  if (listed || listed.error().code != std::errc::operation_not_supported) return listed;
+  return attempt([&] {
+    for (bool more = true; more;) {
+      const auto reply = connection_->call([&](Stubs nfs) {
+        return nfs.nfsproc3_readdir({AsOpaque{directory}, at.cookie, at.verifier, count});
+      });
+      more = at.take(reply.results().READDIR3res_u.ok);
+    }
+  });
+}
+
+Result<std::string> Mount::read_link(const Handle& link) const {
+  return attempt([&] {
+    std::string target(PATH_MAX, '\0');
+    const auto reply = connection_->call([&](Stubs nfs) {
+      return nfs.nfsproc3_readlink(AsOpaque{link}, std::as_writable_bytes(std::span(target)));
+    });
+    target.resize(reply.results().READLINK3res_u.ok.data.data_len);
+    if (target.empty() || target.find('\0') != std::string::npos)
+      bad_server("gave a link that is empty or has a NUL");
+    return target;
+  });
+}
+
+}  // namespace rdmarpc::nfs
