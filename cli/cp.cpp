@@ -24,7 +24,8 @@ Copy::Copy(const Item& top, bool recursive) : umask_(current_umask()) {
   if (top.is(nfs::FileType::kDirectory) && !recursive) {
     throw Failure(ExitCode::kUsage, fmt::format("{:?} is a directory; add -r", top.path.native()));
   }
-  const std::filesystem::path last = (top.path.has_filename() ? top.path : top.path.parent_path()).filename();
+  const std::filesystem::path last =
+      (top.path.has_filename() ? top.path : top.path.parent_path()).filename();
   name_ = last.empty() || last == ".." ? std::filesystem::path(".") : last;
 }
 

@@ -32,7 +32,7 @@ class Download {
   }
 
   void fetch(const Item& item, const fs::path& to, bool is_top) {
-    if (item.is(nfs::FileType::kDirectory)) return fetch_directory(item, to, is_top);
+    if (item.is(nfs::FileType::kDirectory)) return fetch_directory(item, to);
     if (item.is(nfs::FileType::kSymlink)) {
       return replace_with_symlink(
           to, value_or_fail(mount_.read_link(item.file.handle), "read", item.path.native()));
@@ -49,11 +49,10 @@ class Download {
   }
 
  private:
-  void fetch_directory(const Item& item, const fs::path& to, bool is_top) {
+  void fetch_directory(const Item& item, const fs::path& to) {
     const mode_t mode = copy_.mode_for(item);
     const bool is_new = mkdir(to.c_str(), mode | S_IRWXU) == 0;
-    if (!is_new &&
-        (errno != EEXIST || !fs::is_directory(is_top ? fs::status(to) : fs::symlink_status(to)))) {
+    if (!is_new && (errno != EEXIST || !fs::is_directory(fs::symlink_status(to)))) {
       fail_local("create", to);
     }
     for (const Item& child : item.children) {

@@ -162,7 +162,7 @@ RemoteName destination(const nfs::Mount& mount, const std::string& to, const Ite
     const nfs::File parent =
         value_or_fail(mount.find((path.parent_path() / "").native()), "create", path.native());
     const Result<nfs::File> there = mount.look_up(parent.handle, path.filename().native());
-    if (!there || there->attributes.type != FileType::kSymlink || top.is(FileType::kSymlink)) {
+    if (!there || there->attributes.type != FileType::kSymlink || !top.is(FileType::kRegular)) {
       return {parent.handle, path.filename(), path};
     }
     if (links == kMaxRemoteLinks) fail_remote("create", to, {ErrorKind::kFailed, "too many links"});

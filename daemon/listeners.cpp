@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/replace.hpp>
 #include <climits>
 #include <set>
 
@@ -41,10 +40,12 @@ std::string shell_word(const std::string& text) {
            std::string_view("/._-:+,@%=").find(static_cast<char>(c)) != std::string_view::npos;
   };
   if (std::ranges::all_of(text, is_plain)) return text;
-  const std::string escaped = fmt::format("{:?}", text);
-  const std::string inside = escaped.substr(1, escaped.size() - 2);
-  if (inside == text && text.find('\'') == std::string::npos) return "'" + text + "'";
-  return "$'" + boost::replace_all_copy(inside, "'", "\\'") + "'";
+  std::string escaped;
+  for (const char c : text) {
+    const bool shows = c >= ' ' && c <= '~' && c != '\'' && c != '\\';
+    escaped += shows ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<std::uint8_t>(c));
+  }
+  return fmt::format("{}'{}'", escaped == text ? "" : "$", escaped);
 }
 
 }  // namespace

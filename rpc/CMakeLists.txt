@@ -29,7 +29,11 @@ foreach(layer proto transport rpc/channel rpc)
 endforeach()
 target_include_directories(rdmarpc INTERFACE "$<BUILD_INTERFACE:${public_includes}>")
 
-add_subdirectory(nfs)
+if(RDMARPC_INSTALL)
+  add_subdirectory(nfs)
+else()
+  add_subdirectory(nfs EXCLUDE_FROM_ALL)
+endif()
 
 if(RDMARPC_INSTALL)
   include(cmake/install.cmake)

@@ -64,12 +64,15 @@ add_executable(rdmarpc_tests
   engine/bytes_test.cpp engine/c_api_test.cpp engine/client_test.cpp engine/flow_test.cpp
   engine/requester_test.cpp engine/responder_test.cpp engine/server_test.cpp
   engine/throttle_test.cpp threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
-  interop/capture_test.cpp interop/nfsd_test.cpp interop/tirpc_test.cpp)
+  interop/capture_test.cpp interop/nfsd_test.cpp interop/tirpc_test.cpp
+  nfs/handles_test.cpp nfs/nfs_client_test.cpp nfs/nfs_rig.cpp nfs/odd_server.cpp
+  nfs/procedures_test.cpp)
 target_precompile_headers(rdmarpc_tests PRIVATE ${common_headers} support/catch.h)
 target_compile_definitions(rdmarpc_tests PRIVATE
   RDMARPC_CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/captures")
 target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_bridges rdmarpc_capture rdmarpc_catch
-  rdmarpc_load rdmarpc_services rdmarpc_sim rdmarpc_stock)
+  rdmarpc_load rdmarpc_nfs_client rdmarpc_nfsd rdmarpc_services rdmarpc_sim rdmarpc_stock)
+target_link_options(rdmarpc_tests PRIVATE LINKER:--wrap=fsync)
 catch_discover_tests(rdmarpc_tests PROPERTIES TIMEOUT 300)
 
 function(add_tool name source)
@@ -85,12 +88,14 @@ endfunction()
 add_tool(lying_server programs/lying_server.cpp rdmarpc_test_program)
 add_tool(bridge_client bridge/client.c rdmarpc_bridges rdmarpc_stock)
 add_tool(bridge_server bridge/server.c rdmarpc_bridges rdmarpc_stock)
-set(scripts bridge commands)
+set(scripts bridge commands config nfs_commands nfs_host nfs_ordinary_user)
 
 if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need no second run.
   add_tool(capture_fields interop/capture_fields.cpp rdmarpc_capture)
   add_tool(long_call programs/long_call.cpp rdmarpc_test_program)
   add_tool(allocations programs/allocations.cpp rdmarpc_services)
+  add_tool(nfs_load bench/nfs_load.cpp rdmarpc_nfs_client rdmarpc_nfs_protocol)
+  target_compile_options(nfs_load PRIVATE -O2)
   add_test(NAME programs/allocations COMMAND allocations)
   list(APPEND scripts generator install large_file system_calls tshark)
   foreach(device rxe siw)

@@ -19,3 +19,6 @@ foreach(program c_api tirpc_client)
   add_executable(${program} ${program}.c)
   target_link_libraries(${program} PRIVATE rdmarpc::rdmarpc)
 endforeach()
+
+add_executable(nfs_hello nfs_hello.cpp)
+target_link_libraries(nfs_hello PRIVATE rdmarpc::nfs)

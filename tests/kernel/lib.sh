@@ -1,16 +1,16 @@
 # shellcheck shell=bash
 # For the scripts that run beside the guest.
 source "$(dirname "${BASH_SOURCE[0]}")/../support/lib.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/nfs.sh"
 
 in_guest() { guest "$(printf '%q ' "$@")"; }
 guest_rdmarpc() { in_guest "$bin/rdmarpc" "$@"; }
 
-# start_guest_daemon FLAG...   sets $guest_daemon.
+# start_guest_daemon PROGRAM ARGUMENT...   sets $guest_daemon and $guest_log.
 start_guest_daemon() {
-  local guest_log
   guest_log=$(mktemp -p "$RDMA_VM_WORK" daemon.XXXXXX)
   # shellcheck disable=SC2034
-  guest_daemon=$(guest "$(printf '%q ' "$bin/rdmarpcd" "$@") >$guest_log 2>&1 & echo \$!")
+  guest_daemon=$(guest "$(printf '%q ' "$bin/$1" "${@:2}") >$guest_log 2>&1 & echo \$!")
   wait_for grep -q 'listening on' "$guest_log"
 }
 
@@ -24,7 +24,7 @@ check_guest_echo() {
 # What both devices must do. Needs kernel-nfsd on port 20049, and leaves a daemon on port 7000.
 check_device() {
   local own=rdma://$GUEST_IP:7000
-  start_guest_daemon --listen "$own"
+  start_guest_daemon rdmarpcd --listen "$own"
   check_guest_echo "$own"
   expect_json '.credits == 64 and .inline_call_bytes == 4096' \
     guest_rdmarpc ping "rdma://$GUEST_IP" --program 100003 --version 3 --json
@@ -39,11 +39,14 @@ check_device() {
     guest "ulimit -l 64; setpriv --bounding-set -ipc_lock $bin/rdmarpc ping $own"
 
   # A peer that dies in mid-transfer must end in an error, not in SIGPIPE (status 141) or a hang.
-  start_guest_daemon --listen "rdma://$GUEST_IP:7002"
+  start_guest_daemon rdmarpcd --listen "rdma://$GUEST_IP:7002"
   expect 7 'lost the connection' guest "(sleep 4; kill -KILL $guest_daemon) &
     $bin/rdmarpc bench rdma://$GUEST_IP:7002 --op write --depth 4 --seconds 60"
   guest "timeout -s KILL 4 $bin/rdmarpc bench $own --op read --depth 4 --seconds 60 || true" >/dev/null
   expect 0 '1 reply' guest_rdmarpc ping "$own"
+
+  check_our_client "rdma://$GUEST_IP" in_guest
+  check_guest_export
 
   in_guest env "RDMARPC_TEST_RDMA_HOST=$GUEST_IP" "$bin/rdmarpc_tests" '[device]'
 }

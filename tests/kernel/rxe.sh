@@ -9,8 +9,9 @@ expect_json '.device == "rxe0" and .remote_invalidation and .ird == 4' \
   guest_rdmarpc ping "rdma://$GUEST_IP:7000?ird=4" --json
 source "$(dirname "$0")/../bridge/lib.sh"
 record_stock
-bridge_log=$RDMA_VM_WORK/bridge.log
-guest "$bin/bridge_server rdma://$GUEST_IP:7003 >$bridge_log 2>&1 &"
-wait_for grep -qs 'listening on' "$bridge_log"
+start_guest_daemon bridge_server "rdma://$GUEST_IP:7003"
 same_on_rdma in_guest "$bin/bridge_client" bridge "rdma://$GUEST_IP:7003"
+
+start_export "tcp://$HOST_IP:2049" --no-root-squash
+check_tree "$log" tcp
 check_console

@@ -29,4 +29,12 @@ for query in mpa=1 ird=0; do
 done
 RDMARPC_TEST_NFSD="$nfsd?crc=off&ird=3&segment=4096" RDMARPC_TEST_MOUNTD=tcp://$GUEST_IP:20048 \
   "$bin/rdmarpc_tests" '[nfsd]'
+check_our_client "$nfsd?crc=off" env
+
+# Linux mounts a daemon that has no privileges.
+drop_privileges
+start_export "iwarp://$HOST_IP"
+check_tree "$log" rdma
+stop_server
+check_restart "iwarp://$HOST_IP"
 check_console

@@ -38,6 +38,13 @@ done
 for name in c_api tirpc_client; do cc "${cflags[@]}" "examples/$name.c" -o "plain/$name" "${libs[@]}"; done
 run_examples plain
 
+read -ra libs <<<"$(pkg-config --libs rdmarpc-nfs) -Wl,-rpath,$libdir"
+c++ -std=c++20 "${cflags[@]}" examples/nfs_hello.cpp -o plain/nfs_hello "${libs[@]}"
+mkdir -m 777 export
+bin=$scratch/prefix/bin
+start_server rdmarpcd --listen tcp://127.0.0.1:0 --export export --no-root-squash --state-dir state
+for built in found plain; do expect 0 '^Hello, NFS, one of 1$' "$built/nfs_hello" "$url$scratch/export"; done
+
 printf '#include <rdmarpc/%s>\n' rdmarpc.h tirpc.h | cc -std=gnu99 -pedantic "${cflags[@]}" -fsyntax-only -xc -
 for header in prefix/include/rdmarpc/*.h; do
   echo "#include <rdmarpc/${header##*/}>" | c++ -std=c++20 "${cflags[@]}" -fsyntax-only -xc++ -

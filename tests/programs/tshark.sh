@@ -1,15 +1,6 @@
 #!/usr/bin/env bash
 # tshark and our codecs must read the same headers in a capture of our own traffic.
-if [[ -z ${IN_NAMESPACE:-} ]]; then
-  if ! unshare --net true 2>/dev/null; then
-    echo "capturing needs root, for a network namespace"
-    [[ -n ${CI:-} ]] && exit 1
-    exit 77
-  fi
-  IN_NAMESPACE=1 exec unshare --net "$0" "$@"
-fi
-source "$(dirname "$0")/../support/lib.sh"
-ip link set lo up
+source "$(dirname "$0")/../support/namespace.sh"
 cd "$scratch"
 
 tcpdump -i lo -B 65536 -Z root --immediate-mode -U -w own.pcap tcp port 20049 2>tcpdump.log &

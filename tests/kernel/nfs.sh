@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# Linux's NFS client against the daemon, and our client against Linux's server.
+project=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
+
+# mount_as_logged LOG PROTO   mounts /mnt in the guest with the command that a daemon has logged.
+mount_as_logged() {
+  wait_for grep -q ready "$1"
+  guest "modprobe rpcrdma; $(grep -m1 -oP "mount -t nfs -o vers=3,proto=$2,.*" "$1")
+         grep -q ' /mnt nfs .*rsize=1048576,wsize=1048576,.*,proto=$2,' /proc/mounts"
+}
+
+# check_tree LOG PROTO   commits our own sources on the mount, or those in $RDMARPC_TEST_TREE.
+check_tree() {
+  local tree=${RDMARPC_TEST_TREE:-$project/transport}
+  mount_as_logged "$@"
+  guest "export HOME=/dev/shm; git config --global safe.directory '*'
+         cp -r $tree /mnt/tree; cd /mnt/tree; head -c 3000001 /dev/urandom | tee /dev/shm/random >random
+         git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm tree
+         cd /; umount /mnt"
+  mount_as_logged "$@"
+  guest "export HOME=/dev/shm; cd /mnt/tree; git fsck --strict; test -z \"\$(git status --porcelain)\"
+         diff -r --no-dereference -x .git -x random $tree .; cmp /dev/shm/random random
+         cd /; rm -r /mnt/tree; umount /mnt"
+}
+
+# start_export LISTENER   exports $scratch/export to the guest, from the host side.
+start_export() {
+  mkdir -p "$scratch/export"
+  chmod 777 "$scratch/export"
+  start_server rdmarpcd --listen "$1" --export "$scratch/export" --allow "$GUEST_IP" \
+    --allow "$GUEST_IP6" --state-dir "$scratch/state" "${@:2}"
+}
+
+# The daemon in the guest, on its device.
+check_guest_export() {
+  guest 'mkdir -m 777 /dev/shm/export'
+  start_guest_daemon rdmarpcd --listen "rdma://$GUEST_IP:7010" --listen "tcp://$GUEST_IP:7011" \
+    --export /dev/shm/export --allow "$GUEST_IP" --no-root-squash --state-dir /dev/shm/state
+  check_tree "$guest_log" rdma
+}
+
+# check_restart LISTENER   kills the daemon in the middle of a copy.
+check_restart() {
+  local copy
+  start_export "$1"
+  mount_as_logged "$log" rdma
+  guest 'test -e /dev/shm/big || head -c 64M /dev/urandom >/dev/shm/big'
+  # With little room for dirty pages, Linux sends WRITEs as it goes. The file stays open meanwhile.
+  guest "echo 4000000 >/proc/sys/vm/dirty_background_bytes; exec >/mnt/copy; cat /dev/shm/big
+         until test -e $RDMA_VM_WORK/killed; do sleep 0.1; done; cat /dev/shm/big" &
+  copy=$!
+  wait_for test -s "$scratch/export/copy"
+  kill -KILL "$server"
+  wait "$server" || true
+  touch "$RDMA_VM_WORK/killed"
+  start_export "$1"
+  wait "$copy" || fail "the copy failed"
+  [[ $(guest 'cat /dev/shm/big /dev/shm/big | cksum') == "$(cksum <"$scratch/export/copy")" ]] ||
+    fail "the copy has wrong bytes"
+  guest 'rm /mnt/copy; umount /mnt'
+  stop_server
+}
+
+# check_our_client URL COMMAND...   COMMAND runs where the client is. It needs kernel-nfsd.
+check_our_client() {
+  local base=${1%%\?*}/srv/export query=${1#"${1%%\?*}"} run=("${@:2}") work
+  work=$("${run[@]}" mktemp -d -p /dev/shm)
+  "${run[@]}" bash -ec "cd $work; cp -r $project/config tree; head -c 5000001 /dev/urandom >tree/random
+                        ln -s \$(printf 't%.0s' {1..4000}) tree/link"
+  "${run[@]}" "$bin/rdmarpc" cp -r "$work/tree" "$base/tree$query"
+  [[ $("${run[@]}" bash -c "cd $work/tree; cat \$(ls | grep -vx link) | cksum") == \
+    "$(guest 'cd /srv/export/tree; cat $(ls | grep -vx link) | cksum')" ]] || fail "nfsd has other bytes"
+  "${run[@]}" "$bin/rdmarpc" cp -r "$base/tree$query" "$work/back" --mount-port 20048
+  "${run[@]}" diff -r --no-dereference "$work/tree" "$work/back"
+  guest 'cd /srv/export/tree; touch name-{1..700}'
+  diff <("${run[@]}" "$bin/rdmarpc" ls "$base/tree$query") <(guest 'LC_ALL=C ls /srv/export/tree')
+  guest 'rm -r /srv/export/tree'
+  "${run[@]}" rm -r "$work"
+}

@@ -1,0 +1,100 @@
+#include "tests/nfs/nfs_rig.h"
+
+#include <fstream>
+
+namespace rdmarpc::test {
+namespace {
+
+using Hook = std::function<int(const fs::path&)>;
+
+std::shared_ptr<Hook> exchange_hook(const std::optional<std::shared_ptr<Hook>>& next) {
+  static std::mutex mutex;
+  static std::shared_ptr<Hook> current;
+  const std::scoped_lock lock(mutex);
+  return next ? std::exchange(current, *next) : current;
+}
+
+}  // namespace
+
+// The linker's --wrap sends fsync() here. NOLINTBEGIN(*-reserved-identifier)
+extern "C" int __real_fsync(int fd);
+extern "C" int __wrap_fsync(int fd) {
+  const std::shared_ptr<Hook> hook = exchange_hook(std::nullopt);
+  const int error = hook ? (*hook)(fs::read_symlink("/proc/self/fd/" + std::to_string(fd))) : 0;
+  if (error == 0) return __real_fsync(fd);
+  errno = error;
+  return -1;
+}
+// NOLINTEND(*-reserved-identifier)
+
+FlushHook::FlushHook(Hook hook) { exchange_hook(std::make_shared<Hook>(std::move(hook))); }
+FlushHook::~FlushHook() { exchange_hook(nullptr); }
+
+TemporaryDirectory::TemporaryDirectory() {
+  std::string name = fs::canonical(fs::temp_directory_path()) / "rdmarpc-test-XXXXXX";
+  REQUIRE(mkdtemp(name.data()) != nullptr);
+  path = name;
+  fs::permissions(path, fs::perms::all);
+}
+
+TemporaryDirectory::~TemporaryDirectory() {
+  std::error_code ignored;
+  fs::remove_all(path, ignored);
+}
+
+void write_file(const fs::path& path, const Data& content) {
+  std::ofstream(path, std::ios::binary)
+      .write(reinterpret_cast<const char*>(content.data()), std::ssize(content));
+  REQUIRE(fs::file_size(path) == content.size());
+}
+
+Data read_file(const fs::path& path) {
+  Data content(fs::file_size(path));
+  std::ifstream(path, std::ios::binary)
+      .read(reinterpret_cast<char*>(content.data()), std::ssize(content));
+  return content;
+}
+
+NfsRig::NfsRig(std::string scheme, const std::function<void(NfsRig&)>& prepare)
+    : scheme_(std::move(scheme)) {
+  fs::create_directory(top);
+  fs::permissions(top, fs::perms::all);
+  config.state_dir = base.path / "state";
+  config.exports.push_back({.path = top, .squash = config::Squash::kNone});
+  if (prepare) prepare(*this);
+  restart();
+  root = mount(top).root();
+}
+
+void NfsRig::stop() {
+  client.reset();
+  server.reset();
+  service_.reset();
+}
+
+void NfsRig::restart() {
+  stop();
+  server.emplace(ServerOptions{.workers = 256});
+  service_.emplace(*server, config, [](LogLevel, std::string_view) {});
+  url = must(server->listen(scheme_ + "://127.0.0.1:0"));
+  client = must(Client::connect(url));
+}
+
+nfs::Mount NfsRig::mount(const fs::path& path) const { return must(nfs::Mount::open({url, path})); }
+
+nfs::Handle NfsRig::handle_of(const std::string& path) {
+  return must(mount(top).find(path, nfs::LastLink::kKeep)).handle;
+}
+
+nfsstat3 NfsRig::getattr(const nfs::Handle& file) {
+  return status(nfs().nfsproc3_getattr(AsOpaque{file}));
+}
+
+TypedReply<WRITE3res> NfsRig::write(const nfs::Handle& file, Bytes data, stable_how stable) {
+  return must(nfs()
+                  .nfsproc3_write({AsOpaque{file}, 0, static_cast<unsigned>(data.size()), stable,
+                                   AsOpaque{data}})
+                  .wait());
+}
+
+}  // namespace rdmarpc::test

@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# The configuration file: what it may look like, and what its errors say.
+source "$(dirname "$0")/../support/lib.sh"
+cd "$scratch"
+mkdir open closed
+chmod 777 . open closed
+
+# refuses PATTERN LINE...
+refuses() {
+  printf '%s\n' "${@:2}" >bad.toml
+  expect 2 "bad.toml:$1" "$bin/rdmarpcd" --config bad.toml --check
+}
+refuses '2: "credit": there is no such key; .*credits' '' 'credit = 3'
+refuses '1: "credits": must be a whole number from 1 to 4096' 'credits = "3"'
+refuses '1: "credits": must be a whole number from 1 to 4096' 'credits = 0'
+refuses '1: "listen": must be a list' 'listen = "tcp://127.0.0.1:1"'
+refuses '1: "listen": bad URL' 'listen = ["localhost"]'
+refuses '1: "export": each must start with \[\[export\]\]' '[export]'
+refuses '1: "export.path": each export needs one' '[[export]]'
+refuses '2: "export.path": must be an absolute path' '[[export]]' 'path = "open"'
+refuses '3: "export.squash": must be "none" or "root" or "all"' '[[export]]' 'path = "/"' 'squash = true'
+refuses '3: "export.clients": "host" is not an address' '[[export]]' 'path = "/"' 'clients = ["host"]'
+refuses '4: .* exported twice' '[[export]]' 'path = "/"' '[[export]]' 'path = "/."'
+refuses '1: "\\x1b": there is no such key' '"\u001b" = 1'
+refuses '2: .*expected' '' 'credits 3'
+expect 2 'cannot read "missing": No such file' "$bin/rdmarpcd" --config missing
+expect 2 'cannot read "open": Is a directory' "$bin/rdmarpcd" --config open
+
+{
+  printf '\xef\xbb\xbf'
+  sed 's/$/\r/' <<END
+listen = ["iwarp://127.0.0.1:0", "tcp://127.0.0.1:0"]
+credits = 7
+state_dir = "$scratch/state"
+[[export]]
+path = "$scratch/open"
+[[export]]
+path = "$scratch/closed"
+read_only = true
+END
+} >good.toml
+iconv -t UTF-16 good.toml >wide.toml
+expect 2 'save it as UTF-8' "$bin/rdmarpcd" --config wide.toml
+expect 0 'is valid' "$bin/rdmarpcd" --config good.toml --check
+[[ ! -e state ]] || fail "--check made the state"
+start_server rdmarpcd --config good.toml --credits 9
+expect_json '.credits == 9' rdmarpc ping "$url" --json
+rdmarpc cp good.toml "$url$scratch/open"
+expect 1 'Read-only' rdmarpc cp good.toml "$url$scratch/closed"
+stop_server

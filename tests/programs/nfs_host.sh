@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# What needs mounts and ports of its own: the default ports, rpcbind, IPv6 and failing disks.
+source "$(dirname "$0")/../support/namespace.sh"
+cd "$scratch"
+mount -t tmpfs run /run
+mkdir -p /run/rpcbind export/inner small "odd name's"
+mount -t tmpfs -o size=2M small small
+mount -t tmpfs inner export/inner
+trap 'umount -l "$scratch"/{small,export/inner}; clean_up' EXIT
+big=$(random_file 3M)
+serve=(rdmarpcd --export export --export small --export "odd name's" --no-root-squash --state-dir state)
+
+expect 1 'rpcbind: that is not running' "$bin/${serve[0]}" "${serve[@]:1}" --rpcbind
+rpcbind -f &
+started+=($!)
+wait_for rpcinfo -p 127.0.0.1
+start_server "${serve[@]}" --rpcbind --listen iwarp://127.0.0.1 --listen 'iwarp://[::1]'
+wait_for grep -q ready "$log"
+expect 0 'listening on tcp://\[::1\]:20048' cat "$log"
+expect 0 "proto=rdma6,.*mountproto=tcp6,.* \\\$'\\[::1\\]:$scratch/odd name\\\\x27s' /mnt" cat "$log"
+expect 0 '100005 +3 +tcp +20048' rpcinfo -p 127.0.0.1
+expect 0 "$scratch/small +::1,127.0.0.0/8" showmount -e 127.0.0.1
+expect 0 inner nfs-ls "nfs://127.0.0.1$scratch/export"
+expect 0 "127.0.0.1:$scratch/export" showmount -a 127.0.0.1
+expect 1 'lists another server' "$bin/${serve[0]}" "${serve[@]:1}" --rpcbind --listen tcp://127.0.0.1:7000
+
+rdmarpc cp "$big" "iwarp://[::1]$scratch/export/big"
+cmp "$big" export/big
+expect 1 'Permission denied' rdmarpc ls "$url$scratch/export/inner"
+expect 1 'No space left on device' rdmarpc cp "$big" "$url$scratch/small"
+[[ -z $(ls -A small) ]] || fail "a partial file was left"
+rdmarpc cp "$(random_file 2M)" "$url$scratch/small" # Its space is free at once.
+wait_for mount -o remount,ro small
+expect 1 'Read-only file system' rdmarpc cp "$big" "$url$scratch/small"
+stop_server
+! rpcinfo -p 127.0.0.1 | grep 10000[35] || fail "rpcbind still lists the daemon"
