@@ -5,7 +5,7 @@ cd "$scratch"
 mount -t tmpfs run /run
 mkdir export
 cat >ganesha.conf <<END
-NFS_CORE_PARAM { Protocols = 3; NFS_Port = 2049; MNT_Port = 2050; Bind_addr = 127.0.0.1;
+NFS_CORE_PARAM { Protocols = 3; NFS_Port = 2049; MNT_Port = 2050;
                  Enable_NLM = false; Enable_RQUOTA = false; Enable_UDP = false; }
 NFSV4 { Graceless = true; RecoveryRoot = "$scratch/recovery"; }
 NFS_KRB5 { Active_krb5 = false; }

@@ -8,11 +8,14 @@ RDMARPC_TEST_TREE=$project/tests check_tree "$log" rdma6
 echo "POSIX operations, on nfsd and here"
 guest "mkdir /kernel; mount -t nfs -o vers=3,proto=rdma,port=20049,nolock $GUEST_IP:/srv/export /kernel"
 mount_as_logged "$log" rdma
-for place in kernel mnt; do
+for place in kernel mnt run; do
   guest "mkdir /$place/posix; python3 $project/tests/kernel/posix.py /$place/posix" >"$scratch/$place.txt"
 done
-diff "$scratch"/{kernel,mnt}.txt || fail "the results differ from nfsd's"
-echo "$(wc -l <"$scratch/mnt.txt") results agree; $(grep -c -- '-> E' "$scratch/mnt.txt") of them are errors"
+# nfsd leaves the set-id bits on a file that another user truncates. There, a local disk is the judge.
+apart="1002 os.truncate('setid'"
+diff <(grep -v "$apart" "$scratch/kernel.txt") <(grep -v "$apart" "$scratch/mnt.txt") || fail "nfsd differs"
+diff <(grep "$apart" "$scratch/run.txt") <(grep "$apart" "$scratch/mnt.txt") || fail "a local disk differs"
+echo "$(wc -l <"$scratch/mnt.txt") results, of which $(grep -c -- '-> E' "$scratch/mnt.txt") are errors"
 
 echo "fio"
 for direct in 0 1; do
