@@ -29,7 +29,7 @@ extern "C" void remove_and_die(int signal) {
 
 void remove_on_signals(const char* path) {
   unfinished_file = path;
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ}) {
     if (std::signal(signal, remove_and_die) == SIG_IGN) std::ignore = std::signal(signal, SIG_IGN);
   }
 }
@@ -126,8 +126,14 @@ OutputFile::OutputFile(const fs::path& path, const OutputOptions& options) : pat
   create_temporary();
   sparse_ = options.sparse;
   // Only root may give a file away; anyone else's copy is their own.
-  if (replaces) std::ignore = fchown(fileno(file_.get()), existing.st_uid, existing.st_gid);
-  fchmod(fileno(file_.get()), replaces ? existing.st_mode & ACCESSPERMS : options.mode);
+  const int fd = fileno(file_.get());
+  std::uint32_t mode = options.mode;
+  if (replaces) {
+    const bool has_group = fchown(fd, existing.st_uid, existing.st_gid) == 0 ||
+                           fchown(fd, UINT32_MAX, existing.st_gid) == 0;
+    mode = has_group ? existing.st_mode & ACCESSPERMS : without_group(existing.st_mode);
+  }
+  fchmod(fd, mode);
 }
 
 bool OutputFile::open_directly(const struct stat* existing) {

@@ -16,6 +16,10 @@ namespace rdmarpc::cli {
 /// Throws "cannot ACTION PATH", with errno's text.
 [[noreturn]] void fail_local(std::string_view action, const std::filesystem::path& path);
 std::uint32_t current_umask();
+/// The permissions of `mode`, in which the group has only those of others.
+inline std::uint32_t without_group(std::uint32_t mode) {
+  return (mode & (S_IRWXU | S_IRWXO)) | (mode & S_IRWXO) << 3;
+}
 /// A hidden name that no one else will choose.
 std::string temporary_name();
 /// The paths of its entries, sorted.

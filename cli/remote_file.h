@@ -14,7 +14,7 @@ struct RemoteName {
 };
 
 /// A new file on the server, under a temporary name until commit(). If it is destroyed before that,
-/// it removes the file. Meanwhile the first SIGINT, SIGTERM or SIGHUP is put off, and takes effect
+/// it removes the file. Meanwhile the first signal to end the program is put off, and takes effect
 /// in the destructor. One at a time.
 class RemoteFile {
  public:
@@ -30,7 +30,7 @@ class RemoteFile {
   void commit();
 
  private:
-  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP};
+  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
   const nfs::Mount& mount_;
   RemoteName final_;

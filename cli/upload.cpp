@@ -50,7 +50,7 @@ class Upload {
     const std::optional<nfs::File> old = is_new ? std::nullopt : existing(to);
     if (item.is(FileType::kDirectory)) return send_directory(item, to, old);
     if (!item.is(FileType::kRegular) && !item.is(FileType::kSymlink)) refuse_special(item);
-    if (old) check_replaceable(old->attributes, to);
+    if (old) check_replaceable(*old, to);
     RemoteFile file(mount_, to);
     if (item.is(FileType::kSymlink)) {
       file.create_symlink(link_target(item.path));
@@ -59,8 +59,10 @@ class Upload {
       const bool replaces = old && old->attributes.type == FileType::kRegular;
       const nfs::File& made =
           file.create(replaces ? old->attributes.mode & ACCESSPERMS : copy_.mode_for(item));
+      if (replaces) keep_group(made, old->attributes, to.path);
       send_data(item, input, made.handle, to.path);
-      if (replaces) keep_owner(made, old->attributes);
+      if (replaces && made.attributes.uid != old->attributes.uid)
+        std::ignore = mount_.set_attributes(made.handle, {.uid = old->attributes.uid});
     }
     file.commit();
   }
@@ -72,19 +74,24 @@ class Upload {
     return value_or_fail(std::move(found), "create", to.path);
   }
 
-  static void check_replaceable(const nfs::Attributes& old, const RemoteName& to) {
-    if (old.type != FileType::kRegular && old.type != FileType::kSymlink) {
+  /// A rename would replace even a file that the caller may not write.
+  void check_replaceable(const nfs::File& old, const RemoteName& to) const {
+    if (old.attributes.type == FileType::kSymlink) return;
+    if (old.attributes.type != FileType::kRegular)
       fail_remote("replace", to.path, {ErrorKind::kFailed, "it is not a regular file"});
-    }
-    if ((old.mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0 && geteuid() != 0) {
-      fail_remote("replace", to.path, {ErrorKind::kFailed, "it is read-only"});
+    if (!value_or_fail(mount_.may_write(old.handle), "replace", to.path)) {
+      fail_remote("replace", to.path,
+                  {ErrorKind::kFailed, "Permission denied, or the export is read-only"});
     }
   }
 
-  /// Only root may give a file away; anyone else's copy is their own.
-  void keep_owner(const nfs::File& made, const nfs::Attributes& old) const {
-    if (made.attributes.uid == old.uid && made.attributes.gid == old.gid) return;
-    std::ignore = mount_.set_attributes(made.handle, {.uid = old.uid, .gid = old.gid});
+  /// Another group does not get the old one's rights.
+  void keep_group(const nfs::File& made, const nfs::Attributes& old,
+                  const std::string& path) const {
+    if (made.attributes.gid == old.gid || mount_.set_attributes(made.handle, {.gid = old.gid}))
+      return;
+    value_or_fail(mount_.set_attributes(made.handle, {.mode = without_group(old.mode)}), "change",
+                  path);
   }
 
   void send_data(const Item& item, InputFile& input, const nfs::Handle& file,

@@ -11,7 +11,9 @@
 namespace rdmarpc::config {
 
 inline constexpr std::uint32_t kNobody = 65534;
-inline constexpr std::uint32_t kMaxPollMicroseconds = 10'000'000;
+inline constexpr std::chrono::microseconds kMaxPollTime = std::chrono::seconds(10);
+inline constexpr std::uint64_t kLeastMemoryBytes = std::uint64_t{16} << 20;
+inline constexpr std::uint64_t kMostMemoryBytes = std::uint64_t{1} << 40;
 inline constexpr std::array<std::string_view, 4> kLogLevels{"debug", "info", "warning", "error"};
 
 /// Which callers act as the export's anonymous user.
@@ -33,8 +35,16 @@ struct Export {
 struct Config {
   std::vector<std::string> listen{"iwarp://127.0.0.1:20049"};
   std::uint32_t credits = 128;
-  std::uint32_t poll_us = 0;
+  std::chrono::microseconds poll_time{};
   std::string log_level = "info";
+
+  bool wait_for_device = false;
+
+  std::uint64_t memory_bytes = 512 << 20;
+  std::uint64_t max_call_bytes = 17 << 20;
+  std::uint32_t max_connections = 16384;
+  std::uint32_t max_connections_per_address = 2048;
+  std::chrono::microseconds peer_timeout = std::chrono::seconds(30);
 
   std::vector<Export> exports;
   std::string state_dir;

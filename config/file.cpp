@@ -57,16 +57,29 @@ void read_export(Section& section, Config& config) {
   section.check("path", add_export(config, std::move(share)));
 }
 
+void read_limits(Section& limits, Config& config) {
+  constexpr std::uint32_t kMostConnections = 1'000'000;
+  limits.read_size("memory", config.memory_bytes, kLeastMemoryBytes, kMostMemoryBytes);
+  // The least is room for NFS's largest WRITE.
+  limits.read_size("call_size", config.max_call_bytes, 2 << 20, 1 << 30);
+  limits.read("connections", config.max_connections, 1, kMostConnections);
+  limits.read("connections_per_address", config.max_connections_per_address, 1, kMostConnections);
+  limits.read("peer_timeout", config.peer_timeout, std::chrono::seconds(3), std::chrono::hours(1));
+  limits.finish();
+}
+
 void read_top(Section top, Config& config) {
   top.read("listen", config.listen);
   for (const std::string& url : config.listen) top.check("listen", check_listener(url));
   top.read("credits", config.credits, 1, proto::kMaxCredits);
-  top.read("poll_us", config.poll_us, 0, kMaxPollMicroseconds);
+  top.read("poll", config.poll_time, {}, kMaxPollTime);
+  top.read("wait_for_device", config.wait_for_device);
   if (const auto level = top.choose("log_level", kLogLevels)) {
     config.log_level = kLogLevels.at(*level);
   }
   read_path(top, "state_dir", config.state_dir);
   top.read("rpcbind", config.rpcbind);
+  if (std::optional<Section> limits = top.section("limits")) read_limits(*limits, config);
   for (Section& section : top.sections("export")) read_export(section, config);
   top.finish();
 }

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <filesystem>
 
 #include "config/config.h"
 #include "proto/url.h"
@@ -10,7 +11,7 @@ constexpr int kUsageError = 2;
 
 /// What the flags say beyond the values of Config.
 struct Flags {
-  std::string file;
+  std::optional<std::string> file;
   bool check = false;
   std::vector<std::string> exports;
   std::vector<std::string> allow;
@@ -18,9 +19,11 @@ struct Flags {
 };
 
 void add_export_flags(CLI::App& app, Config& config, Flags& flags) {
-  CLI::Option* const exports = app.add_option("--export", flags.exports,
-                                              "Serve this directory over NFSv3; repeat it for more")
-                                   ->type_name("DIR");
+  CLI::Option* const exports =
+      app.add_option("--export", flags.exports,
+                     "Serve this directory over NFSv3; repeat it for more")
+          ->type_name("DIR")
+          ->allow_extra_args(false);  // Or CLI11 would read [name] as a list.
   app.add_option("--allow", flags.allow, "Clients that may use --export, beside loopback")
       ->type_name("CIDR")
       ->needs(exports);
@@ -47,7 +50,9 @@ void add_export_flags(CLI::App& app, Config& config, Flags& flags) {
 std::optional<int> parse(int argc, const char* const* argv, Config& config, Flags& flags) {
   CLI::App app("Serves ONC RPC and NFSv3 over RDMA, software iWARP and TCP.", "rdmarpcd");
   app.set_version_flag("--version", "rdmarpcd " RDMARPC_VERSION);
-  app.add_option("--config", flags.file, "A TOML file, which other flags override")
+  app.add_option_function<std::string>(
+         "--config", [&](const std::string& path) { flags.file = path; },
+         "A TOML file, which other flags override")
       ->type_name("FILE");
   app.add_flag("--check", flags.check, "Check the configuration, and exit");
   app.option_defaults()->always_capture_default();
@@ -57,11 +62,18 @@ std::optional<int> parse(int argc, const char* const* argv, Config& config, Flag
       ->check(check_listener);
   app.add_option("--credits", config.credits, "Calls that each client may have in flight")
       ->check(CLI::Range(1U, proto::kMaxCredits));
-  app.add_option("--poll-us", config.poll_us, "Microseconds to spin after an event before sleeping")
-      ->check(CLI::Range(0U, kMaxPollMicroseconds));
+  app.add_option_function<std::int64_t>(
+         "--poll-us", [&](std::int64_t us) { config.poll_time = std::chrono::microseconds(us); },
+         "Microseconds to spin after an event before sleeping")
+      ->check(CLI::Range(std::int64_t{0}, kMaxPollTime.count()));
   app.add_option("--log-level", config.log_level, "The least severe messages to log")
       ->check(CLI::IsMember(std::vector<std::string>(kLogLevels.begin(), kLogLevels.end())));
+  app.add_option("--memory", config.memory_bytes, "The budget for all calls, such as 512MiB")
+      ->check(CLI::Range(kLeastMemoryBytes, kMostMemoryBytes))
+      ->transform(CLI::AsSizeValue(false).description(""));
   app.option_defaults()->always_capture_default(false);
+  app.add_flag("--wait-for-device", config.wait_for_device,
+               "Start even if no listener has its RDMA device yet");
   add_export_flags(app, config, flags);
   try {
     app.parse(argc, argv);
@@ -82,6 +94,11 @@ void apply_exports(Flags& flags, Config& config) {
     if (!why.empty()) throw Exception({ErrorKind::kInvalid, why});
   }
   if (config.state_dir.empty()) config.state_dir = default_state_dir();
+  std::error_code absent;
+  if (!config.exports.empty() && std::filesystem::exists(config.state_dir, absent) &&
+      !std::filesystem::is_directory(config.state_dir, absent)) {
+    throw Exception({ErrorKind::kInvalid, "the state directory is not a directory"});
+  }
   if (config.state_dir.empty() && !config.exports.empty()) {
     throw Exception({ErrorKind::kInvalid, "HOME is not set, so exports need --state-dir"});
   }
@@ -93,9 +110,9 @@ std::variant<Config, Exit> parse_flags(int argc, const char* const* argv) try {
   Config config;
   Flags flags;
   if (const std::optional<int> code = parse(argc, argv, config, flags)) return Exit{*code};
-  if (!flags.file.empty()) {
+  if (flags.file) {
     config = {};
-    read_file(flags.file, config).value();
+    read_file(*flags.file, config).value();
     parse(argc, argv, config, flags);
   }
   apply_exports(flags, config);

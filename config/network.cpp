@@ -22,6 +22,10 @@ Result<Network> Network::parse(const std::string& text) {
     const auto [end, error] = std::from_chars(digits.begin(), digits.end(), network.bits_);
     valid = valid && error == std::errc() && end == digits.end() && network.bits_ <= most;
   }
+  if (valid && network.family_ == AF_INET6 && network.bits_ >= 96 &&
+      IN6_IS_ADDR_V4MAPPED(reinterpret_cast<const in6_addr*>(network.prefix_.data()))) {
+    return Error{ErrorKind::kInvalid, fmt::format("write {:?} as an IPv4 address", text)};
+  }
   if (valid) return network;
   return Error{ErrorKind::kInvalid,
                fmt::format("{:?} is not an address or a range, such as 192.0.2.7, 192.0.2.0/24 or "

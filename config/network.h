@@ -22,7 +22,7 @@ class Network {
  private:
   std::string text_;
   int family_ = AF_INET;
-  std::array<std::uint8_t, 16> prefix_{};
+  alignas(4) std::array<std::uint8_t, 16> prefix_{};
   unsigned bits_ = 0;
 };
 

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
+#include <ranges>
 
 #include <rdmarpc/error.h>
 
@@ -56,6 +58,56 @@ void Section::read(std::string_view key, std::uint32_t& value, std::uint32_t low
     check(key, fmt::format("must be a whole number from {} to {}, without quotes", low, high));
   }
   value = static_cast<std::uint32_t>(number);
+}
+
+void Section::read_quantity(std::string_view key, std::span<const Unit> units, std::uint64_t& value,
+                            std::uint64_t low, std::uint64_t high) {
+  const toml::node* const node = find(key);
+  if (node == nullptr) return;
+  const std::string_view text = node->value_or(std::string_view());
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  std::string_view name(end, text.end());
+  if (name.starts_with(' ')) name.remove_prefix(1);
+  const auto unit = std::ranges::find(units, name, &Unit::first);
+  if (error == std::errc() && unit != units.end() && number <= high / unit->second &&
+      number * unit->second >= low) {
+    value = number * unit->second;
+    return;
+  }
+  const auto spelt = [&](std::uint64_t amount) {
+    const Unit& best = *std::ranges::find_if(
+        units.rbegin(), units.rend(), [&](const Unit& each) { return amount % each.second == 0; });
+    return fmt::format("\"{}{}\"", amount / best.second, best.first);
+  };
+  check(key, fmt::format("must be from {} to {}: a whole number and one of {}, in quotes",
+                         spelt(low), spelt(high), fmt::join(units | std::views::keys, ", ")));
+}
+
+void Section::read_size(std::string_view key, std::uint64_t& bytes, std::uint64_t low,
+                        std::uint64_t high) {
+  constexpr auto kUnits =
+      std::to_array<Unit>({{"B", 1}, {"KiB", 1 << 10}, {"MiB", 1 << 20}, {"GiB", 1 << 30}});
+  read_quantity(key, kUnits, bytes, low, high);
+}
+
+void Section::read(std::string_view key, std::chrono::microseconds& time,
+                   std::chrono::microseconds low, std::chrono::microseconds high) {
+  constexpr auto kUnits =
+      std::to_array<Unit>({{"us", 1}, {"ms", 1000}, {"s", 1'000'000}, {"min", 60'000'000}});
+  const auto count = [](std::chrono::microseconds given) {
+    return static_cast<std::uint64_t>(given.count());
+  };
+  std::uint64_t value = count(time);
+  read_quantity(key, kUnits, value, count(low), count(high));
+  time = std::chrono::microseconds(value);
+}
+
+std::optional<Section> Section::section(std::string_view key) {
+  const toml::node* const node = find(key);
+  if (node == nullptr) return std::nullopt;
+  if (!node->is_table()) check(key, fmt::format("must be a table that starts with [{}]", key));
+  return Section(*node->as_table(), fmt::format("{}{}.", prefix_, key));
 }
 
 std::optional<std::size_t> Section::choose(std::string_view key,

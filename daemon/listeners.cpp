@@ -53,7 +53,16 @@ std::string shell_word(const std::string& text) {
 std::vector<std::string> open_listeners(Server& server, const config::Config& config) {
   std::vector<std::string> bound;
   bound.reserve(config.listen.size());
-  for (const std::string& url : config.listen) bound.push_back(server.listen(url).value());
+  // Beside a listener that needs none, a device may come later. Otherwise nothing would be served.
+  const bool patient = std::ranges::any_of(parse_all(config.listen), [](const proto::Url& url) {
+    return url.scheme != proto::Scheme::kRdma;
+  });
+  for (const std::string& url : config.listen) {
+    bound.push_back(
+        server
+            .listen(url, patient || config.wait_for_device ? IfNoDevice::kWait : IfNoDevice::kFail)
+            .value());
+  }
   const std::vector<proto::Url> urls = parse_all(bound);
   if (config.exports.empty() || std::ranges::any_of(urls, is_tcp)) return bound;
 
@@ -95,6 +104,21 @@ std::vector<std::string> mount_commands(const std::vector<std::string>& listener
                                    shell_word(reachable_name(url) + ":" + path)));
   }
   return commands;
+}
+
+std::string_view why_unreachable(const std::vector<std::string>& listeners,
+                                 const config::Export& share) {
+  const auto is_loopback = [](std::string_view address) {
+    return address.starts_with("127.") || address == "::1";
+  };
+  const bool listens_widely =
+      !std::ranges::all_of(parse_all(listeners), is_loopback, &proto::Url::host);
+  const bool admits_widely =
+      !std::ranges::all_of(share.clients, is_loopback, &config::Network::text);
+  if (listens_widely == admits_widely) return {};
+  return admits_widely
+             ? "every listener is on loopback; other hosts need --listen with this one's address"
+             : "it admits only loopback; other addresses, even this host's own, need --allow";
 }
 
 }  // namespace rdmarpc

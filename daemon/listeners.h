@@ -16,4 +16,8 @@ std::vector<std::string> open_listeners(Server& server, const config::Config& co
 std::vector<std::string> mount_commands(const std::vector<std::string>& listeners,
                                         const std::string& path);
 
+/// Empty, unless the listeners and the export's clients cannot be what was meant.
+std::string_view why_unreachable(const std::vector<std::string>& listeners,
+                                 const config::Export& share);
+
 }  // namespace rdmarpc

@@ -17,9 +17,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kStopGrace = 2s;
-/// There are more workers than one connection has credits, so that its calls on a slow disk never
-/// hold up its others. They start only when they are needed.
-constexpr std::uint32_t kLeastWorkers = 256;
 
 void forward_log(LogLevel level, std::string_view message) {
   constexpr std::array kLevels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
@@ -35,6 +32,27 @@ void raise_limits() {
     limit.rlim_cur = limit.rlim_max;
     setrlimit(resource, &limit);
   }
+}
+
+/// More than one connection has credits, so that its calls on a slow disk never hold up its others.
+/// They start only when they are needed.
+std::uint32_t worker_limit(const config::Config& config) {
+  std::uint32_t credits = std::max(config.credits, 128U);
+  for (const std::string& url : config.listen) {
+    credits = std::max(credits, proto::parse_url(url).value().tuning.credits.value_or(0));
+  }
+  return 2 * credits;
+}
+
+/// Connections must leave descriptors for the files that calls open.
+std::uint32_t connection_limit(const config::Config& config) {
+  constexpr rlim_t kForFiles = 2048;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlim_t room = limit.rlim_cur - std::min(limit.rlim_cur / 2, kForFiles);
+  if (config.exports.empty() || room >= config.max_connections) return config.max_connections;
+  spdlog::info("the limit of {} descriptors allows {} connections", limit.rlim_cur, room);
+  return static_cast<std::uint32_t>(room);
 }
 
 /// Before any thread starts, so that all inherit the mask and only sigwait() takes the signals.
@@ -56,6 +74,9 @@ void announce(const config::Config& config, const std::vector<std::string>& list
     for (const std::string& command : mount_commands(listeners, share.path)) {
       spdlog::info("  {}", command);
     }
+    if (const std::string_view why = why_unreachable(listeners, share); !why.empty()) {
+      spdlog::warn("{:?}: {}", share.path, why);
+    }
   }
   spdlog::info("ready");
 }
@@ -68,12 +89,17 @@ int serve(const config::Config& config) {
   // The services come first, since they must outlive the server.
   std::unique_ptr<rdmarpc_test_1_server> test_service;
   std::optional<nfsd::Service> nfs;
-  Server server({.poll_time = std::chrono::microseconds(config.poll_us),
-                 .workers = std::max(kLeastWorkers, 2 * config.credits),
+  Server server({.poll_time = config.poll_time,
+                 .workers = worker_limit(config),
                  .credits = config.credits,
+                 .max_call_bytes = static_cast<std::uint32_t>(config.max_call_bytes),
+                 .memory_bytes = config.memory_bytes,
+                 .max_connections = connection_limit(config),
+                 .max_connections_per_address = config.max_connections_per_address,
+                 .peer_timeout = config.peer_timeout,
                  .log = forward_log});
   test_service = services::make_test_service(server);
-  if (!config.exports.empty()) nfs.emplace(server, config, forward_log);
+  if (!config.exports.empty()) nfs.emplace(server, config);
   const std::vector<std::string> listeners = open_listeners(server, config);
   std::optional<RpcbindEntries> registered;
   if (nfs && config.rpcbind) registered.emplace(listeners);
@@ -83,7 +109,9 @@ int serve(const config::Config& config) {
   sigwait(&stop_signals, &signal);
   spdlog::info("stopping on {}", signal == SIGTERM ? "SIGTERM" : "SIGINT");
   server.stop(kStopGrace);
-  spdlog::info("stopped after {} calls", server.statistics().calls);
+  const ServerStatistics totals = server.statistics();
+  spdlog::info("stopped after {} calls, {} of them answered from the reply cache", totals.calls,
+               totals.reply_cache_hits);
   return 0;
 }
 

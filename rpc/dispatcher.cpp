@@ -6,8 +6,9 @@ namespace rdmarpc::detail {
 namespace {
 
 constexpr std::uint64_t kAnyProcedure = UINT64_MAX;
-/// Not 0, since a client may send one-way calls and close.
-constexpr std::size_t kMaxOrphans = 4096;
+/// A client may send one-way calls and close. On the one ordered thread, no later call can overtake
+/// them.
+constexpr std::size_t kMaxOrderedOrphans = 4096;
 
 }  // namespace
 
@@ -19,6 +20,7 @@ bool Dispatcher::add(std::uint32_t program, std::uint32_t version,
 
 bool Dispatcher::configure(const Procedure& procedure, ProcedureOptions options) {
   const auto found = handlers_.find({procedure.program, procedure.version, procedure.number});
+  knows_reply_bytes_ = knows_reply_bytes_ || options.reply_bytes;
   if (found != handlers_.end()) found->second.options = std::move(options);
   return found != handlers_.end();
 }
@@ -36,27 +38,41 @@ bool Dispatcher::needs_order(Bytes message) const {
   return entry != nullptr && entry->place == RunOn::kInOrder;
 }
 
+std::uint64_t Dispatcher::reply_bytes(Bytes message) {
+  const Entry* const entry = knows_reply_bytes_ ? find(proto::peek_procedure(message)) : nullptr;
+  XdrReader in(message);
+  if (entry == nullptr || !entry->options.reply_bytes || proto::decode_call(in, peeked_)) return 0;
+  std::uint64_t bytes = 0;
+  guard(peeked_.procedure, [&] { bytes = entry->options.reply_bytes(in); });
+  return std::min(bytes, channel::kMaxMessageBytes);
+}
+
 void Dispatcher::dispatch(channel::ServerCallHandle call) {
   channel::ServerCall& state = *call;
   Request request(call.release());
   state.arguments = XdrReader(state.message);
-  std::optional<Rejection> rejection = proto::decode_call(state.arguments, state.header);
+  const std::optional<Rejection> rejection = proto::decode_call(state.arguments, state.header);
   if (rejection) return std::move(request).reject(*rejection);
   if (!state.chunks_agree) return std::move(request).reject(Status::kGarbageArgs);
 
   proto::encode_success(state.reply, state.header.xid);
+  route(state, std::move(request));
+}
+
+void Dispatcher::route(channel::ServerCall& state, Request request) {
   const Entry* const entry = find(state.header.procedure);
   if (entry == nullptr) {
-    rejection = why_missing(state.header.procedure);
+    const std::optional<Rejection> rejection = why_missing(state.header.procedure);
     return rejection ? std::move(request).reject(*rejection) : std::move(request).reply();
   }
+  if (entry->options.cache_replies && cache_->intercept(state, request)) return;
   if (entry->options.shortcut) take_shortcut(*entry, state, request);
   if (!request) return;
-  if (entry->place == RunOn::kLoop) return run(*entry, std::move(request));
+  if (entry->place == RunOn::kLoop) return run(*entry, state, std::move(request));
   try {
     Workers& workers = entry->place == RunOn::kWorker ? workers_ : in_order_;
-    workers.submit(state, [this, entry, request = std::move(request)]() mutable {
-      run(*entry, std::move(request));
+    workers.submit(state, [this, entry, &state, request = std::move(request)]() mutable {
+      run(*entry, state, std::move(request));
     });
   } catch (const std::system_error& error) {
     report_(fmt::format("cannot start a worker: {}", error.what()));
@@ -81,15 +97,18 @@ void Dispatcher::guard(Procedure called, Code code) const {
 void Dispatcher::take_shortcut(const Entry& entry, channel::ServerCall& call,
                                Request& request) const {
   const XdrReader unread = call.arguments;
+  call.started = true;
   guard(request.procedure(), [&] { entry.options.shortcut(request); });
   if (!request) return;
+  call.started = false;
   call.arguments = unread;
   call.reply.clear();
   call.scratch.clear();
   proto::encode_success(call.reply, call.header.xid);
 }
 
-void Dispatcher::run(const Entry& entry, Request request) const {
+void Dispatcher::run(const Entry& entry, channel::ServerCall& call, Request request) const {
+  call.started = true;
   guard(request.procedure(), [&] { entry.handler(std::move(request)); });
 }
 
@@ -109,11 +128,12 @@ std::optional<Rejection> Dispatcher::why_missing(const Procedure& procedure) con
 }
 
 void Dispatcher::drop_orphans() {
-  workers_.drop_orphans(kMaxOrphans);
-  in_order_.drop_orphans(kMaxOrphans);
+  workers_.drop_orphans(0);
+  in_order_.drop_orphans(kMaxOrderedOrphans);
 }
 
 void Dispatcher::cancel() {
+  cache_->close();
   workers_.cancel();
   in_order_.cancel();
 }

@@ -6,6 +6,8 @@
 #include <rdmarpc/server.h>
 
 #include "rpc/channel/server_call.h"
+#include "rpc/reply_cache.h"
+#include "rpc/runtime.h"
 #include "rpc/workers.h"
 
 namespace rdmarpc::detail {
@@ -15,8 +17,15 @@ namespace rdmarpc::detail {
 class Dispatcher {
  public:
   /// `report` is told, on any thread, of each exception from a handler.
-  Dispatcher(std::uint32_t workers, std::function<void(std::string)> report)
-      : report_(std::move(report)), workers_(workers) {}
+  Dispatcher(Runtime& runtime, std::uint32_t workers, ReplyCache::Bounds cache,
+             std::function<void(std::string)> report)
+      : report_(std::move(report)),
+        cache_(std::make_shared<ReplyCache>(runtime.loop(), cache,
+                                            [this](channel::ServerCall& call, Request request) {
+                                              route(call, std::move(request));
+                                            })),
+        workers_(workers, runtime.executor()),
+        in_order_(1, runtime.executor()) {}
 
   /// Without a number, the handler gets the procedures that have none of their own.
   /// False if there is such a handler already.
@@ -25,11 +34,13 @@ class Dispatcher {
   /// False if the procedure has no handler of its own.
   bool configure(const Procedure& procedure, ProcedureOptions options);
   [[nodiscard]] bool needs_order(Bytes message) const;
+  [[nodiscard]] std::uint64_t reply_bytes(Bytes message);
+  [[nodiscard]] const ReplyCache& cache() const { return *cache_; }
   void dispatch(channel::ServerCallHandle call);
 
-  /// Bounds the calls that wait for a worker and have lost their connection, which no credit does.
+  /// For the waiting calls of a connection that has closed.
   void drop_orphans();
-  /// Drops all calls that wait for a worker.
+  /// Drops all calls that wait, and the cached replies.
   void cancel();
   bool wait_idle(transport::Duration time);
 
@@ -44,16 +55,20 @@ class Dispatcher {
   [[nodiscard]] const Entry* find(const Procedure& procedure) const;
   /// Nothing for procedure 0 of a version that is served.
   [[nodiscard]] std::optional<Rejection> why_missing(const Procedure& procedure) const;
+  void route(channel::ServerCall& state, Request request);
   void take_shortcut(const Entry& entry, channel::ServerCall& call, Request& request) const;
-  void run(const Entry& entry, Request request) const;
+  void run(const Entry& entry, channel::ServerCall& call, Request request) const;
   /// Runs the application's code, and reports what that throws.
   template <typename Code>
   void guard(Procedure called, Code code) const;
 
   std::function<void(std::string)> report_;
   std::map<Key, Entry> handlers_;
+  bool knows_reply_bytes_ = false;
+  proto::CallHeader peeked_;
+  std::shared_ptr<ReplyCache> cache_;
   Workers workers_;
-  Workers in_order_{1};
+  Workers in_order_;
 };
 
 }  // namespace rdmarpc::detail

@@ -12,12 +12,15 @@
 
 namespace rdmarpc::detail {
 
-/// A loop with its thread, clock, random source and providers: all that a Client or Server takes
-/// from outside, and so all that a simulator replaces.
+/// A loop with its thread, clock, random source, executor and providers: all that a Client or
+/// Server takes from outside, and so all that a simulator replaces.
 class Runtime {
  public:
   using ProviderFactory =
       std::function<std::unique_ptr<transport::Provider>(transport::Context&, proto::Scheme)>;
+
+  /// Runs a job later on the loop, in the place of a worker.
+  using Executor = std::function<void(transport::Job)>;
 
   /// The loop has no owner yet.
   explicit Runtime(transport::Context context = transport::Context());
@@ -31,6 +34,9 @@ class Runtime {
   transport::Context& context() { return context_; }
   [[nodiscard]] transport::Loop& loop() const { return *context_.loop; }
   void set_providers(ProviderFactory factory) { make_provider_ = std::move(factory); }
+  void set_executor(Executor executor) { executor_ = std::move(executor); }
+  /// Empty, unless workers are simulated.
+  [[nodiscard]] const Executor& executor() const { return executor_; }
   /// Null for tcp://.
   std::unique_ptr<transport::Provider> make_provider(proto::Scheme scheme);
   [[nodiscard]] Registration register_memory(MutableBytes memory) const;
@@ -64,6 +70,7 @@ class Runtime {
  private:
   transport::Context context_;
   ProviderFactory make_provider_;
+  Executor executor_;
   std::shared_ptr<bool> stopping_ = std::make_shared<bool>(false);
   std::thread thread_;
 };

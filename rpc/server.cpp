@@ -23,9 +23,11 @@ void add_handler(detail::ServerCore& core, std::uint32_t program, std::uint32_t 
 
 Server::Server(const ServerOptions& options) {
   if (options.workers < 1 || options.credits < 1 || options.credits > proto::kMaxCredits ||
-      options.max_call_bytes > channel::kMaxMessageBytes) {
+      options.max_call_bytes > channel::kMaxMessageBytes ||
+      options.peer_timeout < std::chrono::milliseconds(1)) {
     throw std::invalid_argument(
-        "a server takes at least 1 worker, 1 to 4,096 credits and calls up to 1 GiB");
+        "a server takes at least 1 worker, 1 to 4,096 credits, calls up to 1 GiB and a peer "
+        "timeout of at least 1 ms");
   }
   core_ = std::make_shared<detail::ServerCore>(
       detail::Runtime::choose(options.loop, options.poll_time), options);
@@ -60,7 +62,7 @@ void Server::configure(const Procedure& procedure, ProcedureOptions options) {
                                           procedure.number, procedure.program, procedure.version));
 }
 
-Result<std::string> Server::listen(std::string_view url) {
+Result<std::string> Server::listen(std::string_view url, IfNoDevice missing) {
   const Result<proto::Url> parsed = proto::parse_url(url);
   if (!parsed) return parsed.error();
   if (parsed->tuning.ird || parsed->tuning.segment_bytes || parsed->tuning.mpa ||
@@ -70,7 +72,7 @@ Result<std::string> Server::listen(std::string_view url) {
   }
   const auto addresses = transport::resolve(parsed->host, parsed->port);
   if (!addresses) return addresses.error();
-  return core_->runtime().run([&] { return core_->listen(*parsed, addresses->front()); });
+  return core_->runtime().run([&] { return core_->listen(*parsed, addresses->front(), missing); });
 }
 
 void Server::limit_credits(std::uint32_t credits) {
@@ -89,6 +91,8 @@ void Server::stop(std::chrono::nanoseconds grace) {
     if (runtime.loop().is_current()) runtime.loop().turn({});
   }
 }
+
+std::function<void(LogLevel, std::string_view)> Server::logger() const { return core_->logger(); }
 
 Registration Server::register_memory(MutableBytes memory) {
   return core_->runtime().register_memory(memory);

@@ -8,6 +8,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr transport::Duration kDrainCheck = 5ms;
+/// However small the budget, one connection can fill its window.
+constexpr std::uint64_t kLeastInlineBytes = 2 * kMiB;
 
 }  // namespace
 
@@ -49,16 +51,23 @@ class ServerCore::Connection final : public channel::ServerChannel::Events {
     return server_.dispatcher_.needs_order(message);
   }
 
+  [[nodiscard]] std::uint64_t reply_bytes(Bytes message) const override {
+    return server_.dispatcher_.reply_bytes(message);
+  }
+
   void on_closed(const Error& why) override {
     const bool ordinary = why.kind == ErrorKind::kDisconnected && live_calls() == 0;
     log(ordinary ? LogLevel::kDebug : LogLevel::kWarning, "disconnected: " + why.message);
     ServerCore& server = server_;
+    const bool had_calls = live_calls() > 0;
+    const transport::SocketAddress::Host host = channel_->peer().host();
+    if (--server.connections_by_host_[host] == 0) server.connections_by_host_.erase(host);
     server.connections_.erase(place_);  // This destroys `this`.
-    server.dispatcher_.drop_orphans();
+    if (had_calls) server.dispatcher_.drop_orphans();
   }
 
   void log(LogLevel level, std::string_view message) const {
-    server_.log(level, fmt::format("{}: {}", channel_->peer().to_string(), message));
+    server_.log_->write(level, fmt::format("{}: {}", channel_->peer().to_string(), message));
   }
 
   ServerCore& server_;
@@ -70,57 +79,57 @@ class ServerCore::Connection final : public channel::ServerChannel::Events {
 ServerCore::ServerCore(std::shared_ptr<Runtime> runtime, ServerOptions options)
     : runtime_(std::move(runtime)),
       options_(std::move(options)),
-      dispatcher_(
-          options_.workers,
-          [loop = runtime_->context().loop, log = options_.log](std::string message) {
-            if (log)
-              loop->post([log, message = std::move(message)] { log(LogLevel::kError, message); });
-          }),
+      log_(std::make_shared<LimitedLog>(runtime_->loop(), options_.log)),
+      dispatcher_(*runtime_, options_.workers,
+                  {options_.memory_bytes / 8, options_.reply_cache_time},
+                  [log = logger()](const std::string& message) { log(LogLevel::kError, message); }),
       resources_{
           .context = runtime_->context(),
           .calls = std::make_shared<channel::Recycler<channel::ServerCall>>(runtime_->context()),
-          .budget =
-              std::make_shared<channel::MemoryBudget>(runtime_->loop(), options_.memory_bytes)},
+          .budget = std::make_shared<channel::MemoryBudget>(runtime_->loop(),
+                                                            options_.memory_bytes / 8 * 5),
+          // Connections within their shares can add as much again.
+          .inline_limit = std::max(options_.memory_bytes / 8, kLeastInlineBytes)},
+      listeners_(*runtime_, *log_,
+                 [this](const auto& peer, auto make) { accept(peer, std::move(make)); }),
       drain_timer_(runtime_->loop(), [this] { check_drained(); }) {}
 
 ServerCore::~ServerCore() = default;
 
-template <typename Accepted, typename Accept>
-transport::AcceptHandler<Accepted> ServerCore::acceptor(const channel::Settings& settings,
-                                                        Accept accept) {
-  return [this, settings, accept](Result<Accepted> accepted) {
-    if (!accepted) {
-      return log(LogLevel::kError, "cannot accept connections: " + accepted.error().message);
-    }
-    Connection& connection = connections_.emplace_front(*this);
-    connection.start(accept(resources_, *std::move(accepted), settings, connection),
-                     connections_.begin());
+std::function<void(LogLevel, std::string_view)> ServerCore::logger() const {
+  return [loop = runtime_->context().loop, log = log_](LogLevel level, std::string_view message) {
+    loop->post([log, level, message = std::string(message)] { log->write(level, message); });
   };
 }
 
 Result<std::string> ServerCore::listen(const proto::Url& url,
-                                       const transport::SocketAddress& address) {
-  const channel::Settings settings =
+                                       const transport::SocketAddress& address,
+                                       IfNoDevice missing) {
+  channel::Settings settings =
       channel::server_settings(url, options_.credits, options_.max_call_bytes);
-  std::unique_ptr<transport::Provider>& provider = providers_[url.scheme];
-  if (!provider) provider = runtime_->make_provider(url.scheme);
-  Result<std::unique_ptr<transport::Listener>> listener =
-      provider ? provider->listen(address, settings.queue_pair,
-                                  acceptor<std::unique_ptr<transport::QueuePair>>(
-                                      settings, channel::accept_rdma))
-               : transport::listen_tcp(runtime_->loop(), address,
-                                       acceptor<transport::Socket>(settings, channel::accept_tcp));
-  const std::string_view scheme = proto::scheme_name(url.scheme);
-  if (!listener) {
-    return Error{listener.error().kind, fmt::format("cannot listen on {}://{}: {}", scheme,
-                                                    address.to_string(), listener.error().message)};
+  settings.queue_pair.peer_timeout = options_.peer_timeout;
+  return listeners_.add(address, settings, url.port != 0 ? missing : IfNoDevice::kFail);
+}
+
+void ServerCore::accept(const transport::SocketAddress& peer, Listeners::Accept make_channel) {
+  const auto known = connections_by_host_.find(peer.host());
+  const bool full = connections_.size() >= options_.max_connections;
+  if (full || (known != connections_by_host_.end() &&
+               known->second >= options_.max_connections_per_address)) {
+    ++refused_;
+    return log_->write(
+        LogLevel::kWarning,
+        fmt::format("{}: refused: {} has its limit of {} connections", peer.to_string(),
+                    full ? "the server" : "that address",
+                    full ? options_.max_connections : options_.max_connections_per_address));
   }
-  listeners_.push_back(*std::move(listener));
-  return fmt::format("{}://{}", scheme, listeners_.back()->address().to_string());
+  ++connections_by_host_[peer.host()];
+  Connection& connection = connections_.emplace_front(*this);
+  connection.start(make_channel(resources_, connection), connections_.begin());
 }
 
 std::future<void> ServerCore::drain(transport::Duration grace) {
-  listeners_.clear();
+  listeners_.stop();
   drain_deadline_ = runtime_->loop().after(grace);
   drain_timer_.start({});
   return drain_waiters_.emplace_back().get_future();
@@ -134,11 +143,13 @@ void ServerCore::check_drained() {
 }
 
 void ServerCore::close() {
-  listeners_.clear();
+  listeners_.stop();
   connections_.clear();
-  providers_.clear();
+  connections_by_host_.clear();
+  listeners_.drop_providers();
   dispatcher_.cancel();
   resources_.budget->stop_waking();
+  log_->close();
   drain_timer_.stop();
   check_drained();
 }
@@ -147,13 +158,13 @@ ServerStatistics ServerCore::statistics() const {
   ServerStatistics statistics{.calls = calls_,
                               .connections = connections_.size(),
                               .memory_bytes = resources_.budget->used(),
+                              .inline_bytes = resources_.budget->inline_bytes,
+                              .reply_cache_bytes = dispatcher_.cache().bytes(),
+                              .reply_cache_hits = dispatcher_.cache().hits(),
+                              .connections_refused = refused_,
                               .transport = runtime_->context().counters};
   for (const Connection& each : connections_) statistics.calls_in_progress += each.live_calls();
   return statistics;
-}
-
-void ServerCore::log(LogLevel level, std::string_view message) const {
-  if (options_.log) options_.log(level, message);
 }
 
 }  // namespace rdmarpc::detail

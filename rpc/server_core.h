@@ -5,7 +5,7 @@
 
 #include "rpc/channel/server_channel.h"
 #include "rpc/dispatcher.h"
-#include "rpc/runtime.h"
+#include "rpc/listeners.h"
 
 namespace rdmarpc::detail {
 
@@ -20,7 +20,10 @@ class ServerCore {
   Runtime& runtime() { return *runtime_; }
   Dispatcher& dispatcher() { return dispatcher_; }
   void keep_order() { resources_.keeps_order = true; }
-  Result<std::string> listen(const proto::Url& url, const transport::SocketAddress& address);
+  Result<std::string> listen(const proto::Url& url, const transport::SocketAddress& address,
+                             IfNoDevice missing);
+  /// For any thread, as is its result.
+  [[nodiscard]] std::function<void(LogLevel, std::string_view)> logger() const;
   void limit_credits(std::uint32_t credits) { resources_.max_grant = std::max(credits, 1U); }
   /// Stops listening. The future is ready when no call is in progress, or `grace` has passed.
   std::future<void> drain(transport::Duration grace);
@@ -30,19 +33,18 @@ class ServerCore {
  private:
   class Connection;
 
-  /// Makes the handler for a listener whose connections `accept` turns into channels.
-  template <typename Accepted, typename Accept>
-  transport::AcceptHandler<Accepted> acceptor(const channel::Settings& settings, Accept accept);
+  void accept(const transport::SocketAddress& peer, Listeners::Accept make_channel);
   void check_drained();
-  void log(LogLevel level, std::string_view message) const;
 
   std::shared_ptr<Runtime> runtime_;
   ServerOptions options_;
+  std::shared_ptr<LimitedLog> log_;
   Dispatcher dispatcher_;
   channel::ServerResources resources_;
-  std::map<proto::Scheme, std::unique_ptr<transport::Provider>> providers_;
-  std::vector<std::unique_ptr<transport::Listener>> listeners_;
+  Listeners listeners_;
   std::list<Connection> connections_;
+  std::map<transport::SocketAddress::Host, std::uint32_t> connections_by_host_;
+  std::uint64_t refused_ = 0;
   std::uint64_t calls_ = 0;
 
   std::vector<std::promise<void>> drain_waiters_;

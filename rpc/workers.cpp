@@ -16,8 +16,19 @@ Workers::~Workers() {
 void Workers::submit(const channel::ServerCall& call, transport::Job job) {
   {
     const std::scoped_lock lock(mutex_);
-    if (threads_.size() < most_threads_ && running_ + jobs_.size() >= threads_.size()) {
-      threads_.push_back(start_thread("rdmarpc-worker", [this] { work(); }));
+    if (executor_) {
+      executor_([weak = std::weak_ptr(self_)] {
+        const std::shared_ptr<Workers*> self = weak.lock();
+        if (!self) return;
+        std::unique_lock lock((*self)->mutex_);
+        if (!(*self)->jobs_.empty()) (*self)->run_next(lock);
+      });
+    } else if (threads_.size() < most_threads_ && running_ + jobs_.size() >= threads_.size()) {
+      try {
+        threads_.push_back(start_thread("rdmarpc-worker", [this] { work(); }));
+      } catch (const std::system_error&) {
+        if (threads_.empty()) throw;  // Otherwise the job waits for one of those.
+      }
     }
     jobs_.push({&call, std::move(job)});
   }
@@ -60,14 +71,18 @@ void Workers::work() {
   while (true) {
     has_work_.wait(lock, [&] { return stopping_ || !jobs_.empty(); });
     if (stopping_) return;
-    transport::Job job = jobs_.pop().job;
-    ++running_;
-    lock.unlock();
-    std::exchange(job, {})();
-    lock.lock();
-    --running_;
-    job_ended_.notify_all();
+    run_next(lock);
   }
+}
+
+void Workers::run_next(std::unique_lock<std::mutex>& lock) {
+  transport::Job job = jobs_.pop().job;
+  ++running_;
+  lock.unlock();
+  std::exchange(job, {})();
+  lock.lock();
+  --running_;
+  job_ended_.notify_all();
 }
 
 }  // namespace rdmarpc::detail

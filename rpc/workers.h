@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -14,7 +15,9 @@ namespace rdmarpc::detail {
 /// order. For any thread; its own may not destroy it.
 class Workers {
  public:
-  explicit Workers(std::uint32_t most_threads) : most_threads_(most_threads) {}
+  /// With an executor, that runs the jobs, and no thread starts.
+  Workers(std::uint32_t most_threads, std::function<void(transport::Job)> executor)
+      : most_threads_(most_threads), executor_(std::move(executor)) {}
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
   ~Workers();
@@ -36,8 +39,11 @@ class Workers {
   };
 
   void work();
+  void run_next(std::unique_lock<std::mutex>& lock);
 
   std::uint32_t most_threads_;
+  std::function<void(transport::Job)> executor_;
+  std::shared_ptr<Workers*> self_ = std::make_shared<Workers*>(this);
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable job_ended_;

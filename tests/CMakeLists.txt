@@ -23,6 +23,14 @@ endif()
 
 add_library(rdmarpc_sim STATIC sim/adapter.cpp sim/network.cpp)
 target_link_libraries(rdmarpc_sim PUBLIC rdmarpc_transport)
+add_executable(simulate sim/ledger.cpp sim/scenario.cpp sim/simulate.cpp)
+target_link_libraries(simulate PRIVATE rdmarpc_rpc rdmarpc_sim)
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  set_property(TARGET rdmarpc_sim simulate APPEND PROPERTY COMPILE_OPTIONS -O2)
+  add_test(NAME simulation COMMAND simulate 1 3000)
+else()
+  add_test(NAME simulation COMMAND simulate 1 300)
+endif()
 
 add_library(rdmarpc_capture STATIC interop/capture.cpp)
 target_link_libraries(rdmarpc_capture PUBLIC rdmarpc_proto PRIVATE PkgConfig::pcap)
@@ -37,6 +45,16 @@ rdmarpc_add_service(block_service ../docs/examples/block.x LIBRARY rdmarpc_rpc
   BULK block_write_args.data block_read_result.data)
 set(services spray_service mount_service kinds_service block_service rdmarpc_test_service)
 add_dependencies(rdmarpc_generated ${services})
+
+add_library(rdmarpc_fuzz_targets STATIC fuzz/codecs.cpp fuzz/streams.cpp)
+target_link_libraries(rdmarpc_fuzz_targets PUBLIC kinds_service rdmarpc_nfsd rdmarpc_services
+                      PRIVATE PkgConfig::rdmarpc_sodium)
+if(RDMARPC_SANITIZE MATCHES fuzzer)
+  target_compile_options(rdmarpc_fuzz_targets PRIVATE -O1)
+  add_executable(fuzz fuzz/main.cpp)
+  target_link_libraries(fuzz PRIVATE rdmarpc_fuzz_targets -fsanitize=fuzzer)
+  return()
+endif()
 
 # What stock rpcgen makes of the same files: XDR routines, client stubs and dispatch functions.
 set(rpcgen_flags_xdr -c)
@@ -62,17 +80,21 @@ add_executable(rdmarpc_tests
   unit/header_test.cpp unit/loop_test.cpp unit/mpa_test.cpp unit/url_test.cpp
   provider/contract_test.cpp provider/iwarp_test.cpp
   engine/bytes_test.cpp engine/c_api_test.cpp engine/client_test.cpp engine/flow_test.cpp
+  engine/limits_test.cpp engine/liveness_test.cpp engine/reply_cache_test.cpp
   engine/requester_test.cpp engine/responder_test.cpp engine/server_test.cpp
-  engine/throttle_test.cpp threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
+  engine/throttle_test.cpp fuzz/corpus_test.cpp
+  threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
   interop/capture_test.cpp interop/nfsd_test.cpp interop/tirpc_test.cpp
   nfs/handles_test.cpp nfs/nfs_client_test.cpp nfs/nfs_rig.cpp nfs/odd_server.cpp
   nfs/procedures_test.cpp)
 target_precompile_headers(rdmarpc_tests PRIVATE ${common_headers} support/catch.h)
 target_compile_definitions(rdmarpc_tests PRIVATE
-  RDMARPC_CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/captures")
+  RDMARPC_CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/captures"
+  RDMARPC_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
 target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_bridges rdmarpc_capture rdmarpc_catch
-  rdmarpc_load rdmarpc_nfs_client rdmarpc_nfsd rdmarpc_services rdmarpc_sim rdmarpc_stock)
-target_link_options(rdmarpc_tests PRIVATE LINKER:--wrap=fsync)
+  rdmarpc_fuzz_targets rdmarpc_load rdmarpc_nfs_client rdmarpc_sim rdmarpc_stock)
+target_link_options(rdmarpc_tests PRIVATE 
+  LINKER:--wrap=fsync,--wrap=rdma_get_cm_event,--wrap=rdma_ack_cm_event)
 catch_discover_tests(rdmarpc_tests PROPERTIES TIMEOUT 300)
 
 function(add_tool name source)
@@ -88,7 +110,7 @@ endfunction()
 add_tool(lying_server programs/lying_server.cpp rdmarpc_test_program)
 add_tool(bridge_client bridge/client.c rdmarpc_bridges rdmarpc_stock)
 add_tool(bridge_server bridge/server.c rdmarpc_bridges rdmarpc_stock)
-set(scripts bridge commands config nfs_commands nfs_host nfs_ordinary_user)
+set(scripts bridge commands config cuts nfs_commands nfs_host nfs_ordinary_user)
 
 if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need no second run.
   add_tool(capture_fields interop/capture_fields.cpp rdmarpc_capture)
@@ -97,7 +119,7 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   add_tool(nfs_load bench/nfs_load.cpp rdmarpc_nfs_client rdmarpc_nfs_protocol)
   target_compile_options(nfs_load PRIVATE -O2)
   add_test(NAME programs/allocations COMMAND allocations)
-  list(APPEND scripts generator install large_file system_calls tshark)
+  list(APPEND scripts flush generator install large_file limits system_calls tshark vanishing)
   foreach(device rxe siw)
     add_script_test(kernel/${device} ${CMAKE_CURRENT_SOURCE_DIR}/kernel/run ${device}.sh)
     set_tests_properties(kernel/${device} PROPERTIES LABELS kernel)

@@ -7,7 +7,8 @@
 
 namespace rdmarpc::transport {
 
-/// Gets each new connection, or the reason why one could not be taken.
+/// Gets each new connection, or the reason why one could not be taken. After no_device(), the
+/// listener is dead.
 template <typename Connection>
 using AcceptHandler = UniqueFunction<void(Result<Connection>)>;
 
@@ -17,6 +18,12 @@ class Listener {
   virtual ~Listener() = default;
   [[nodiscard]] virtual SocketAddress address() const = 0;
 };
+
+inline Error no_device(std::string message) {
+  return {.kind = ErrorKind::kUnreachable,
+          .message = std::move(message),
+          .code = std::make_error_code(std::errc::no_such_device)};
+}
 
 inline Error peer_closed() { return {ErrorKind::kDisconnected, "the peer closed the connection"}; }
 

@@ -43,6 +43,9 @@ struct QueuePairOptions {
   std::uint32_t ird = 0;
   std::uint32_t ord = 0;
 
+  /// How long a peer may fail to acknowledge what is sent to it.
+  Duration peer_timeout = std::chrono::seconds(30);
+
   // For iwarp:// only.
   bool crc = false;
   std::uint32_t mpa_revision = 2;
@@ -57,6 +60,7 @@ struct Capabilities {
   /// Invalidating a key also stops a transfer that has begun, and the key stays dead until it is
   /// released. Without this, only closing the connection takes memory back from an active peer.
   bool revokes_in_flight = false;
+  bool notices_lost_peer = false;  ///< Even while nothing is posted.
 };
 
 /// An established connection.

@@ -18,6 +18,16 @@ socklen_t SocketAddress::size() const {
   return family() == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
 }
 
+SocketAddress::Host SocketAddress::host() const {
+  Host host{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+  if (family() == AF_INET6) {
+    std::memcpy(host.data(), &storage_.sin6_addr, host.size());
+  } else {
+    std::memcpy(&host[12], &reinterpret_cast<const sockaddr_in*>(get())->sin_addr, 4);
+  }
+  return host;
+}
+
 std::string SocketAddress::to_string() const {
   std::array<char, NI_MAXHOST> host{'?'};
   getnameinfo(get(), size(), host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ class SocketAddress {
   sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage_); }
   [[nodiscard]] socklen_t size() const;
   [[nodiscard]] int family() const { return storage_.sin6_family; }
+  /// The address alone, in IPv6's form, for use as a key.
+  using Host = std::array<std::uint8_t, 16>;
+  [[nodiscard]] Host host() const;
   /// As in a URL: 127.0.0.1:20049 or [::1]:20049.
   [[nodiscard]] std::string to_string() const;
 

@@ -1,6 +1,7 @@
 #include "transport/stream.h"
 
 #include <netinet/tcp.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 namespace rdmarpc::transport {
@@ -15,6 +16,20 @@ constexpr Duration kAcceptPause = 100ms;
 void enable(const Descriptor& socket, int level, int option) {
   const int on = 1;
   setsockopt(socket.get(), level, option, &on, sizeof on);
+}
+
+/// The peer's kernel answers the probes, so a client that is merely idle stays connected.
+void keep_alive(const Descriptor& socket, Duration timeout, bool limits_sending) {
+  const auto set = [&](int option, std::int64_t value) {
+    const int narrow = static_cast<int>(value);
+    setsockopt(socket.get(), IPPROTO_TCP, option, &narrow, sizeof narrow);
+  };
+  timeout = std::clamp<Duration>(timeout, 3s, 24h);
+  enable(socket, SOL_SOCKET, SO_KEEPALIVE);
+  set(TCP_KEEPIDLE, timeout / 3s);
+  set(TCP_KEEPINTVL, timeout / 3s);
+  set(TCP_KEEPCNT, 2);
+  if (limits_sending) set(TCP_USER_TIMEOUT, timeout / 1ms);
 }
 
 bool is_exhaustion(int error) {
@@ -71,6 +86,8 @@ class TcpListener final : public Listener {
   }
 
  private:
+  static Descriptor make_spare() { return Descriptor(eventfd(0, EFD_CLOEXEC)); }
+
   void accept_waiting() {
     for (int i = 0; i < kAcceptsPerTurn; ++i) {
       Socket accepted;
@@ -84,13 +101,25 @@ class TcpListener final : public Listener {
 
   void on_error(int error) {
     if (!is_exhaustion(error)) return;
-    // The connection stays in the backlog, so the loop would spin.
-    watch_.change(0);
-    pause_.start(kAcceptPause);
-    on_accept_(Error{ErrorKind::kNoResources, errno_text(error)});
+    // A spare descriptor lets the peer be refused, and not left to wait in the backlog.
+    spare_ = {};
+    const bool refused =
+        static_cast<bool>(Descriptor(accept4(socket_.get(), nullptr, nullptr, kSocketFlags)));
+    const bool none_waits = !refused && errno == EAGAIN;
+    spare_ = make_spare();
+    if (none_waits) return;
+    if (!refused) {
+      watch_.change(0);  // Or the loop would spin.
+      pause_.start(kAcceptPause);
+    }
+    on_accept_(Error{
+        ErrorKind::kNoResources,
+        errno_text(error) +
+            (error == EMFILE ? "; raise 'ulimit -n', or LimitNOFILE= in a systemd unit" : "")});
   }
 
   AcceptHandler<Socket> on_accept_;
+  Descriptor spare_ = make_spare();
   Descriptor socket_;
   Watch watch_;
   Timer pause_;
@@ -118,6 +147,8 @@ void Stream::start() {
   if (!connected_) connect();
   if (!socket_.descriptor) return;
   enable(socket_.descriptor, IPPROTO_TCP, TCP_NODELAY);
+  // A server may hold a client back by not reading, for as long as it likes.
+  keep_alive(socket_.descriptor, socket_.peer_timeout, connected_);
   const Result<> watching = watch_.start(socket_.descriptor.get(), connected_ ? EPOLLIN : EPOLLOUT);
   if (!watching) {
     close();

@@ -16,6 +16,7 @@ struct Socket {
   Descriptor descriptor{};
   SocketAddress peer{};
   bool privileged_port = false;  ///< Wanted, for one that is still to be made.
+  Duration peer_timeout = std::chrono::seconds(30);
 };
 
 Result<std::unique_ptr<Listener>> listen_tcp(Loop& loop, const SocketAddress& address,

@@ -9,6 +9,7 @@ constexpr std::uint64_t kShares = 8;
 
 void AdmissionQueue::add(ServerCall& call, std::uint64_t bytes) {
   call.budget_bytes = bytes;
+  call.admitted_by = nullptr;
   waiting_.push_back(call);
   on_budget();
 }
@@ -28,9 +29,9 @@ void AdmissionQueue::on_budget() {
     ServerCall& call = waiting_.front();
     const bool over_share =
         held_bytes_ > 0 && held_bytes_ + call.budget_bytes > budget_->limit() / kShares;
-    if (over_share || !budget_->take(*this, call.budget_bytes)) break;
+    if (over_share) budget_->leave(*this);
+    if (over_share || !budget_->take(*this, call.budget_bytes, held_bytes_ > 0)) break;
     waiting_.pop_front();
-    call.budget = budget_;
     call.admitted_by = this;
     held_bytes_ += call.budget_bytes;
     on_admitted_(call);

@@ -15,7 +15,6 @@ class AdmissionQueue final : MemoryBudget::Waiter {
   AdmissionQueue& operator=(const AdmissionQueue&) = delete;
   ~AdmissionQueue() { budget_->leave(*this); }
 
-  [[nodiscard]] bool has_waiters() const { return !waiting_.empty(); }
   void add(ServerCall& call, std::uint64_t bytes);
   /// Gives back what an admitted call holds beyond `bytes`.
   void shrink(ServerCall& call, std::uint64_t bytes);

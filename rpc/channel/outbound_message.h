@@ -27,6 +27,7 @@ class OutboundMessage final : public Encoder {
   void clear();
 
   [[nodiscard]] std::span<Item> items() { return items_; }
+  [[nodiscard]] std::span<const Item> items() const { return items_; }
   [[nodiscard]] std::span<const Bytes> pieces() const { return pieces_; }
   [[nodiscard]] std::span<const Bytes> pieces(const Item& item) const {
     return pieces().subspan(item.first_piece, item.piece_count);

@@ -16,7 +16,7 @@ using proto::RdmaProc;
 using transport::Opcode;
 
 struct ResponderWork {
-  ServerCall* call = nullptr;
+  ServerCall* call = nullptr;  ///< Null for a probe.
   bool is_read = false;
 };
 
@@ -57,6 +57,7 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     // Reads never take all the slots.
     const std::uint32_t depth = std::min(link.ord, std::max(slots / 2, 1U));
     throttle_.set_depth(settings().throttle || depth == 0 ? depth : UINT32_MAX);
+    needs_probes_ = !link.capabilities.notices_lost_peer;
     events().on_connected(info);
   }
 
@@ -65,7 +66,7 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     if (live_calls() >= most_live_calls_) {
       return close({ErrorKind::kProtocol, "the client sent more calls than it had credits"});
     }
-    ServerCall& call = open_call();
+    ServerCall& call = open_call(send.size());
     XdrReader in(send);
     const HeaderCheck check = proto::decode_header(in, call.chunks);
     if (is_ignored(send, call.chunks)) {
@@ -162,11 +163,20 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     send_queue_.submit(chain_, {.call = &call});
   }
 
+  /// A reliable connection has no keep-alive. An empty Write needs no key and means nothing to the
+  /// peer, but its adapter must acknowledge it.
+  bool probe() override {
+    const transport::WorkRequest empty{.opcode = Opcode::kWrite};
+    if (needs_probes_) send_queue_.submit({&empty, 1}, {});
+    return needs_probes_;
+  }
+
   void on_complete(transport::WorkId id) override {
     const std::optional<ResponderWork> work = send_queue_.complete(id);
     if (!work) return;
+    if (work->call == nullptr) return note_probed();
     if (!work->is_read) return retire(*work->call);
-    note_progress();
+    note_received();
     const bool whole = throttle_.complete(*work->call);
     post_reads();
     if (whole) on_whole(*work->call);
@@ -181,6 +191,7 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
   std::uint32_t reply_threshold_ = 0;
   std::uint32_t most_live_calls_ = 0;
   bool invalidates_ = false;
+  bool needs_probes_ = false;
 };
 
 }  // namespace

@@ -18,17 +18,28 @@ struct ArrivalTag;
 struct WaitingTag;
 
 /// One call in the server, from its arrival until its reply has gone. While it is lent to a
-/// handler, which may be on any thread, the loop changes only its links and its budget.
+/// handler, which may be on any thread, the loop changes only its links, its channel and its
+/// budget.
 struct ServerCall : Recycler<ServerCall>::Record,
                     transport::ListHook<LiveTag>,
                     transport::ListHook<ArrivalTag>,   // Until a handler has it.
                     transport::ListHook<WaitingTag> {  // For memory, Read depth or the socket.
+  enum class Stage : std::uint8_t {
+    kArrived,    ///< It may be waiting for memory.
+    kReceiving,  ///< It has that, and waits for the peer's data.
+    kHeldForOrder,
+    kLent,
+    kReplying,
+  };
+
   ServerCall(std::shared_ptr<transport::Loop> owner, transport::BufferPool& buffers)
       : loop(std::move(owner)), pool(buffers), reply(buffers) {}
 
   void reset() {
     reply.clear();
     if (on_release) std::exchange(on_release, {})();
+    on_answered = {};
+    started = false;
     storage = {};
     scratch.clear();
     send = {};
@@ -37,16 +48,18 @@ struct ServerCall : Recycler<ServerCall>::Record,
     chunks_agree = true;
   }
 
+  [[nodiscard]] bool lent() const { return stage == Stage::kLent; }
+
   std::shared_ptr<transport::Loop> loop;
   transport::BufferPool& pool;
   ServerChannel* channel = nullptr;  ///< Null once the connection has closed.
-  bool lent = false;
-  bool held_for_order = false;
+  Stage stage = Stage::kArrived;
   bool over_rdma = false;
   bool silent = false;  ///< On TCP, the reply is not sent.
   transport::SocketAddress peer;
-  std::shared_ptr<MemoryBudget> budget;  ///< Set while budget_bytes are taken from it.
+  std::shared_ptr<MemoryBudget> budget;  ///< Set once it has outlived its connection.
   std::uint64_t budget_bytes = 0;
+  std::uint64_t inline_bytes = 0;
   AdmissionQueue* admitted_by = nullptr;
 
   transport::Buffer storage;
@@ -59,6 +72,9 @@ struct ServerCall : Recycler<ServerCall>::Record,
   std::size_t reply_room = 0;  ///< For its stream: inline, or in the Reply chunk.
   std::vector<transport::Buffer> scratch;
   UniqueFunction<void()> on_release;
+  /// Runs on the loop when it comes back from its handler, even if its connection has closed.
+  UniqueFunction<void(ServerCall&)> on_answered;
+  bool started = false;  ///< Its handler has had it.
 
   // For RPC-over-RDMA only.
   proto::TransportHeader chunks;

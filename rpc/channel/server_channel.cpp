@@ -1,12 +1,16 @@
 #include "rpc/channel/server_channel.h"
 
+#include <fmt/core.h>
+
 namespace rdmarpc::channel {
 namespace {
 
-using namespace std::chrono_literals;
-
-/// A peer that holds memory and moves nothing for this long is dropped, if others wait for memory.
-constexpr transport::Duration kStallCheck = 5s;
+/// A peer is looked at this often in each timeout.
+constexpr int kChecksPerTimeout = 6;
+constexpr int kQuietChecksBeforeProbe = 2;
+/// What a call takes beside its message: its record, and a small reply.
+constexpr std::size_t kRecordBytes = 1536;
+constexpr std::uint32_t kGrantDivisor = 8;
 
 }  // namespace
 
@@ -16,46 +20,82 @@ ServerChannel::ServerChannel(ServerResources& resources, const Settings& setting
       events_(events),
       incoming_(resources.budget, [this](ServerCall& call) { admitted(call); }),
       arrived_(resources.budget, [this](ServerCall& call) { admitted(call); }),
-      stall_timer_(*resources.context.loop, [this] { check_stall(); }) {}
+      check_timer_(*resources.context.loop, [this] { check_peer(); }) {
+  ++resources_.connections;
+  check_timer_.start(settings_.queue_pair.peer_timeout / kChecksPerTimeout);
+}
 
 ServerChannel::~ServerChannel() {
+  --resources_.connections;
   incoming_.clear();
   arrived_.clear();
   undelivered_.clear();
   while (!live_.empty()) {
     ServerCall& call = transport::pop_front(live_);
     // A handler may keep its arguments for long, but there will be no reply to make room for.
-    shrink(call, call.lent ? call.message.size() : 0);
+    shrink(call, call.lent() ? call.message.size() : 0);
     call.channel = nullptr;
-    if (!call.lent) ServerCallHandle(&call).reset();
+    if (call.admitted_by == nullptr) call.budget_bytes = 0;
+    if (call.lent()) {
+      call.budget = resources_.budget;
+    } else {
+      resources_.budget->inline_bytes -= call.inline_bytes;
+      ServerCallHandle(&call).reset();
+    }
   }
 }
 
-ServerCall& ServerChannel::open_call() {
+ServerCall& ServerChannel::open_call(std::size_t bytes) {
   ServerCall& call = *resources_.calls->take().release();
   call.channel = this;
   call.admitted_by = nullptr;
-  call.lent = call.held_for_order = call.silent = false;
+  call.stage = ServerCall::Stage::kArrived;
+  call.silent = false;
   call.over_rdma = settings_.scheme != proto::Scheme::kTcp;
   call.reply_room = kMaxMessageBytes;
+  call.inline_bytes = 0;
   call.peer = peer();
   live_.push_back(call);
   undelivered_.push_back(call);
   ++live_count_;
+  quiet_checks_ = 0;
+  charge_inline(call, kRecordBytes + bytes);
   return call;
 }
 
+void ServerChannel::charge_inline(ServerCall& call, std::size_t bytes) {
+  call.inline_bytes += bytes;
+  inline_bytes_ += bytes;
+  const std::uint64_t all = resources_.budget->inline_bytes += bytes;
+  const std::uint64_t limit = resources_.inline_limit;
+  if (all <= limit || live_count_ == 1 || inline_bytes_ <= limit / resources_.connections) return;
+  // An error for each call would reach applications. After this, a client sends its calls again.
+  close({ErrorKind::kNoResources,
+         fmt::format("the server has {} bytes of queued calls, and the limit is {}; this peer has "
+                     "more than its share",
+                     all, limit)});
+}
+
+std::uint32_t ServerChannel::grant() const {
+  const MemoryBudget& budget = *resources_.budget;
+  std::uint64_t credits = std::min(settings_.credits, resources_.max_grant);
+  if (budget.has_waiters()) credits /= kGrantDivisor;
+  if (const std::uint64_t calm = resources_.inline_limit / 2; budget.inline_bytes > calm) {
+    credits = std::min(credits, calm / resources_.connections /
+                                    (kRecordBytes + settings_.queue_pair.receive_bytes));
+  }
+  return std::max(to_u32(credits), 1U);
+}
+
 void ServerChannel::admit(ServerCall& call, std::uint64_t bytes, bool whole) {
+  call.stage = ServerCall::Stage::kArrived;
   if (bytes == 0) return on_admitted(call);
   // A call that waits for an earlier one must not hold the memory that the earlier one needs.
   (whole && !resources_.keeps_order ? arrived_ : incoming_).add(call, bytes);
 }
 
 void ServerChannel::admitted(ServerCall& call) {
-  if (!stall_timer_.running()) {
-    progressed_ = false;
-    stall_timer_.start(kStallCheck);
-  }
+  call.stage = ServerCall::Stage::kReceiving;
   on_admitted(call);
 }
 
@@ -63,55 +103,71 @@ void ServerChannel::shrink(ServerCall& call, std::uint64_t bytes) {
   if (call.admitted_by != nullptr) call.admitted_by->shrink(call, bytes);
 }
 
-void ServerChannel::check_stall() {
+/// Each direction has its own count, so that replies to small calls cannot cover for an unanswered
+/// Read.
+void ServerChannel::check_peer() {
+  const transport::Duration timeout = settings_.queue_pair.peer_timeout;
+  check_timer_.start(timeout / kChecksPerTimeout);
+  if (++quiet_checks_ >= kQuietChecksBeforeProbe && !probing_) {
+    quiet_checks_ = 0;
+    probing_ = probe();
+  }
+  bool receiving = false;
+  bool replying = probing_;
   bool holds_memory = false;
-  bool waits_for_peer = false;
   for (const ServerCall& call : live_) {
-    if (call.admitted_by == nullptr) continue;
-    holds_memory = true;
-    waits_for_peer = waits_for_peer || (!call.lent && !call.held_for_order);
+    receiving = receiving || call.stage == ServerCall::Stage::kReceiving;
+    replying = replying || call.stage == ServerCall::Stage::kReplying;
+    holds_memory = holds_memory || (call.admitted_by != nullptr && !call.lent());
   }
-  // It must have been the peer's turn at the last check too.
-  const bool stalled =
-      std::exchange(waited_for_peer_, waits_for_peer) && waits_for_peer && !progressed_;
-  progressed_ = false;
-  if (stalled && resources_.budget->has_waiters()) {
-    close({ErrorKind::kTimedOut, "the peer stalled while it held memory that others needed"});
-  } else if (holds_memory) {
-    stall_timer_.start(kStallCheck);
-  }
+  inbound_.check(receiving);
+  outbound_.check(replying);
+
+  const int stalled = std::max(inbound_.stalled_checks, outbound_.stalled_checks) - 1;
+  const bool needed = holds_memory && resources_.budget->has_waiters();
+  if (stalled < (needed ? 1 : kChecksPerTimeout)) return;
+  const double seconds =
+      std::chrono::duration<double>(timeout / kChecksPerTimeout * stalled).count();
+  close({ErrorKind::kTimedOut,
+         fmt::format("the peer stalled: it has {} for {:.3g} s{}",
+                     inbound_.stalled_checks > stalled ? "not sent the data of its calls"
+                                                       : "taken nothing that was sent to it",
+                     seconds, needed ? ", and holds memory that others need" : "")});
 }
 
 void ServerChannel::deliver(ServerCall& call) {
-  call.held_for_order = &undelivered_.front() != &call && events_.needs_order(call.message);
-  if (call.held_for_order) return;
+  call.stage = ServerCall::Stage::kHeldForOrder;
+  if (&undelivered_.front() != &call && events_.needs_order(call.message)) return;
   lend(call);
   deliver_held();
 }
 
 void ServerChannel::withdraw(ServerCall& call) {
+  call.stage = ServerCall::Stage::kReplying;
   call.transport::ListHook<ArrivalTag>::unlink();
   deliver_held();
 }
 
 void ServerChannel::deliver_held() {
-  while (!undelivered_.empty() && undelivered_.front().held_for_order) lend(undelivered_.front());
+  while (!undelivered_.empty() && undelivered_.front().stage == ServerCall::Stage::kHeldForOrder) {
+    lend(undelivered_.front());
+  }
 }
 
 void ServerChannel::lend(ServerCall& call) {
   call.transport::ListHook<ArrivalTag>::unlink();
-  call.held_for_order = false;
-  call.lent = true;
+  call.stage = ServerCall::Stage::kLent;
   events_.on_call(ServerCallHandle(&call));
 }
 
 void ServerChannel::finish(ServerCallHandle call) {
+  if (call->on_answered) std::exchange(call->on_answered, {})(*call);
   if (call->channel == nullptr) {
-    if (call->budget) call->budget->give_back(call->budget_bytes);
-    return;
+    call->budget->inline_bytes -= call->inline_bytes;
+    return call->budget->give_back(call->budget_bytes);
   }
   ServerCall& answered = *call.release();
-  answered.lent = false;
+  answered.stage = ServerCall::Stage::kReplying;
   answered.channel->send_reply(answered);
 }
 
@@ -119,7 +175,9 @@ void ServerChannel::retire(ServerCall& call) {
   const ServerCallHandle ending(&call);
   call.transport::ListHook<LiveTag>::unlink();
   --live_count_;
-  if (call.admitted_by != nullptr) note_progress();
+  inline_bytes_ -= call.inline_bytes;
+  resources_.budget->inline_bytes -= call.inline_bytes;
+  outbound_.moved = true;
   shrink(call, 0);
 }
 

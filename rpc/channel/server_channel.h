@@ -14,13 +14,17 @@ struct ServerResources {
   transport::Context& context;
   std::shared_ptr<Recycler<ServerCall>> calls;
   std::shared_ptr<MemoryBudget> budget;
+  /// For MemoryBudget::inline_bytes. Grants shrink from half of it. Beyond it, a connection that
+  /// holds more than its share is closed.
+  std::uint64_t inline_limit = 0;
+  std::uint64_t connections = 0;
   /// Caps every connection's grant, and can change.
   std::uint32_t max_grant = proto::kMaxCredits;
   /// Some handler needs its calls in order of arrival.
   bool keeps_order = false;
 };
 
-/// Keeps a connection's calls, and admits them against the memory budget.
+/// Keeps a connection's calls, admits them against the memory budget, and watches the peer.
 class ServerChannel {
  public:
   class Events {
@@ -30,6 +34,8 @@ class ServerChannel {
     virtual void on_call(ServerCallHandle call) = 0;
     /// Whether this call must wait for earlier ones that are still being read.
     [[nodiscard]] virtual bool needs_order(Bytes message) const = 0;
+    /// The memory that its handler has said it takes for the reply.
+    [[nodiscard]] virtual std::uint64_t reply_bytes(Bytes message) const = 0;
     /// The last event. The channel may be destroyed inside it.
     virtual void on_closed(const Error& why) = 0;
 
@@ -55,31 +61,48 @@ class ServerChannel {
   virtual void on_admitted(ServerCall& call) = 0;
   /// Leads to retire().
   virtual void send_reply(ServerCall& call) = 0;
+  /// Nothing has come for a while. A channel that cannot tell otherwise whether the peer is still
+  /// there sends something, and calls note_probed() when that has gone. Returns whether it did.
+  virtual bool probe() { return false; }
 
-  ServerCall& open_call();
+  /// `bytes` is what its message takes apart from the bulk budget.
+  ServerCall& open_call(std::size_t bytes);
   /// Calls on_admitted() once `bytes` of the budget are the call's. Those whose message is not yet
   /// `whole` have a queue of their own, so that a peer's slow data holds up no other call.
   void admit(ServerCall& call, std::uint64_t bytes, bool whole);
   /// Gives back what the call holds of the budget beyond `bytes`.
   static void shrink(ServerCall& call, std::uint64_t bytes);
-  /// The peer has moved some of the data that memory is held for.
-  void note_progress() { progressed_ = true; }
+  /// Counts more of the call's memory as inline, and closes the connection if that is too much.
+  void charge_inline(ServerCall& call, std::size_t bytes);
+  /// The peer has given some of the data that it owes.
+  void note_received() { inbound_.moved = true; }
+  void note_probed() {
+    probing_ = false;
+    outbound_.moved = true;
+  }
   void deliver(ServerCall& call);
   /// For a call that will never be delivered, and so must hold up no later one.
   void withdraw(ServerCall& call);
   void retire(ServerCall& call);
 
-  [[nodiscard]] bool awaits_memory() const { return incoming_.has_waiters(); }
-  [[nodiscard]] std::uint32_t grant() const {
-    return std::min(settings_.credits, resources_.max_grant);
-  }
+  [[nodiscard]] std::uint32_t grant() const;
   [[nodiscard]] transport::Context& context() const { return resources_.context; }
   Settings& settings() { return settings_; }
   [[nodiscard]] Events& events() const { return events_; }
 
  private:
+  /// One direction in which it can be the peer's turn.
+  struct Turn {
+    bool moved = false;
+    int stalled_checks = 0;  ///< In a row.
+    void check(bool waiting) {
+      if (std::exchange(moved, false) || !waiting) stalled_checks = 0;
+      if (waiting) ++stalled_checks;
+    }
+  };
+
   void admitted(ServerCall& call);
-  void check_stall();
+  void check_peer();
   void lend(ServerCall& call);
   void deliver_held();
 
@@ -91,9 +114,13 @@ class ServerChannel {
   AdmissionQueue incoming_;
   AdmissionQueue arrived_;
   std::uint32_t live_count_ = 0;
-  transport::Timer stall_timer_;
-  bool progressed_ = false;
-  bool waited_for_peer_ = false;
+  std::uint64_t inline_bytes_ = 0;
+
+  transport::Timer check_timer_;
+  Turn inbound_;
+  Turn outbound_;
+  int quiet_checks_ = 0;
+  bool probing_ = false;
 };
 
 std::unique_ptr<ServerChannel> accept_rdma(ServerResources& resources,

@@ -13,7 +13,10 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
       : credits_(settings.credits),
         events_(events),
         unanswered_(settings.credits),
-        stream_(context, {.peer = address, .privileged_port = settings.privileged_port},
+        stream_(context,
+                {.peer = address,
+                 .privileged_port = settings.privileged_port,
+                 .peer_timeout = settings.queue_pair.peer_timeout},
                 settings.max_message_bytes, *this) {
     stream_.start();
   }

@@ -5,7 +5,7 @@
 namespace rdmarpc::channel {
 namespace {
 
-/// Smaller calls are bounded by the credits alone, as inline calls are on RDMA.
+/// Smaller calls and replies count as inline ones do on RDMA.
 constexpr std::size_t kUnbudgetedBytes = 4 * kKiB;
 constexpr std::size_t kMaxUnsentBytes = 4 * kMiB;
 constexpr transport::Duration kLinger = std::chrono::seconds(2);
@@ -30,25 +30,35 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
   }
 
   [[nodiscard]] bool has_room() const override {
-    if (incoming_ != nullptr) return !awaits_memory();
+    if (incoming_ != nullptr) return incoming_->stage == ServerCall::Stage::kReceiving;
     return live_calls() < grant() && unsent_bytes_ < kMaxUnsentBytes;
   }
 
   void on_announced(std::size_t bytes, bool final) override {
     if (incoming_ != nullptr || bytes <= kUnbudgetedBytes) return;
-    incoming_ = &open_call();
+    incoming_ = &open_call(0);
     admit(*incoming_, final ? bytes : settings().max_message_bytes, false);
   }
 
-  void on_admitted(ServerCall& /*call*/) override { stream_.resume(); }
+  void on_admitted(ServerCall& call) override {
+    &call == incoming_ ? stream_.resume() : deliver(call);
+  }
 
   void on_record(transport::Buffer storage, Bytes record) override {
-    ServerCall& call = incoming_ != nullptr ? *std::exchange(incoming_, nullptr) : open_call();
+    ServerCall& call =
+        incoming_ != nullptr ? *std::exchange(incoming_, nullptr) : open_call(record.size());
     call.storage = std::move(storage);
     call.message = record;
-    note_progress();
-    shrink(call, record.size());
-    deliver(call);
+    note_received();
+    const std::uint64_t reply_bytes = events().reply_bytes(record);
+    if (reply_bytes <= kUnbudgetedBytes) {
+      shrink(call, record.size());
+      return deliver(call);
+    }
+    // It may not hold a part of the budget while it waits for more.
+    if (call.admitted_by != nullptr) charge_inline(call, record.size());
+    shrink(call, 0);
+    admit(call, reply_bytes, true);
   }
 
   void send_reply(ServerCall& call) override {
@@ -101,6 +111,7 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
 
 std::unique_ptr<ServerChannel> accept_tcp(ServerResources& resources, transport::Socket socket,
                                           const Settings& settings, ServerChannel::Events& events) {
+  socket.peer_timeout = settings.queue_pair.peer_timeout;
   return std::make_unique<TcpResponder>(resources, std::move(socket), settings, events);
 }
 

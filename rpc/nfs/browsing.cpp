@@ -32,9 +32,15 @@ std::deque<std::string> names_in(const std::filesystem::path& path) {
 std::deque<std::string> names_below(const std::string& top, std::string_view path) {
   std::deque<std::string> names = names_in(path);
   if (!path.starts_with('/')) return names;
-  for (const std::string& name : names_in(top)) {
-    if (names.empty() || names.front() != name) leads_out(top);
-    names.pop_front();
+  // Above the export, nothing can be looked up, so ".." there goes by its spelling.
+  const std::deque<std::string> wanted = names_in(top);
+  for (std::deque<std::string> above; above != wanted; names.pop_front()) {
+    if (names.empty()) leads_out(top);
+    if (names.front() != "..") {
+      above.push_back(names.front());
+    } else if (!above.empty()) {
+      above.pop_back();
+    }
   }
   return names;
 }
@@ -137,6 +143,14 @@ Result<Attributes> Mount::stat(const Handle& file) const {
     const auto reply =
         connection_->call([&](Stubs nfs) { return nfs.nfsproc3_getattr(AsOpaque{file}); });
     return to_attributes(reply.results().GETATTR3res_u.attributes);
+  });
+}
+
+Result<bool> Mount::may_write(const Handle& file) const {
+  return attempt([&] {
+    const auto reply = connection_->call(
+        [&](Stubs nfs) { return nfs.nfsproc3_access({AsOpaque{file}, ACCESS3_MODIFY}); });
+    return (reply.results().ACCESS3res_u.ok.access & ACCESS3_MODIFY) != 0;
   });
 }
 

@@ -136,7 +136,7 @@ TEST_CASE("Thousands of mixed calls have the right bytes", "[device]") {
 }
 
 TEST_CASE("Writes that exhaust the memory budget all finish, and NULL answers meanwhile") {
-  Rig rig({.kind = GENERATE(from_range(providers())), .server = {.memory_bytes = kMiB}});
+  Rig rig({.kind = GENERATE(from_range(providers())), .server = {.memory_bytes = kMiB / 5 * 8}});
   rig.hold(1);
   const Data data = noise(200'000);
   Outcomes outcomes;
@@ -188,11 +188,11 @@ TEST_CASE("Stalled peers that hold all the memory are dropped when others need i
   Client other = rig.connect();
   rig.network().hold_read_responses(true);
   stalled.call(echo_call(stalled, all, {}), outcomes.collector());
-  rig.run_for(60s);
+  rig.run_for(20s);
   CHECK(outcomes.all.empty());  // It harms nobody yet.
   must(other.call(echo_call(other, data, sink)));
   CHECK(error_of(outcomes.all.at(0)).kind == ErrorKind::kDisconnected);
-  CHECK_THAT(rig.log.back(), ContainsSubstring("stalled"));
+  CHECK_THAT(rig.log.back(), ContainsSubstring("holds memory that others need"));
 }
 
 TEST_CASE("A call that waits its turn does not hold the memory that an earlier one needs") {

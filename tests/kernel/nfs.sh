@@ -77,3 +77,47 @@ check_our_client() {
   guest 'rm -r /srv/export/tree'
   "${run[@]}" rm -r "$work"
 }
+
+# Ten replies are lost while Linux creates, renames and removes. It sends those calls again.
+check_cuts() {
+  start_export "iwarp://$HOST_IP"
+  start_relay "$url" --cuts 10 --every 9000
+  wait_for grep -q ready "$log"
+  sed "s/,port=20049,/,port=${relayed##*:},/" "$log" >"$scratch/relayed.log"
+  mount_as_logged "$scratch/relayed.log" rdma
+  guest <<'END'
+python3 - <<'PYTHON'
+import os
+for i in range(60):
+    os.mkdir(f"/mnt/dir{i}")
+    with open(f"/mnt/dir{i}/new", "x") as file:
+        file.write(f"{i}\n")
+    os.rename(f"/mnt/dir{i}/new", f"/mnt/kept{i}")
+    os.link(f"/mnt/kept{i}", f"/mnt/dir{i}/link")
+    os.remove(f"/mnt/dir{i}/link")
+    os.rmdir(f"/mnt/dir{i}")
+PYTHON
+umount /mnt
+END
+  [[ $(grep -c cut "$relay_log") == 10 ]] || fail "there were $(grep -c cut "$relay_log") cuts"
+  (cd "$scratch/export" && cat kept{0..59} | cmp - <(seq 0 59) && rm kept{0..59} && test -z "$(ls -A)")
+  stop_server
+  expect 0 ' [1-9][0-9]* of them answered from the reply cache' cat "$log"
+}
+
+# The daemon starts before the device, and then probes an idle Linux client without harm.
+start_early_daemon() {
+  guest "mkdir /dev/shm/early; echo 'limits.peer_timeout = \"6s\"' >/dev/shm/early.toml"
+  start_guest_daemon rdmarpcd --config /dev/shm/early.toml --listen "rdma://$GUEST_IP:7020" --log-level debug \
+    --listen "tcp://$GUEST_IP:7021" --export /dev/shm/early --allow "$GUEST_IP" --state-dir /dev/shm/state
+  early_log=$guest_log
+  expect 0 'waits for a device' cat "$early_log"
+}
+
+check_early_daemon() {
+  wait_for grep -q 'has its device' "$early_log"
+  mount_as_logged "$early_log" rdma
+  guest 'sleep 9; stat -f /mnt' >/dev/null
+  [[ $(grep -c 'connected on rdma' "$early_log") == 1 ]] || fail "Linux connected again: $(cat "$early_log")"
+  guest 'umount /mnt'
+}

@@ -3,7 +3,9 @@
 source "$(dirname "$0")/lib.sh"
 
 expect 3 'no RDMA device.*iwarp://' guest_rdmarpc ping "rdma://$GUEST_IP"
+start_early_daemon
 guest 'guest-device rxe; kernel-nfsd'
+check_early_daemon
 check_device
 expect_json '.device == "rxe0" and .remote_invalidation and .ird == 4' \
   guest_rdmarpc ping "rdma://$GUEST_IP:7000?ird=4" --json

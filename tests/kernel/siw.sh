@@ -2,7 +2,9 @@
 # rdma:// on Soft-iWARP, which has no memory windows; and our iwarp:// against it.
 source "$(dirname "$0")/lib.sh"
 
+start_early_daemon
 guest 'guest-device siw; kernel-nfsd'
+check_early_daemon
 check_device
 expect_json '.device == "siw0" and (.remote_invalidation | not) and .ird == 4' \
   guest_rdmarpc ping "rdma://$GUEST_IP:7000?ird=4" --json
@@ -37,4 +39,5 @@ start_export "iwarp://$HOST_IP"
 check_tree "$log" rdma
 stop_server
 check_restart "iwarp://$HOST_IP"
+check_cuts
 check_console

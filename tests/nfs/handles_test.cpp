@@ -1,5 +1,7 @@
 // File handles, and the edges of an export. programs/nfs_ordinary_user.sh runs all [nfs] tests
 // again without privileges, where the daemon finds files through its index.
+#include <future>
+
 #include "daemon/services/nfs/handle.h"
 #include "daemon/services/nfs/name_index.h"
 #include "tests/nfs/nfs_rig.h"
@@ -143,6 +145,48 @@ TEST_CASE("What a local user moves out of an export goes stale", "[nfs]") {
   CHECK(status(rig.nfs().nfsproc3_lookup(at(handles[0], ".."))) == NFS3ERR_STALE);
 }
 
+TEST_CASE("A handle works while its directory is renamed again and again", "[nfs]") {
+  NfsRig rig;
+  for (const char* path : {"p/d", "q"}) fs::create_directories(rig.top / path);
+  write_file(rig.top / "p/d/f");
+  const nfs::Handle file = rig.handle_of("p/d/f");
+  for (int i = 0; i < 40; ++i) {
+    fs::rename(rig.top / (i % 2 == 0 ? "p/d" : "q/d"), rig.top / (i % 2 == 0 ? "q/d" : "p/d"));
+    REQUIRE(rig.getattr(file) == NFS3_OK);
+  }
+  const std::array parents{rig.handle_of("p"), rig.handle_of("q")};
+  rig.restart();
+  auto renames = std::async(std::launch::async, [&, mount = rig.mount(rig.top)] {
+    for (std::size_t i = 0; i < 200; ++i)
+      mount.rename(parents.at(i % 2), "d", parents.at(1 - i % 2), "d").value();
+  });
+  while (renames.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+    REQUIRE(rig.getattr(file) == NFS3_OK);
+  renames.get();
+}
+
+TEST_CASE("A search forgets nothing below a directory that it cannot list", "[nfs]") {
+  NfsRig rig;
+  fs::create_directory(rig.top / "box");
+  for (const char* name : {"box/file", "gone"}) write_file(rig.top / name);
+  fs::permissions(rig.top / "box", fs::perms(0111));
+  const nfs::Handle file = rig.handle_of("box/file");
+  const nfs::Handle gone = rig.handle_of("gone");
+  fs::remove(rig.top / "gone");
+  usleep(50'000);  // So that the search sees no recent change.
+  CHECK(rig.getattr(gone) == NFS3ERR_STALE);
+  CHECK(rig.getattr(file) == NFS3_OK);
+  fs::permissions(rig.top / "box", fs::perms(0755));
+}
+
+TEST_CASE("An export whose directory has been replaced cannot be mounted", "[nfs]") {
+  NfsRig rig;
+  fs::rename(rig.top, rig.base.path / "old");
+  fs::create_directory(rig.top);
+  CHECK(error_of(nfs::Mount::open({rig.url, rig.top})).code ==
+        std::errc::no_such_file_or_directory);
+}
+
 TEST_CASE("Files deeper than PATH_MAX are found again after a restart", "[nfs]") {
   NfsRig rig;
   const std::string name(250, 'd');
@@ -176,6 +220,7 @@ TEST_CASE("One search serves every miss, and a full index still finds its files"
                         {[](const nfsd::Node&) { return true; }, GENERATE(false, true), most});
   for (const std::uint64_t inode : inodes) REQUIRE(must(index.find(inode)).inode() == inode);
   if (most > inodes.size()) CHECK(index.searches() == 1);
+  usleep(50'000);  // So that a search sees no recent change.
   CHECK_FALSE(index.find(1));
   const std::uint64_t searches = index.searches();
   for (std::uint64_t gone = 1; gone <= (most > inodes.size() ? 9 : 1); ++gone)

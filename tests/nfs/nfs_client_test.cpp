@@ -97,6 +97,7 @@ TEST_CASE("Paths follow links as far as they stay in the export", "[nfs]") {
   CHECK(mount.export_path() == rig.top);
   CHECK(must(mount.find((rig.top / "a//far/.././file").native())).handle ==
         rig.handle_of("a/file"));
+  CHECK(must(mount.find((rig.base.path / "other/../export").native())).handle == rig.root);
   CHECK(must(mount.find("near/", nfs::LastLink::kKeep)).handle == rig.handle_of("a/b"));
   CHECK(error_of(mount.find("loop")).code == std::errc::too_many_symbolic_link_levels);
   CHECK(error_of(mount.find("a/file/")).code == std::errc::not_a_directory);

@@ -75,7 +75,7 @@ void NfsRig::stop() {
 void NfsRig::restart() {
   stop();
   server.emplace(ServerOptions{.workers = 256});
-  service_.emplace(*server, config, [](LogLevel, std::string_view) {});
+  service_.emplace(*server, config);
   url = must(server->listen(scheme_ + "://127.0.0.1:0"));
   client = must(Client::connect(url));
 }

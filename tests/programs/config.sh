@@ -22,6 +22,8 @@ refuses '3: "export.squash": must be "none" or "root" or "all"' '[[export]]' 'pa
 refuses '3: "export.clients": "host" is not an address' '[[export]]' 'path = "/"' 'clients = ["host"]'
 refuses '4: .* exported twice' '[[export]]' 'path = "/"' '[[export]]' 'path = "/."'
 refuses '1: "\\x1b": there is no such key' '"\u001b" = 1'
+refuses '2: "limits.memory": must be from "16MiB" to "1024GiB"' '[limits]' 'memory = 1000000000'
+refuses '2: "limits.peer_timeout": .* one of us, ms, s, min' '[limits]' 'peer_timeout = "30 sec"'
 refuses '2: .*expected' '' 'credits 3'
 expect 2 'cannot read "missing": No such file' "$bin/rdmarpcd" --config missing
 expect 2 'cannot read "open": Is a directory' "$bin/rdmarpcd" --config open

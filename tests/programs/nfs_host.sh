@@ -6,9 +6,13 @@ mount -t tmpfs run /run
 mkdir -p /run/rpcbind export/inner small "odd name's"
 mount -t tmpfs -o size=2M small small
 mount -t tmpfs inner export/inner
-trap 'umount -l "$scratch"/{small,export/inner}; clean_up' EXIT
+trap 'umount -l "$scratch"/{small,export/inner,overlay}; clean_up' EXIT
 big=$(random_file 3M)
-serve=(rdmarpcd --export export --export small --export "odd name's" --no-root-squash --state-dir state)
+mkdir overlay
+mount -t tmpfs layers overlay
+mkdir -p overlay/{lower/sub,upper,work,merged}
+mount -t overlay -o lowerdir=overlay/lower,upperdir=overlay/upper,workdir=overlay/work overlay overlay/merged
+serve=(rdmarpcd --export overlay/merged --export export --export small --export "odd name's" --no-root-squash --state-dir state)
 
 expect 1 'rpcbind: that is not running' "$bin/${serve[0]}" "${serve[@]:1}" --rpcbind
 rpcbind -f &
@@ -32,5 +36,20 @@ expect 1 'No space left on device' rdmarpc cp "$big" "$url$scratch/small"
 rdmarpc cp "$(random_file 2M)" "$url$scratch/small" # Its space is free at once.
 wait_for mount -o remount,ro small
 expect 1 'Read-only file system' rdmarpc cp "$big" "$url$scratch/small"
+
+# cp replaces only what its user may write, and keeps the group.
+chmod 777 . export
+install -m 660 -o 2000 -g 3000 /dev/null export/shared
+install -m 660 -o 2000 -g 3000 /dev/null shared
+cp "$bin/rdmarpc" .
+as() { setpriv --reuid 2001 --regid 2001 --groups "$1" ./rdmarpc cp "${@:2}"; }
+expect 1 'Permission denied' as 4000 "$big" "$url$scratch/export/shared"
+as 3000 "$big" "$url$scratch/export/shared"
+as 3000 "$url$scratch/export/shared" shared
+[[ $(stat -c %g:%a shared export/shared | uniq) == 3000:660 ]] || fail "the group was lost"
+
+# An overlay copies up what is written to.
+rdmarpc cp "$big" "$url$scratch/overlay/merged/sub/"
+cmp "$big" overlay/merged/sub/3M.bin
 stop_server
 ! rpcinfo -p 127.0.0.1 | grep 10000[35] || fail "rpcbind still lists the daemon"

@@ -18,6 +18,7 @@ Adapter::Adapter(Network& network, const SocketAddress& address, const QueuePair
       options_(options),
       receives_(options.receives) {
   network_.adapters_.emplace(id_, this);
+  if (is_server_) reinterpret_cast<sockaddr_in*>(address_.get())->sin_port = htons(id_);
 }
 
 void Adapter::leave() {
@@ -25,7 +26,29 @@ void Adapter::leave() {
   for (const auto& [name, key] : keys_) side_.keys_bound -= key.bound ? 1 : 0;
   side_.keys_reserved -= to_u32(keys_.size());
   side_.reads_outstanding -= reads_outstanding_;
-  arrive(peer_id_, [](Adapter& peer) { peer.close(transport::peer_closed()); });
+  if (!silent_) arrive(peer_id_, [](Adapter& peer) { peer.close(transport::peer_closed()); });
+}
+
+std::string_view Adapter::cut(bool silently) {
+  silent_ = silently;
+  close({ErrorKind::kDisconnected, "the link was cut"});
+  if (!established_) return "set-up";
+  if (revoking_) return "revocation";
+  if (reads_outstanding_ + reads_inbound_ > 0) return "a Read";
+  if (queue_.empty()) return "a wait";
+  return queue_.front().request.opcode == Opcode::kWrite ? "a Write" : "a Send";
+}
+
+void Adapter::stall(Duration time) {
+  last_arrival_ = std::max(last_arrival_, context().loop->after(time));
+}
+
+bool Adapter::exposes(Bytes memory) const {
+  return std::ranges::any_of(keys_, [&](const auto& each) {
+    const Key& key = each.second;
+    return key.bound && key.memory.data() < memory.data() + memory.size() &&
+           memory.data() < key.memory.data() + key.memory.size();
+  });
 }
 
 void Adapter::fault(const std::string& what) {
@@ -60,12 +83,17 @@ void Adapter::begin() {
 
 void Adapter::on_request() {
   const auto port = network_.ports_.find(address_.to_string());
-  if (port == network_.ports_.end()) return close({ErrorKind::kUnreachable, "Connection refused"});
+  if (port == network_.ports_.end() || !network_.has_device_) {
+    return close({ErrorKind::kUnreachable, "Connection refused"});
+  }
   port->second.on_accept(
       {std::make_unique<Adapter>(network_, address_, port->second.options, id_)});
 }
 
-void Adapter::establish() { events().on_established(link_); }
+void Adapter::establish() {
+  established_ = true;
+  events().on_established(link_);
+}
 
 void Adapter::schedule(std::uint64_t id, Duration delay, Event event) {
   network_.at(context().loop->after(delay), [&network = network_, id, event = std::move(event)] {
@@ -75,12 +103,20 @@ void Adapter::schedule(std::uint64_t id, Duration delay, Event event) {
 }
 
 void Adapter::arrive(std::uint64_t id, Event event) {
-  schedule(id, network_.options.delay, [event = std::move(event)](Adapter& peer) {
-    if (peer.is_server_ || !peer.network_.holding_servers_) return event(peer);
-    peer.network_.held_traffic_.emplace_back([&network = peer.network_, id = peer.id_, event] {
-      if (network.adapters_.contains(id)) network.adapters_.at(id)->schedule(id, {}, event);
-    });
-  });
+  const auto found = network_.adapters_.find(id);
+  if (found == network_.adapters_.end()) return;
+  const Options& options = network_.options;
+  const bool varies = options.jitter > Duration::zero();
+  found->second->stall(options.delay +
+                       (varies ? Duration(context().random()) % options.jitter : Duration()));
+  schedule(
+      id, found->second->last_arrival_ - context().loop->now(),
+      [event = std::move(event)](Adapter& peer) {
+        if (peer.is_server_ || !peer.network_.holding_servers_) return event(peer);
+        peer.network_.held_traffic_.emplace_back([&network = peer.network_, id = peer.id_, event] {
+          if (network.adapters_.contains(id)) network.adapters_.at(id)->schedule(id, {}, event);
+        });
+      });
 }
 
 void Adapter::transmit(std::size_t size, Event depart) {
@@ -122,11 +158,24 @@ void Adapter::post(WorkId id, std::span<const WorkRequest> chain) {
     counts.reads += one_if(Opcode::kRead);
     counts.invalidates += one_if(Opcode::kInvalidate);
     if (request.opcode == Opcode::kRead && ++reads_posted_ > link_.ord) ++counts.blocked_reads;
+    if (request.opcode <= Opcode::kSendInvalidate) check_credits(request.local);
     queue_.push_back({.request = request, .id = {}});
   }
   queue_.back().id = id;
   queue_.back().chain_size = chain.size();
   schedule(id_, {}, &Adapter::run_queue);
+}
+
+/// RFC 8166, 3.3.1, from the bytes alone.
+void Adapter::check_credits(Bytes send) {
+  if (!network_.options.checks_credits) return;
+  if (!is_server_) {
+    if (++unanswered_ > grant_) fault("a call beyond the grant");
+    return;
+  }
+  const auto grant = load_be<std::uint32_t>(send, 8);
+  if (grant == 0) fault("a grant of 0");
+  if (receives_ + --unanswered_ < grant) fault("a grant beyond the Receives posted");
 }
 
 void Adapter::run_queue() {
@@ -228,6 +277,7 @@ std::byte* Adapter::check(RemoteAddress address, std::size_t size, Access access
 
 bool Adapter::on_message(const WorkRequest& request, const Data& data) {
   if (request.opcode == Opcode::kWrite) {
+    if (data.empty()) return true;  // Its key is not checked.
     std::byte* to = check(request.remote, data.size(), Access::kRemoteWrite);
     // Some pieces land now, and the others in any order before the next Send.
     for (Bytes rest = data; to != nullptr && !rest.empty();) {
@@ -250,6 +300,13 @@ bool Adapter::on_message(const WorkRequest& request, const Data& data) {
   }
   if (closed() || (invalidated && !unbind(*invalidated))) return false;
   --receives_;
+  if (network_.options.checks_credits && is_server_) ++unanswered_;
+  if (network_.options.checks_credits && !is_server_) {
+    --unanswered_;
+    // A call that waits for a slot was allowed by an earlier grant.
+    const bool may_wait = capabilities().send_slots < options_.send_slots;
+    grant_ = std::max(may_wait ? grant_ : 0, load_be<std::uint32_t>(data, 8));
+  }
   place_all();
   events().on_receive(data, invalidated);
   return true;

@@ -23,6 +23,12 @@ class Adapter final : public transport::QueuePair {
   void release_key(std::uint32_t key) override;
   void post(transport::WorkId id, std::span<const transport::WorkRequest> chain) override;
 
+  [[nodiscard]] bool is_server() const { return is_server_; }
+  [[nodiscard]] bool exposes(Bytes memory) const;
+  /// Returns what it was doing.
+  std::string_view cut(bool silently);
+  void stall(Duration time);
+
  private:
   using Data = std::vector<std::byte>;
   using Event = std::function<void(Adapter&)>;
@@ -58,6 +64,7 @@ class Adapter final : public transport::QueuePair {
   /// Calls `depart` when `size` bytes have left, which is when an adapter reads its memory.
   void transmit(std::size_t size, Event depart);
 
+  void check_credits(Bytes send);
   void run_queue();
   void start_message(std::uint64_t sequence, const transport::WorkRequest& request);
   void start_read(std::uint64_t sequence, const transport::WorkRequest& request);
@@ -78,6 +85,12 @@ class Adapter final : public transport::QueuePair {
   transport::QueuePairOptions options_;
   transport::Link link_;
   Data offered_;
+  bool established_ = false;
+  bool silent_ = false;
+  transport::TimePoint last_arrival_;
+
+  std::uint32_t unanswered_ = 0;
+  std::uint32_t grant_ = 1;
 
   std::deque<Work> queue_;
   std::uint64_t first_sequence_ = 0;

@@ -32,6 +32,7 @@ class SimProvider final : public Provider {
   Result<std::unique_ptr<Listener>> listen(
       const SocketAddress& address, const QueuePairOptions& options,
       AcceptHandler<std::unique_ptr<QueuePair>> on_accept) override {
+    if (!network_.has_device_) return no_device("no RDMA device");
     if (!network_.ports_.emplace(address.to_string(), Network::Port{options, std::move(on_accept)})
              .second) {
       return Error{ErrorKind::kUnreachable, "Address already in use"};
@@ -64,6 +65,40 @@ void Network::cut() {
   }
 }
 
+Adapter* Network::any_adapter() {
+  if (adapters_.empty()) return nullptr;
+  return std::next(adapters_.begin(), context_.random() % adapters_.size())->second;
+}
+
+std::string_view Network::cut_one(bool silently) {
+  Adapter* const adapter = any_adapter();
+  return adapter != nullptr ? adapter->cut(silently) : "nothing";
+}
+
+void Network::silence_clients() {
+  for (const auto& [id, adapter] : adapters_) {
+    if (!adapter->is_server()) adapter->cut(true);
+  }
+}
+
+void Network::stall_one(Duration time) {
+  if (Adapter* const adapter = any_adapter()) adapter->stall(time);
+}
+
+void Network::set_device(bool present) {
+  has_device_ = present;
+  if (present) return;
+  for (const auto& [id, adapter] : adapters_) {
+    if (adapter->is_server()) adapter->close({ErrorKind::kDisconnected, "the device was removed"});
+  }
+  for (auto& [address, port] : ports_) port.on_accept(no_device("the device was removed"));
+}
+
+bool Network::exposes(Bytes memory) const {
+  return std::ranges::any_of(adapters_,
+                             [&](const auto& each) { return each.second->exposes(memory); });
+}
+
 void Network::at(TimePoint when, Job event) {
   events_.emplace(when, std::move(event));
   timer_.start_at(events_.begin()->first);
@@ -71,6 +106,7 @@ void Network::at(TimePoint when, Job event) {
 
 void Network::run_due() {
   while (!events_.empty() && events_.begin()->first <= context_.loop->now()) {
+    if (before_event) before_event();
     events_.extract(events_.begin()).mapped()();
   }
   if (!events_.empty()) timer_.start_at(events_.begin()->first);

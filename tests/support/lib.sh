@@ -3,13 +3,15 @@
 set -euo pipefail
 
 bin=$(readlink -f "$1")
+support=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 scratch=$(mktemp -d)
 started=()
 runner=() # What each program is run under.
 
 clean_up() {
   local pid
-  for pid in "${started[@]}"; do kill -KILL "$pid" 2>/dev/null || true; done
+  exec 2>/dev/null # Or bash would report each kill.
+  for pid in "${started[@]}"; do kill -KILL "$pid" || true; done
   rm -rf "$scratch"
 }
 trap clean_up EXIT
@@ -44,6 +46,17 @@ start_server() {
   wait_for grep -q 'listening on' "$log"
   # shellcheck disable=SC2034
   url=$(grep -m1 -oP 'listening on \K.*' "$log")
+}
+
+# start_relay URL [FLAG]...   sets $relayed, the URL through it, and $relay_log.
+start_relay() {
+  local host=${1#*//}
+  relay_log=$(mktemp -p "$scratch")
+  "$support/relay.py" "${host%:*}" "${1##*:}" "${@:2}" >"$relay_log" &
+  started+=($!)
+  wait_for test -s "$relay_log"
+  # shellcheck disable=SC2034
+  relayed=${1%:*}:$(head -1 "$relay_log")
 }
 
 stop_server() {

@@ -68,7 +68,8 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
             .receives = options_.receives,
             .sends_invalidate = true,
             .accepts_invalidate = true,
-            .revokes_in_flight = true};
+            .revokes_in_flight = true,
+            .notices_lost_peer = true};
   }
 
   void begin() override { stream_.start(); }
@@ -219,7 +220,8 @@ class IwarpProvider final : public Provider {
 
   std::unique_ptr<QueuePair> connect(const SocketAddress& address,
                                      const QueuePairOptions& options) override {
-    return std::make_unique<IwarpQueuePair>(context_, Socket{.peer = address}, options);
+    return std::make_unique<IwarpQueuePair>(
+        context_, Socket{.peer = address, .peer_timeout = options.peer_timeout}, options);
   }
 
   Result<std::unique_ptr<Listener>> listen(
@@ -227,6 +229,7 @@ class IwarpProvider final : public Provider {
       AcceptHandler<std::unique_ptr<QueuePair>> on_accept) override {
     auto wrap = [this, options, on_accept = std::move(on_accept)](Result<Socket> socket) mutable {
       if (!socket) return on_accept(socket.error());
+      socket->peer_timeout = options.peer_timeout;
       on_accept({std::make_unique<IwarpQueuePair>(context_, *std::move(socket), options)});
     };
     return listen_tcp(*context_.loop, address, std::move(wrap));

@@ -1,5 +1,7 @@
 #include "transport/verbs/cm_events.h"
 
+#include "transport/listener.h"
+
 namespace rdmarpc::verbs {
 namespace {
 
@@ -21,7 +23,7 @@ Result<EventChannel> open_event_channel() {
   if (errno == EMFILE || errno == ENFILE) return failure(ErrorKind::kNoResources, "open rdma_cm");
   const Error error = failure(ErrorKind::kUnreachable, "open /dev/infiniband/rdma_cm");
   if (has_device()) return Error{error.kind, error.message + " (is the rdma_ucm module loaded?)"};
-  return Error{error.kind, "this machine has no RDMA device; iwarp:// works without one"};
+  return transport::no_device("this machine has no RDMA device; iwarp:// works without one");
 }
 
 Result<CmId> create_id(rdma_event_channel& channel) {
@@ -49,9 +51,9 @@ std::optional<CmEvent> next_event(rdma_event_channel& channel) {
 }
 
 Error no_device_for_address() {
-  return {ErrorKind::kUnreachable,
-          "no RDMA device serves this address; use an address on an RDMA interface, or iwarp://, "
-          "which needs none"};
+  return transport::no_device(
+      "no RDMA device serves this address; use an address on an RDMA interface, or iwarp://, "
+      "which needs none");
 }
 
 }  // namespace rdmarpc::verbs

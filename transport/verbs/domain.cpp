@@ -41,9 +41,9 @@ Domain::Domain(transport::Context& context, Device device, ProtectionDomain pd)
 
 Result<std::shared_ptr<Domain>> Domains::get(ibv_context& verbs, bool issues_reads) {
   if (issues_reads && is_iwarp(verbs)) return Domain::open(context_, verbs);
-  if (const auto known = shared_.find(&verbs); known != shared_.end()) return known->second;
+  if (std::shared_ptr<Domain> known = shared_[&verbs].lock()) return known;
   Result<std::shared_ptr<Domain>> domain = Domain::open(context_, verbs);
-  if (domain) shared_.emplace(&verbs, *domain);
+  if (domain) shared_[&verbs] = *domain;
   return domain;
 }
 

@@ -43,7 +43,8 @@ class Domains {
 
  private:
   transport::Context& context_;
-  std::map<ibv_context*, std::shared_ptr<Domain>> shared_;
+  /// Not owned: librdmacm closes a removed device once its last connection has gone.
+  std::map<ibv_context*, std::weak_ptr<Domain>> shared_;
 };
 
 }  // namespace rdmarpc::verbs

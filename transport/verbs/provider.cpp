@@ -49,7 +49,7 @@ class CmListener final : public Listener {
           {std::make_unique<Connection>(context_, domains_, options_, peer, std::move(event))});
     } else if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
       id_.reset();
-      on_accept_(Error{ErrorKind::kUnreachable, "the RDMA device was removed"});
+      on_accept_(no_device("the RDMA device was removed"));
     }
   }
 

@@ -12,6 +12,10 @@ constexpr std::size_t kBlockBytes = 4096;
 Descriptor open_as_owner(InodeLocks& locks, const Node& node, bool writable) {
   const InodeLocks::Guard guard(locks, node);
   const mode_t mode = status_of(node.fd()).stx_mode & ALLPERMS;
+  // chmod() would clear the set-gid bit for good.
+  require((mode & S_ISGID) == 0 || group_member(node.status().stx_gid) != 0 ||
+              node.status().stx_gid == getegid(),
+          NFS3ERR_ACCES);
   const std::string path = node.proc_path();
   require(chmod(path.c_str(), mode | (writable ? S_IWUSR : S_IRUSR)) == 0, NFS3ERR_ACCES);
   Descriptor descriptor = node.try_open(writable ? O_WRONLY : O_RDONLY);
@@ -59,7 +63,7 @@ std::shared_ptr<OpenFile> Call::open_data(const Export& share, const Node& node,
   const OpenFiles::Key key{share.id(), id.inode, writable};
   if (std::shared_ptr<OpenFile> file = shared.files.find(key, id)) return file;
   Descriptor descriptor = open_elevated(node, writable ? O_WRONLY : O_RDONLY);
-  if (!descriptor && errno == EACCES && owner) {
+  if (!descriptor && errno == EACCES && owner && !share.rules.read_only) {
     descriptor = open_as_owner(shared.locks, node, writable);
   }
   return shared.files.add(key, id, opened(std::move(descriptor)));

@@ -49,6 +49,26 @@ Exports::Exports(const config::Config& config, Log log) : log_(std::move(log)) {
       throw std::runtime_error(fmt::format("cannot export {:?}: {}", rules.path, error.what()));
     }
   }
+  for (const Export& inner : all_) {
+    for (const Export& outer : all_) {
+      if (&inner == &outer || inner.tree.root().device() != outer.tree.root().device() ||
+          !(inner.real_path + '/')
+               .starts_with(outer.real_path == "/" ? "/" : outer.real_path + '/')) {
+        continue;
+      }
+      log_(LogLevel::kWarning,
+           fmt::format("{:?} can also be reached through {:?}, under that export's rules",
+                       inner.rules.path, outer.rules.path));
+    }
+  }
+  if (state.is_exposed)
+    log_(LogLevel::kWarning,
+         "other users can read handle-key in the state directory, and so forge file handles");
+  if (can_switch_users() && !can_pass_permissions()) {
+    log_(LogLevel::kWarning,
+         "without CAP_DAC_OVERRIDE, handles can go stale, and an owner cannot write a file that is "
+         "read-only");
+  }
   if (can_switch_users()) return;
   log_(LogLevel::kWarning,
        fmt::format("without CAP_SETUID and CAP_SETGID, every caller acts as this daemon's user "

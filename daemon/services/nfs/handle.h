@@ -17,10 +17,10 @@ namespace rdmarpc::nfsd {
 
 /// Names one file of a file system for its whole life, and no later file.
 struct FileId {
-  enum class Kind : std::uint8_t { kBirthTime, kKernelHandle };
+  enum class Kind : std::uint8_t { kInodeNumber, kKernelHandle };
   static constexpr std::size_t kMaxDetail = 32;
 
-  Kind kind = Kind::kBirthTime;
+  Kind kind = Kind::kInodeNumber;
   std::uint16_t handle_type = 0;
   std::uint64_t inode = 0;
   boost::container::static_vector<std::byte, kMaxDetail> detail{};

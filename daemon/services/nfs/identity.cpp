@@ -30,6 +30,9 @@ class ThreadCredentials {
   [[nodiscard]] std::uint64_t effective() const {
     return sets_[0].effective | std::uint64_t{sets_[1].effective} << 32;
   }
+  [[nodiscard]] std::uint64_t permitted() const {
+    return sets_[0].permitted | std::uint64_t{sets_[1].permitted} << 32;
+  }
   /// Those that the process lacks are left out.
   void set_effective(std::uint64_t wanted, bool even_if_unchanged = false) {
     const std::uint64_t before = effective();
@@ -78,6 +81,10 @@ bool can_switch_users() {
         return credentials().switch_to({.uid = geteuid() + 1, .gid = getegid() + 1});
       }).get();
   return kCan;
+}
+
+bool can_pass_permissions() {
+  return (ThreadCredentials().permitted() & bit(CAP_DAC_OVERRIDE)) != 0;
 }
 
 void act_as(const Identity& identity) {

@@ -18,6 +18,9 @@ struct Identity {
 /// the daemon's own user.
 bool can_switch_users();
 
+/// Whether Elevated does anything.
+bool can_pass_permissions();
+
 /// The calling thread takes this identity for its file access, and keeps it until the next call.
 /// Only uid 0 keeps capabilities over files.
 void act_as(const Identity& identity);

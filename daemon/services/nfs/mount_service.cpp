@@ -26,6 +26,12 @@ std::optional<std::vector<std::string>> names_below(const std::filesystem::path&
   return names;
 }
 
+bool is_replaced(const Export& share) {
+  const Elevated elevated;
+  Descriptor now(open(share.rules.path.c_str(), O_PATH | O_CLOEXEC));
+  return now ? !Node(std::move(now)).same_as(share.tree.root()) : errno == ENOENT;
+}
+
 class MountService final : public mount_program_3_server {
  public:
   MountService(const Exports& exports, Log log) : exports_(exports), log_(std::move(log)) {}
@@ -115,12 +121,21 @@ class MountService final : public mount_program_3_server {
     }
     if (nearest == nullptr) {
       log_(LogLevel::kWarning,
-           fmt::format("{}: refused {:?}: it is not exported", request.peer(), text));
+           is_client(request)
+               ? fmt::format("{}: refused {:?}: it is not exported", request.peer(), text)
+               : fmt::format("{}: refused: the address is not among any export's clients (--allow)",
+                             request.peer()));
       throw Failure(NFS3ERR_ACCES);
     }
     exports_.admit(*nearest, request);
     act_as(nearest->identity_of(request));
     Tree& tree = nearest->tree;
+    if (is_replaced(*nearest)) {
+      log_(LogLevel::kError,
+           fmt::format("{:?} is no longer the directory that was exported; restart the daemon",
+                       nearest->rules.path));
+      throw Failure(NFS3ERR_NOENT);
+    }
     std::optional<Node> node;
     for (const std::string& name : names) {
       node = tree.child(node ? *node : tree.root(), name);

@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 
 /// How long an absence is believed. Someone may move the file back.
 constexpr auto kMemory = 60s;
+constexpr auto kShortMemory = 1s;  // After a search that saw changes to its end.
 constexpr std::size_t kMaxGone = 65536;
 /// Outdated places can form a loop.
 constexpr std::size_t kMaxDepth = 10'000;
@@ -46,18 +47,21 @@ class NameIndex::Wanted {
 
 std::optional<Node> NameIndex::find(std::uint64_t inode) {
   if (std::optional<Node> node = open_known(inode)) return node;
-  if (known_gone(inode)) return std::nullopt;
   const Wanted wanted(*this, inode);
   const std::uint64_t begun_before = searches_begun_;
-  while (true) {
-    const std::scoped_lock lock(search_mutex_);
-    if (std::optional<Node> node = open_known(inode)) return node;
-    if (known_gone(inode)) return std::nullopt;
-    if (searches_ended_ > begun_before) {
-      mark_gone(inode);
-      return std::nullopt;
+  for (bool gone = known_gone(inode); true; gone = known_gone(inode)) {
+    // One that is known to be gone need not wait for a search.
+    std::unique_lock lock(search_mutex_, std::defer_lock);
+    if (!gone) lock.lock();
+    bool denied = false;
+    if (std::optional<Node> node = open_known(inode, &denied)) return node;
+    if (!gone && searches_ended_ <= begun_before) {
+      search_step();
+      continue;
     }
-    search_step();
+    if (!gone) mark_gone(inode, last_search_disturbed_ ? kShortMemory : kMemory);
+    require(!denied, NFS3ERR_ACCES);
+    return std::nullopt;
   }
 }
 
@@ -65,13 +69,21 @@ void NameIndex::remember(const Node& parent, std::string_view name, const Node& 
   record(child.inode(), {parent.inode(), std::string(name), 0, child.is(S_IFDIR)});
 }
 
+void NameIndex::note_moved(const Node& parent, std::string_view name, const Node& child) {
+  remember(parent, name, child);
+  const std::scoped_lock lock(mutex_);
+  if (walks_ > 0 && child.is(S_IFDIR)) moved_.insert(child.inode());
+}
+
 void NameIndex::forget(const Node& node) {
-  {
-    const std::scoped_lock lock(mutex_);
-    const auto place = places_.extract(node.inode());
-    if (place && !place.mapped().is_directory) --files_;
-  }
-  mark_gone(node.inode());
+  erase_place(node.inode());
+  mark_gone(node.inode(), kMemory);
+}
+
+void NameIndex::erase_place(std::uint64_t inode) {
+  const std::scoped_lock lock(mutex_);
+  const auto place = places_.extract(inode);
+  if (place && !place.mapped().is_directory) --files_;
 }
 
 /// From the root down, in pieces that one system call takes.
@@ -94,7 +106,7 @@ std::optional<std::vector<std::string>> NameIndex::path_to(std::uint64_t inode) 
   return pieces;
 }
 
-std::optional<Node> NameIndex::open_known(std::uint64_t inode) {
+std::optional<Node> NameIndex::open_known(std::uint64_t inode, bool* denied) {
   const std::optional<std::vector<std::string>> pieces = path_to(inode);
   if (!pieces) return std::nullopt;
   std::optional<Node> node;
@@ -102,7 +114,8 @@ std::optional<Node> NameIndex::open_known(std::uint64_t inode) {
     // "." would need the right to search the root.
     Descriptor next =
         piece == "." ? root_.try_open(O_PATH) : (node ? *node : root_).try_descend(piece.c_str());
-    if (!next && is_absence(errno)) return std::nullopt;
+    if (!next && denied != nullptr) *denied = errno == EACCES;
+    if (!next && (is_absence(errno) || errno == EACCES)) return std::nullopt;
     node.emplace(opened(std::move(next)));
   }
   if (node && node->inode() != inode) node.reset();
@@ -111,16 +124,15 @@ std::optional<Node> NameIndex::open_known(std::uint64_t inode) {
 
 bool NameIndex::known_gone(std::uint64_t inode) {
   const std::scoped_lock lock(mutex_);
-  if (places_.contains(inode)) return false;
   const auto found = gone_until_.find(inode);
-  return Clock::now() <
-         (found != gone_until_.end() ? std::max(found->second, complete_until_) : complete_until_);
+  return (found != gone_until_.end() && Clock::now() < found->second) ||
+         (Clock::now() < complete_until_ && !places_.contains(inode));
 }
 
-void NameIndex::mark_gone(std::uint64_t inode) {
+void NameIndex::mark_gone(std::uint64_t inode, Clock::duration time) {
   const std::scoped_lock lock(mutex_);
   if (gone_until_.size() >= kMaxGone) gone_until_.clear();
-  if (!places_.contains(inode)) gone_until_[inode] = Clock::now() + kMemory;
+  gone_until_[inode] = Clock::now() + time;
 }
 
 void NameIndex::record(std::uint64_t inode, Place place) {
@@ -141,14 +153,19 @@ void NameIndex::record(std::uint64_t inode, Place place) {
 }
 
 void NameIndex::search_step() {
+  // Each goes once in a walk, or a client that kept renaming would keep the walk from ending.
+  for (const std::uint64_t inode : std::exchange(moved_, {})) {
+    if (requeued_.insert(inode).second) unscanned_.push_back(inode);
+  }
   if (unscanned_.empty()) {
     const bool again = walks_ == 0 || (walk_disturbed_ && walks_ < kMaxWalks);
     return again ? start_walk() : end_search();
   }
   try {
-    const std::optional<Node> directory = open_known(unscanned_.front());
+    bool denied = false;
+    const std::optional<Node> directory = open_known(unscanned_.front(), &denied);
     if (directory) scan(*directory);
-    walk_disturbed_ = walk_disturbed_ || !directory;
+    walk_disturbed_ = walk_disturbed_ || (!directory && !denied);
   } catch (const Failure& failure) {
     // A lack of descriptors or a bad disk must not pass for an absence: the step stays to be done.
     if (failure.status() == NFS3ERR_JUKEBOX || failure.status() == NFS3ERR_IO) throw;
@@ -164,6 +181,7 @@ void NameIndex::start_walk() {
   }
   walk_start_ = std::chrono::system_clock::now() - kTimeSlack;
   walk_disturbed_ = false;
+  requeued_.clear();
   unscanned_.push_back(root_.inode());
 }
 
@@ -192,12 +210,20 @@ void NameIndex::scan(const Node& directory) {
 void NameIndex::end_search() {
   walks_ = 0;
   ++searches_ended_;
+  last_search_disturbed_ = walk_disturbed_;
+  if (walk_disturbed_) return;
+  std::vector<std::uint64_t> unseen;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [inode, place] : places_) {
+      if (place.seen_in < searches_ended_) unseen.push_back(inode);
+    }
+  }
+  // What is below a directory that cannot be listed was not seen either.
+  for (const std::uint64_t inode : unseen) {
+    if (bool denied = false; !open_known(inode, &denied) && !denied) erase_place(inode);
+  }
   const std::scoped_lock lock(mutex_);
-  std::erase_if(places_, [&](const auto& entry) {
-    const bool unseen = entry.second.seen_in < searches_ended_;
-    if (unseen && !entry.second.is_directory) --files_;
-    return unseen;
-  });
   if (!dropped_files_) complete_until_ = Clock::now() + kMemory;
 }
 

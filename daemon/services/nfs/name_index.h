@@ -6,6 +6,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <shared_mutex>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -31,6 +32,11 @@ class NameIndex {
 
   std::optional<Node> find(std::uint64_t inode);
   void remember(const Node& parent, std::string_view name, const Node& child);
+  /// Hold this over a rename and its note_moved(), so that no search sees only the first.
+  [[nodiscard]] std::shared_lock<std::shared_mutex> hold_searches() {
+    return std::shared_lock(search_mutex_);
+  }
+  void note_moved(const Node& parent, std::string_view name, const Node& child);
   /// Its last name has been removed.
   void forget(const Node& node);
   [[nodiscard]] std::uint64_t searches() const { return searches_begun_; }
@@ -45,10 +51,12 @@ class NameIndex {
   };
   class Wanted;
 
-  std::optional<Node> open_known(std::uint64_t inode);
+  /// Without a node, `denied` says whether a directory on the way may not be searched.
+  std::optional<Node> open_known(std::uint64_t inode, bool* denied = nullptr);
   std::optional<std::vector<std::string>> path_to(std::uint64_t inode);
   bool known_gone(std::uint64_t inode);
-  void mark_gone(std::uint64_t inode);
+  void mark_gone(std::uint64_t inode, Clock::duration time);
+  void erase_place(std::uint64_t inode);
   void record(std::uint64_t inode, Place place);
 
   void search_step();
@@ -68,13 +76,16 @@ class NameIndex {
   Clock::time_point complete_until_;  ///< Until then, what has no place does not exist.
 
   // One search is shared: whoever needs it takes the next step, and leaves the rest to others.
-  std::mutex search_mutex_;
+  std::shared_mutex search_mutex_;
   std::deque<std::uint64_t> unscanned_;
+  std::unordered_set<std::uint64_t> moved_;  ///< Directories to scan again.
+  std::unordered_set<std::uint64_t> requeued_;
   int walks_ = 0;  ///< Of the current search.
   std::chrono::system_clock::time_point walk_start_;
   bool walk_disturbed_ = false;
   std::atomic<std::uint64_t> searches_begun_ = 0;
   std::uint64_t searches_ended_ = 0;
+  bool last_search_disturbed_ = false;
 };
 
 }  // namespace rdmarpc::nfsd

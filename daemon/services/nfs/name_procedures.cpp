@@ -1,5 +1,4 @@
 // LOOKUP, REMOVE, RMDIR, RENAME and LINK.
-#include <cstdio>
 
 #include "daemon/services/nfs/attributes.h"
 #include "daemon/services/nfs/directory_reader.h"
@@ -24,11 +23,11 @@ void remove_entry(Call& call, const diropargs3& args, int flags, change3res& res
   require(!is_dots(name), NFS3ERR_INVAL);
   std::optional<InodeLocks::Guard> guard(std::in_place, call.shared.locks, directory.node);
   note_before(directory, results.wcc);
-  Node node = directory.share.tree.child(directory.node, name);
+  std::optional<Node> node = directory.share.tree.find_child(directory.node, name);
   checked(unlinkat(directory.node.fd(), name.c_str(), flags));
   note_after(directory, results.wcc);
   guard.reset();
-  note_unlinked(call, directory.share, node);
+  if (node) note_unlinked(call, directory.share, *node);
   call.flush(directory.share, directory.node);
 }
 
@@ -37,8 +36,9 @@ void remove_entry(Call& call, const diropargs3& args, int flags, change3res& res
 void look_up(Call& call, const diropargs3& args, LOOKUP3res& results) {
   const File directory = call.open_directory(args.dir);
   const Export& share = directory.share;
-  if (const std::optional<Node> node =
-          share.tree.find_child(directory.node, checked_name(args.name))) {
+  const std::string name = checked_name(args.name);
+  if (const std::optional<Node> node = share.tree.find_child(directory.node, name)) {
+    share.tree.note_name(directory.node, name, *node);
     results.LOOKUP3res_u.ok = {call.handle_of(share, *node), post_op(share, node->status()),
                                post_op(directory)};
   } else {
@@ -67,10 +67,9 @@ void rename_entry(Call& call, const RENAME3args& args, RENAME3res& results) {
   std::optional<InodeLocks::Guard> guard(std::in_place, call.shared.locks, from.node, to.node);
   note_before(from, results.fromdir_wcc);
   note_before(to, results.todir_wcc);
-  const Node moved = share.tree.child(from.node, old_name);
+
   std::optional<Node> replaced = share.tree.find_child(to.node, new_name);
-  checked(renameat(from.node.fd(), old_name.c_str(), to.node.fd(), new_name.c_str()));
-  share.tree.note_name(to.node, new_name, moved);
+  share.tree.rename(from.node, old_name, to.node, new_name);
   note_after(from, results.fromdir_wcc);
   note_after(to, results.todir_wcc);
   guard.reset();

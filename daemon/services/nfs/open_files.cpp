@@ -79,7 +79,9 @@ std::shared_ptr<OpenFile> OpenFiles::add(const Key& key, const FileId& id, Descr
   auto file = std::make_shared<OpenFile>(std::move(descriptor), id);
   std::shared_ptr<OpenFile> replaced;  // Closed after the lock has gone.
   std::unique_lock lock(mutex_);
-  if (table_.size() >= kMaxFiles) close_idle(lock, Clock::now(), kMaxFiles / 8);
+  // Clean files make room. Only when twice as many are dirty does a call wait for another's flush.
+  if (table_.size() >= kMaxFiles) close_idle(lock, Clock::now(), kMaxFiles / 8, false);
+  if (table_.size() >= 2 * kMaxFiles) close_idle(lock, Clock::now(), 1, true);
   if (std::shared_ptr<OpenFile> known = use(key, id)) return known;
   file->last_use_ = Clock::now();
   if (table_.empty()) changed_.notify_all();
@@ -127,10 +129,10 @@ std::optional<OpenFiles::Readable> OpenFiles::find_readable(const Key& key, cons
 }
 
 void OpenFiles::close_idle(std::unique_lock<std::mutex>& lock, Clock::time_point cutoff,
-                           std::size_t most) {
+                           std::size_t most, bool flushes) {
   std::vector<std::tuple<bool, Clock::time_point, Key>> idle;
   for (const auto& [key, file] : table_) {
-    if (file.use_count() == 1 && file->last_use_ <= cutoff) {
+    if (file.use_count() == 1 && file->last_use_ <= cutoff && (flushes || !file->dirty_)) {
       idle.emplace_back(file->dirty_, file->last_use_, key);
     }
   }
@@ -159,7 +161,7 @@ void OpenFiles::sweep() {
   while (true) {
     changed_.wait(lock, [&] { return stopping_ || !table_.empty(); });
     if (changed_.wait_for(lock, kIdleTime / 2, [&] { return stopping_; })) return;
-    close_idle(lock, Clock::now() - kIdleTime, table_.size());
+    close_idle(lock, Clock::now() - kIdleTime, table_.size(), true);
   }
 }
 

@@ -96,8 +96,10 @@ class OpenFiles {
   using Table = std::map<Key, std::shared_ptr<OpenFile>>;
 
   std::shared_ptr<OpenFile> use(const Key& key, const FileId& id);
-  /// Closes up to `most` files that have not been used since `cutoff`, after flushing them.
-  void close_idle(std::unique_lock<std::mutex>& lock, Clock::time_point cutoff, std::size_t most);
+  /// Closes up to `most` files that have not been used since `cutoff`; dirty ones only if it
+  /// `flushes` them.
+  void close_idle(std::unique_lock<std::mutex>& lock, Clock::time_point cutoff, std::size_t most,
+                  bool flushes);
   void sweep();
 
   WriteVerifier& verifier_;

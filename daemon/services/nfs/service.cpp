@@ -8,6 +8,14 @@
 namespace rdmarpc::nfsd {
 namespace {
 
+/// The count that follows a handle and so many words.
+template <std::size_t kWords>
+std::uint64_t count_after(XdrReader args) {
+  args.opaque(NFS3_FHSIZE);
+  args.fixed(4 * kWords);
+  return std::min(args.u32(), kMaxTransfer);
+}
+
 class NfsService final : public nfs_program_3_server {
  public:
   explicit NfsService(Shared& shared) : shared_(shared) {}
@@ -115,16 +123,26 @@ struct Service::Parts {
   std::shared_ptr<void> mount;
 };
 
-Service::Service(Server& server, const config::Config& config, const Log& log)
-    : parts_(std::make_unique<Parts>(config, log)) {
+Service::Service(Server& server, const config::Config& config)
+    : parts_(std::make_unique<Parts>(config, server.logger())) {
   umask(0);
-  parts_->mount = add_mount_service(server, parts_->shared.exports, log);
+  parts_->mount = add_mount_service(server, parts_->shared.exports, server.logger());
   NfsService& nfs = parts_->nfs;
   nfs.add_to(server, [](std::uint32_t number) {
     return number == NFSPROC3_NULL ? RunOn::kLoop : RunOn::kWorker;
   });
-  server.configure({NFS_PROGRAM, NFS_V3, NFSPROC3_READ},
-                   {.shortcut = [&nfs](Request& request) { nfs.try_read(request); }});
+  const auto configure = [&](std::uint32_t number, ProcedureOptions options) {
+    server.configure({NFS_PROGRAM, NFS_V3, number}, std::move(options));
+  };
+  configure(NFSPROC3_READ, {.shortcut = [&nfs](Request& request) { nfs.try_read(request); },
+                            .reply_bytes = count_after<2>});
+  configure(NFSPROC3_READDIR, {.reply_bytes = count_after<4>});
+  configure(NFSPROC3_READDIRPLUS, {.reply_bytes = count_after<5>});
+  for (const std::uint32_t number :
+       {NFSPROC3_SETATTR, NFSPROC3_WRITE, NFSPROC3_CREATE, NFSPROC3_MKDIR, NFSPROC3_SYMLINK,
+        NFSPROC3_MKNOD, NFSPROC3_REMOVE, NFSPROC3_RMDIR, NFSPROC3_RENAME, NFSPROC3_LINK}) {
+    configure(number, {.cache_replies = true});
+  }
 }
 
 Service::~Service() = default;

@@ -11,10 +11,9 @@ namespace rdmarpc::nfsd {
 /// NFS and MOUNT, version 3. It must outlive its server, or at least that server's stop().
 class Service {
  public:
-  /// `log` is called on any thread. This sets the process's umask to 0, and the server's workers
+  /// This sets the process's umask to 0, and the server's workers
   /// keep the identity of the last caller that they served. Throws std::runtime_error.
-  Service(Server& server, const config::Config& config,
-          const std::function<void(LogLevel, std::string_view)>& log);
+  Service(Server& server, const config::Config& config);
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
   ~Service();

@@ -96,6 +96,7 @@ State load_state(const std::string& directory) {
   if (lstat(path.c_str(), &existing) != 0 && errno == ENOENT) create_key_file(path);
   State state{.secret = read_key_file(path).secret};
   if (stat(directory.c_str(), &state.directory) != 0) fail_on("read", directory);
+  state.is_exposed = (existing.st_mode & (S_IRGRP | S_IROTH)) != 0 && S_ISREG(existing.st_mode);
   return state;
 }
 

@@ -11,6 +11,7 @@ namespace rdmarpc::nfsd {
 struct State {
   std::array<unsigned char, 32> secret{};  ///< Keys the MAC of every file handle.
   struct stat directory{};                 ///< Which no export may show.
+  bool is_exposed = false;                 ///< Other users may read the secret.
 };
 
 /// Reads the state, or makes it if there is none. Throws std::runtime_error, and then changes

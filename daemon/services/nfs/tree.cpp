@@ -1,7 +1,10 @@
 #include "daemon/services/nfs/tree.h"
 
 #include <linux/magic.h>
+#include <sodium.h>
 #include <sys/vfs.h>
+
+#include <cstdio>
 
 #include "daemon/services/nfs/directory_reader.h"
 #include "daemon/services/nfs/identity.h"
@@ -25,12 +28,25 @@ class KernelHandle {
   alignas(file_handle) std::array<std::byte, sizeof(file_handle) + FileId::kMaxDetail> storage_{};
 };
 
-bool gives_lasting_handles(const Node& root) {
+bool is_on(const Node& node, long magic) {
   struct statfs system{};
-  checked(fstatfs(root.fd(), &system));
-  // FUSE's last only while the kernel caches the inode, and an overlay's depend on its options.
-  return system.f_type != FUSE_SUPER_MAGIC && system.f_type != OVERLAYFS_SUPER_MAGIC &&
-         KernelHandle().fill(root);
+  checked(fstatfs(node.fd(), &system));
+  return system.f_type == magic;
+}
+
+/// A birth time changes when an overlay copies a file up. From Linux 6.6 it gives a handle that
+/// does not, though that cannot be opened, and is too long to carry.
+void add_overlay_digest(const Node& node, FileId& id) {
+  constexpr int kAtHandleFid = 0x200;
+  alignas(file_handle) std::array<unsigned char, sizeof(file_handle) + MAX_HANDLE_SZ> storage{};
+  auto* const handle = reinterpret_cast<file_handle*>(storage.data());
+  handle->handle_bytes = MAX_HANDLE_SZ;
+  int mount_id = 0;
+  if (name_to_handle_at(node.fd(), "", handle, &mount_id, AT_EMPTY_PATH | kAtHandleFid) != 0)
+    return;
+  id.detail.resize(crypto_generichash_BYTES_MIN);
+  crypto_generichash(reinterpret_cast<unsigned char*>(id.detail.data()), id.detail.size(),
+                     storage.data(), storage.size(), nullptr, 0);
 }
 
 }  // namespace
@@ -39,7 +55,10 @@ Tree::Tree(const std::string& path, const State& state)
     : root_(opened(Descriptor(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)))),
       mount_(opened(root_.try_open(O_RDONLY))),
       hidden_(state.directory),
-      has_kernel_handles_(gives_lasting_handles(root_)),
+      is_overlay_(is_on(root_, OVERLAYFS_SUPER_MAGIC)),
+      // FUSE's last only while the kernel caches the inode.
+      has_kernel_handles_(!is_overlay_ && !is_on(root_, FUSE_SUPER_MAGIC) &&
+                          KernelHandle().fill(root_)),
       handles_(state, path, id_of(root_)),
       opens_handles_(has_kernel_handles_ && try_open_handle(id_of(root_))),
       index_(root_, {.is_inside = [this](const Node& directory) { return may_enter(directory); },
@@ -53,6 +72,8 @@ FileId Tree::id_of(const Node& node) const {
     id.kind = FileId::Kind::kKernelHandle;
     id.handle_type = static_cast<std::uint16_t>(handle.get()->handle_type);
     id.detail.assign(handle.detail(), handle.detail() + handle.get()->handle_bytes);
+  } else if (is_overlay_) {
+    add_overlay_digest(node, id);
   } else if ((node.status().stx_mask & STATX_BTIME) != 0) {
     id.detail.resize(12);
     XdrWriter out(MutableBytes(id.detail.data(), id.detail.size()));
@@ -112,7 +133,7 @@ bool Tree::may_enter(const Node& directory) const {
          (directory.device() != hidden_.st_dev || directory.inode() != hidden_.st_ino);
 }
 
-std::optional<Node> Tree::find_child(const Node& directory, const std::string& name) {
+std::optional<Node> Tree::find_child(const Node& directory, const std::string& name) const {
   Descriptor descriptor = name == ".." && !directory.same_as(root_)
                               ? Descriptor(openat(directory.fd(), "..", O_PATH | O_CLOEXEC))
                               : directory.try_descend(name == ".." ? "." : name.c_str());
@@ -120,18 +141,26 @@ std::optional<Node> Tree::find_child(const Node& directory, const std::string& n
   require(descriptor || errno != EXDEV, NFS3ERR_ACCES);
   Node node(opened(std::move(descriptor)));
   require(!node.is(S_IFDIR) || may_enter(node), NFS3ERR_ACCES);
-  if (!is_dots(name)) note_name(directory, name, node);
   return node;
 }
 
 Node Tree::child(const Node& directory, const std::string& name) {
   std::optional<Node> node = find_child(directory, name);
   if (!node) throw Failure(NFS3ERR_NOENT);
+  note_name(directory, name, *node);
   return std::move(*node);
 }
 
+void Tree::rename(const Node& from, const std::string& old_name, const Node& to,
+                  const std::string& new_name) {
+  const Node moved = child(from, old_name);
+  const auto held = index_.hold_searches();
+  checked(renameat(from.fd(), old_name.c_str(), to.fd(), new_name.c_str()));
+  if (!opens_handles_) index_.note_moved(to, new_name, moved);
+}
+
 void Tree::note_name(const Node& directory, const std::string& name, const Node& node) {
-  if (!opens_handles_) index_.remember(directory, name, node);
+  if (!opens_handles_ && !is_dots(name)) index_.remember(directory, name, node);
 }
 
 void Tree::note_removed(const Node& node) {

@@ -25,8 +25,11 @@ class Tree {
   Node open(const FileId& id);
   /// As the thread's user. `name` is one component, which may be "." or "..".
   Node child(const Node& directory, const std::string& name);
-  /// Nothing if there is no such name.
-  std::optional<Node> find_child(const Node& directory, const std::string& name);
+  /// Nothing if there is no such name. The index does not learn it, as suits one that is to go.
+  std::optional<Node> find_child(const Node& directory, const std::string& name) const;
+  /// As renameat().
+  void rename(const Node& from, const std::string& old_name, const Node& to,
+              const std::string& new_name);
 
   void note_name(const Node& directory, const std::string& name, const Node& node);
   void note_removed(const Node& node);
@@ -39,6 +42,7 @@ class Tree {
   Node root_;
   Descriptor mount_;  ///< The root, opened for reading.
   struct stat hidden_;
+  bool is_overlay_;
   bool has_kernel_handles_;
   HandleCodec handles_;
   bool opens_handles_;

@@ -65,7 +65,8 @@ struct Error {
   /// For a call: false means that the procedure certainly did not run.
   bool may_have_run = false;
   std::optional<Rejection> rejection{};
-  std::error_code code{};  ///< With kFailed. It compares with std::errc.
+  std::error_code
+      code{};  ///< With kFailed, and for a missing RDMA device. It compares with std::errc.
 };
 
 /// What Result::value() throws. A plain value.

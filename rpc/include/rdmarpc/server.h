@@ -19,8 +19,15 @@ class ServerCore;
 /// Where a handler runs.
 enum class RunOn : std::uint8_t {
   kLoop,     ///< The connection's own thread: the fastest, for handlers that never block.
-  kWorker,   ///< One of the server's workers. Several calls may run at once.
+  kWorker,   ///< One of the server's workers. Several calls may run at once. Those that have
+             ///< not started when their connection closes never do.
   kInOrder,  ///< One thread that all such handlers share, in each connection's order of arrival.
+};
+
+/// What listen() does on rdma:// while no device has the address.
+enum class IfNoDevice : std::uint8_t {
+  kFail,
+  kWait,  ///< It succeeds, logs a warning, and tries again each second. It needs a port.
 };
 
 enum class LogLevel : std::uint8_t { kDebug, kInfo, kWarning, kError };
@@ -39,12 +46,21 @@ struct ServerOptions {
   std::uint32_t credits = 128;
   /// The largest call: up to 1 GiB.
   std::uint32_t max_call_bytes = 17 << 20;
-  /// For the bulk data of all calls in progress. Calls beyond it wait.
+  /// The budget for all calls: 5/8 for their bulk data, beyond which they wait; 2/8 for their
+  /// inline messages; and 1/8 for the reply cache.
   std::uint64_t memory_bytes = 512 << 20;
+  /// Connections beyond these are closed at once.
+  std::uint32_t max_connections = 16384;
+  std::uint32_t max_connections_per_address = 2048;
+  /// How long a cached reply is kept, if there is room.
+  std::chrono::nanoseconds reply_cache_time = std::chrono::minutes(5);
+  /// A peer is dropped if it has vanished, owes data, or takes no reply, for this long.
+  std::chrono::nanoseconds peer_timeout = std::chrono::seconds(30);
   /// How long a new connection may take to set itself up.
   std::chrono::nanoseconds handshake_timeout = std::chrono::seconds(10);
 
-  /// The library prints nothing itself. This runs on the loop's thread.
+  /// The library prints nothing itself. This runs on the loop's thread. Of each level but kDebug,
+  /// it gets at most 20 messages in 10 seconds, and then the number that were left out.
   std::function<void(LogLevel, std::string_view)> log{};
 };
 
@@ -53,6 +69,12 @@ struct ProcedureOptions {
   /// Sees each call first, on the loop's thread, and so must not block. A call that it leaves
   /// unanswered goes on to the handler, with its arguments unread and its results empty.
   UniqueFunction<void(Request&)> shortcut{};
+  /// For a procedure that is not safe to run twice: a call that is sent again gets the first one's
+  /// reply, while that is in the cache.
+  bool cache_replies = false;
+  /// Tells from the arguments how much the handler will allocate for its reply. On tcp://, where no
+  /// chunk says so, the call waits until the budget has that.
+  UniqueFunction<std::uint64_t(XdrReader)> reply_bytes{};
 };
 
 /// A plain value.
@@ -60,7 +82,12 @@ struct ServerStatistics {
   std::uint64_t calls = 0;
   std::uint64_t connections = 0;
   std::uint64_t calls_in_progress = 0;
-  std::uint64_t memory_bytes = 0;  ///< Of ServerOptions::memory_bytes.
+  /// These three add up to what is used of ServerOptions::memory_bytes.
+  std::uint64_t memory_bytes = 0;
+  std::uint64_t inline_bytes = 0;
+  std::uint64_t reply_cache_bytes = 0;
+  std::uint64_t reply_cache_hits = 0;
+  std::uint64_t connections_refused = 0;
   TransportCounters transport{};
 };
 
@@ -89,7 +116,8 @@ class RDMARPC_API Server {
   /// Throws std::invalid_argument unless add() has given the procedure a handler.
   void configure(const Procedure& procedure, ProcedureOptions options);
   /// Returns the URL that it listens on, without the query. Port 0 takes a free port.
-  Result<std::string> listen(std::string_view url);
+  /// A listener whose RDMA device is removed comes back with it.
+  Result<std::string> listen(std::string_view url, IfNoDevice missing = IfNoDevice::kFail);
 
   /// Caps the grant of every connection, from its next reply on. At least 1.
   void limit_credits(std::uint32_t credits);
@@ -98,6 +126,9 @@ class RDMARPC_API Server {
   /// closes, and does so after that has returned. On a worker it does not wait for other handlers.
   void stop(std::chrono::nanoseconds grace = {});
 
+  /// For services: leads to ServerOptions::log, within its limit. The result is for any thread,
+  /// and may outlive the server.
+  [[nodiscard]] std::function<void(LogLevel, std::string_view)> logger() const;
   /// For the memory of bulk results. It must be writable.
   [[nodiscard]] Registration register_memory(MutableBytes memory);
   [[nodiscard]] ServerStatistics statistics() const;

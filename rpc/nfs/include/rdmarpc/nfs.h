@@ -131,6 +131,8 @@ class RDMARPC_API Mount {
   [[nodiscard]] Result<File> find(std::string_view path, LastLink last = LastLink::kFollow) const;
   [[nodiscard]] Result<File> look_up(const Handle& directory, std::string_view name) const;
   [[nodiscard]] Result<Attributes> stat(const Handle& file) const;
+  /// Whether the server would let this caller change the file's data.
+  [[nodiscard]] Result<bool> may_write(const Handle& file) const;
   /// In the server's order, as the pages arrive.
   Result<> list(const Handle& directory, const std::function<void(Entry)>& visit) const;
   [[nodiscard]] Result<std::string> read_link(const Handle& link) const;

@@ -1,0 +1,34 @@
+// Each target takes any bytes, and aborts if a property does not hold.
+#pragma once
+
+#include <array>
+
+#include <rdmarpc/xdr.h>
+
+namespace rdmarpc::fuzz {
+
+void transport_header(Bytes input);
+void rpc_message(Bytes input);
+void bounded_xdr(Bytes input);
+void file_handle(Bytes input);
+/// For these three, the first byte chooses among settings and how the rest is cut up.
+void record_marking(Bytes input);
+void iwarp_stream(Bytes input);
+void server_connection(Bytes input);
+
+struct Target {
+  std::string_view name;
+  void (*run)(Bytes input);
+};
+
+inline constexpr auto kTargets = std::to_array<Target>({
+    {"bounded_xdr", bounded_xdr},
+    {"file_handle", file_handle},
+    {"iwarp_stream", iwarp_stream},
+    {"record_marking", record_marking},
+    {"rpc_message", rpc_message},
+    {"server_connection", server_connection},
+    {"transport_header", transport_header},
+});
+
+}  // namespace rdmarpc::fuzz

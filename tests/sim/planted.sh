@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Plants one bug at a time in a copy of the sources, and requires the simulation to name it.
+set -euo pipefail
+project=$(readlink -f "$(dirname "$0")/../..")
+work=$project/build/planted
+mkdir -p "$work/source"
+git -C "$project" ls-files -co --exclude-standard | tar -C "$project" -cf - -T - | tar -C "$work/source" -xf -
+cmake -S "$work/source" -B "$work" -G Ninja --log-level=WARNING -DRDMARPC_TESTS=ON -DCMAKE_BUILD_TYPE=None >/dev/null
+
+# plant NAME FILE EDIT VERDICT
+plant() {
+  local copy=$work/source/$2 output
+  sed -i "$3" "$copy"
+  ! cmp -s "$project/$2" "$copy" || { echo "the edit for $1 no longer applies"; exit 1; }
+  cmake --build "$work" --target simulate >/dev/null
+  cp "$project/$2" "$copy"
+  output=$("$work/bin/simulate" 1 2000 || true)
+  echo "$1: $output"
+  grep -q "failed:.*$4" <<<"$output" || { echo "the checkers missed it"; exit 1; }
+}
+
+plant 'a Read beyond ORD' rpc/channel/rdma_responder.cpp \
+  's/std::min(link.ord,/std::min(link.ord + 1,/' 'beyond ORD'
+plant 'a leaked credit' rpc/channel/rdma_requester.cpp \
+  's/credits_.give_back(1);/if (!exchange->overdue) &/' 'credit has leaked'
+plant 'a buffer returned before revocation' rpc/channel/rdma_requester.cpp \
+  's/^    exchange.revoking = true;/&release(exchange);/; s/^      release(exchange);//' 'memory was exposed'
+plant 'a reply before its Receive is replaced' rpc/channel/rdma_responder.cpp \
+  '/Before the reply/{h;d}; /submit(chain_/G' 'beyond the Receives'
+plant 'a bypassed cache' rpc/dispatcher.cpp \
+  's/entry->options.cache_replies/false/' 'ran twice'

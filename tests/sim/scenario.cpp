@@ -1,0 +1,294 @@
+#include "tests/sim/scenario.h"
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <rdmarpc/server.h>
+
+#include "rpc/runtime.h"
+
+namespace rdmarpc::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view kUrl = "iwarp://127.0.0.1:20049";
+
+enum Handler : std::uint8_t {
+  kAtOnce = 1,
+  kLater,
+  kWorker,
+  kCachedWorker,
+  kCachedLater,
+  kInOrder,
+  kHeld
+};
+constexpr Procedure handled_by(std::uint32_t handler) { return {0x2000'0001, 1, handler}; }
+
+class Scenario {
+ public:
+  Scenario(std::uint32_t seed, Tally& tally, bool verbose)
+      : random_(seed),
+        tally_(tally),
+        verbose_(verbose),
+        runtime_(std::make_shared<detail::Runtime>(
+            transport::Context(std::make_shared<transport::VirtualClock>(), seed))),
+        network_(runtime_->context(), choose_network()),
+        ledger_(network_, tally) {
+    runtime_->loop().claim();
+    runtime_->set_providers([this](auto&, auto) { return network_.make_provider(); });
+    runtime_->set_executor([this](transport::Job job) { later(pause(), std::move(job)); });
+    ledger_.cache_holds_all = memory_bytes_ > kMiB;
+  }
+
+  Verdict run() {
+    start_server();
+    for (int i = pick({1, 1, 2, 3}); i > 0; --i) add_client();
+    run_with_faults();
+    check_progress();
+    check_return();
+    return {std::move(ledger_.violations), ledger_.digest() + now().time_since_epoch().count()};
+  }
+
+ private:
+  template <typename T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[random_() % choices.size()];
+  }
+  bool one_in(std::uint32_t count) { return random_() % count == 0; }
+  Duration up_to(Duration most) { return Duration(random_() % 1000) * (most.count() / 1000); }
+  Duration pause() { return up_to(pick<Duration>({0s, 20us, 200us, 3ms})); }
+  std::size_t size() { return random_() % pick<std::size_t>({9, 1100, 4200, 12'000, 40'000}); }
+  [[nodiscard]] transport::TimePoint now() const { return runtime_->loop().now(); }
+  void later(Duration delay, transport::Job job) { network_.at(now() + delay, std::move(job)); }
+
+  void note(const std::string& what) {
+    ++tally_[what];
+    say(what);
+  }
+  void say(std::string_view what) const {
+    if (verbose_) fmt::print("{:>14} ns  {}\n", now().time_since_epoch().count(), what);
+  }
+
+  Options choose_network() {
+    return {.delay = pick<Duration>({1us, 10us, 100us}),
+            .bytes_per_ns = pick({0.125, 12.5}),
+            .jitter = pick<Duration>({0us, 10us, 500us}),
+            .revocation_time = pick<Duration>({0us, 5us, 300us}),
+            .completion_delay = pick<Duration>({0us, 0us, 400us}),
+            .max_send_slots = pick({1U, 2U, 7U, UINT32_MAX, UINT32_MAX}),
+            .carries_private_data = !one_in(5),
+            .has_windows = !one_in(4),
+            .checks_credits = true};
+  }
+
+  void start_server() {
+    const auto log = [this](LogLevel, std::string_view message) {
+      say(message);
+      if (message.find("the peer stalled") != std::string::npos) note("peers dropped for stalling");
+    };
+    server_.emplace(ServerOptions{
+        .loop = &loop_, .credits = credits_, .memory_bytes = memory_bytes_, .log = log});
+    for (std::uint32_t handler = kAtOnce; handler <= (keeps_order_ ? kInOrder : kCachedLater);
+         ++handler) {
+      const bool works = handler == kWorker || handler == kCachedWorker;
+      server_->add(
+          handled_by(handler), [this, works](Request request) { serve(std::move(request), works); },
+          works                 ? RunOn::kWorker
+          : handler == kInOrder ? RunOn::kInOrder
+                                : RunOn::kLoop);
+    }
+    for (const Handler handler : {kCachedWorker, kCachedLater})
+      server_->configure(handled_by(handler), {.cache_replies = true});
+    server_->add(handled_by(kHeld), [this](Request request) {
+      ledger_.serve(request, life_);
+      held_.push_back(std::move(request));
+    });
+    server_
+        ->listen(fmt::format("{}?ord={}&inline={}", kUrl, pick({1, 2, 16}), pick({1024, 4096})),
+                 IfNoDevice::kWait)
+        .value();
+  }
+
+  void stop_server() {
+    tally_["answers from the reply cache"] += server_->statistics().reply_cache_hits;
+    server_.reset();
+    ++life_;
+  }
+
+  void serve(Request request, bool on_worker) {
+    const auto& peer = reinterpret_cast<const sockaddr_in&>(request.peer_address());
+    ledger_.require(!on_worker || network_.server_has(ntohs(peer.sin_port)),
+                    "a call started after its connection had closed");
+    ledger_.serve(request, life_);
+    if (request.procedure().number == kAtOnce) return std::move(request).reply();
+    later(pause(), [request = std::move(request)]() mutable { std::move(request).reply(); });
+  }
+
+  void add_client() {
+    const std::uint32_t credits = pick({1U, 2U, 8U, 32U});
+    const std::uint32_t connections = pick({1U, 1U, 2U});
+    const std::string url =
+        fmt::format("{}?ird={}&inline={}", kUrl, pick({1, 3, 16}), pick({1024, 4096}));
+    clients_.push_back(Client::connect(url, {.loop = &loop_,
+                                             .wait_for_connection = false,
+                                             .connections = connections,
+                                             .credits = credits,
+                                             .segment_bytes = pick({0U, 1024U, 4096U})})
+                           .value());
+    windows_.push_back(std::min(credits, credits_));
+  }
+
+  void start_call() {
+    const std::uint32_t handler = kAtOnce + random_() % (keeps_order_ ? kInOrder : kCachedLater);
+    ledger_.start(clients_[random_() % clients_.size()],
+                  {.procedure = handled_by(handler),
+                   .argument_bytes = size(),
+                   .result_bytes = size(),
+                   .bulk_argument = !one_in(4),
+                   .bulk_result = !one_in(4),
+                   .scattered = one_in(4),
+                   .resendable = !one_in(4),
+                   .cached = handler == kCachedWorker || handler == kCachedLater,
+                   .timeout = events_per_fault_ > 0 && one_in(30) ? pause() : 100s});
+  }
+
+  void inject() {
+    switch (random_() % 10) {
+      case 0:
+        return note(fmt::format("silent cuts during {}", network_.cut_one(true)));
+      case 1:
+        note("stalls");
+        return network_.stall_one(up_to(pick<Duration>({1ms, 2s, 60s})));
+      case 2:
+      case 3:
+        if (ledger_.size() > 0)
+          ledger_.cancel(ledger_.size() - 1 -
+                         random_() % std::min<std::size_t>(ledger_.size(), 16));
+        return say("a cancellation");
+      case 4:
+        note("changes of the grant");
+        if (server_) server_->limit_credits(pick({1U, 2U, 4096U}));
+        return;
+      case 5:
+        restart_due_ = true;
+        return;
+      case 6:
+        note("lost devices");
+        network_.set_device(false);
+        return later(pause(), [this] { network_.set_device(true); });
+      default:
+        return note(fmt::format("cuts during {}", network_.cut_one(false)));
+    }
+  }
+
+  bool run_until(Duration most, const std::function<bool()>& done) {
+    const transport::TimePoint end = now() + most;
+    while (!done() && now() < end) loop_.progress(end - now());
+    return done();
+  }
+  void run_for(Duration time) {
+    run_until(time, [] { return false; });
+  }
+
+  void run_with_faults() {
+    int faults_left = events_per_fault_ > 0 ? 12 : 0;
+    network_.before_event = [&] {
+      if (faults_left == 0 || !one_in(events_per_fault_)) return;
+      --faults_left;
+      inject();
+    };
+    const std::size_t calls = pick({5, 40, 80});
+    const Duration spread = pick<Duration>({0ms, 2ms, 20ms});
+    for (std::size_t i = 0; i < calls; ++i) later(up_to(spread), [this] { start_call(); });
+    const auto done = [&] { return ledger_.size() == calls && ledger_.pending() == 0; };
+    while (run_until(200s, [&] { return restart_due_ || done(); }) && restart_due_) {
+      note("restarts");
+      stop_server();
+      run_for(pause());
+      start_server();
+      restart_due_ = false;
+    }
+    network_.before_event = {};
+    ledger_.require(done(), "a call outlived its deadline");
+    ledger_.require(events_per_fault_ > 0 || ledger_.failures() == 0,
+                    "a call failed without a fault");
+  }
+
+  /// A client learns that a connection is dead only by using it, so each may lose some calls first.
+  void check_progress() {
+    server_->limit_credits(credits_);
+    run_for(61s);
+    for (std::size_t i = 0; i < clients_.size(); ++i) {
+      bool recovered = false;
+      for (int tries = 0; tries < 8 && !recovered; ++tries) {
+        const std::size_t failures = ledger_.failures();
+        for (int call = 0; call < 4; ++call)
+          ledger_.start(
+              clients_[i],
+              {.procedure = handled_by(kAtOnce), .argument_bytes = size(), .timeout = 15s});
+        run_until(20s, [&] { return ledger_.pending() == 0; });
+        recovered = ledger_.failures() == failures;
+      }
+      ledger_.require(recovered, "calls still fail after the faults have stopped");
+      if (recovered) check_window(clients_[i], windows_[i]);
+    }
+  }
+
+  void check_window(Client& client, std::uint32_t window) {
+    for (std::uint32_t i = 0; i < window; ++i)
+      ledger_.start(client, {.procedure = handled_by(kHeld)});
+    const bool filled = run_until(500ms, [&] { return held_.size() == window; });
+    ledger_.require(filled || client.statistics().calls_waiting == 0, "a credit has leaked");
+    run_until(40s, [&] {
+      for (Request& request : std::exchange(held_, {})) std::move(request).reply();
+      return ledger_.pending() == 0;
+    });
+  }
+
+  void check_return() {
+    for (const Client& client : clients_) tally_["resends"] += client.statistics().resends;
+    clients_.clear();
+    run_for(6min);
+    const ServerStatistics left = server_->statistics();
+    ledger_.require(left.connections + left.calls_in_progress == 0, "a connection is left");
+    ledger_.require(left.memory_bytes + left.inline_bytes + left.reply_cache_bytes == 0,
+                    "memory is left");
+    ledger_.require(network_.clients.keys_reserved == 0, "a key is left");
+    ledger_.require(network_.servers.counts.blocked_reads == 0, "a Read was posted beyond ORD");
+    for (const std::string& fault : network_.faults) {
+      // This is how the keys of an abandoned call protect its memory.
+      const bool expected = ledger_.has_abandoned() && fault.ends_with("an invalid key");
+      if (expected) note("late accesses refused");
+      ledger_.require(expected, fault);
+    }
+    stop_server();
+    ledger_.close();
+  }
+
+  std::mt19937 random_;
+  Tally& tally_;
+  bool verbose_;
+  std::uint32_t credits_ = pick({1U, 2U, 8U, 32U});
+  std::uint64_t memory_bytes_ = pick<std::uint64_t>({8, 200 * kKiB, 512 * kMiB, 512 * kMiB});
+  std::uint32_t events_per_fault_ = pick({0U, 10U, 50U, 50U, 300U, 300U});
+  bool keeps_order_ = one_in(4);
+  int life_ = 0;
+  bool restart_due_ = false;
+
+  std::shared_ptr<detail::Runtime> runtime_;
+  EventLoop loop_{runtime_};
+  Network network_;
+  Ledger ledger_;
+  std::vector<Request> held_;
+  std::optional<Server> server_;
+  std::deque<Client> clients_;
+  std::vector<std::uint32_t> windows_;
+};
+
+}  // namespace
+
+Verdict run_scenario(std::uint32_t seed, Tally& tally, bool verbose) {
+  return Scenario(seed, tally, verbose).run();
+}
+
+}  // namespace rdmarpc::sim
