@@ -43,12 +43,12 @@ void feed(const Descriptor& peer, Bytes input, unsigned settings, transport::Loo
 
 /// It closes with a reset, which leaves no port in TIME_WAIT.
 Descriptor connect_to(const transport::SocketAddress& address) {
-  Descriptor peer(socket(AF_INET, SOCK_STREAM, 0));
+  Descriptor peer(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0));
   const linger at_once{1, 0};
   const int on = 1;
   setsockopt(peer.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
   setsockopt(peer.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  ensure(connect(peer.get(), address.get(), address.size()) == 0);
+  ensure(connect(peer.get(), address.get(), address.size()) == 0 || errno == EINPROGRESS);
   return peer;
 }
 

@@ -24,7 +24,7 @@ for direct in 0 1; do
     guest "cd /dev/shm; fio --name=verify --filename=/mnt/fio --rw=write --bs_unaligned --direct=$direct $load \
              --ioengine=libaio --iodepth=8 --verify=pattern --verify_pattern=%o --verify_fatal=1 --end_fsync=1
            rm /mnt/fio
-           fio --name=verify --filename=/mnt/fio --rw=randwrite --direct=$direct ${load/=1-/=64-} \
+           fio --name=verify --filename=/mnt/fio --rw=randwrite --direct=$direct ${load/=1-/=512-} \
              --ioengine=libaio --iodepth=8 --verify=crc32c --verify_fatal=1 --end_fsync=1
            rm /mnt/fio" | grep -E 'err=|issued rwts'
   done

@@ -80,7 +80,7 @@ check_our_client() {
 
 # Ten replies are lost while Linux creates, renames and removes. It sends those calls again.
 check_cuts() {
-  start_export "iwarp://$HOST_IP"
+  start_export "iwarp://$HOST_IP" --allow "$HOST_IP"
   start_relay "$url" --cuts 10 --every 9000
   wait_for grep -q ready "$log"
   sed "s/,port=20049,/,port=${relayed##*:},/" "$log" >"$scratch/relayed.log"
