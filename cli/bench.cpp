@@ -42,6 +42,8 @@ void print_text(const Json& report) {
   fmt::print("  rate        {:.0f} calls/s\n", report["calls_per_s"].get<double>());
   if (size > 0)
     fmt::print("  bandwidth   {}/s\n", human_bytes(report["bytes_per_s"].get<double>()));
+  if (report["credit_waits"] > 0)
+    fmt::print("  {} calls waited for a credit\n", report["credit_waits"].dump());
   print_percentiles("round trip", report["latency_us"]);
   const Json by_op = report.value("latency_us_by_op", Json::object());
   for (const auto& entry : by_op.items()) print_percentiles("  " + entry.key(), entry.value());
@@ -64,9 +66,11 @@ void bench(const BenchOptions& options) {
   Load load(loop, client, op, size, depth);
   const Load::Run whole_check{.calls = depth, .check_all = true};
   checked(load.run(whole_check));  // This also warms up the credits and the buffers.
+  const std::uint64_t earlier_waits = client.statistics().credit_waits;
   LoadResult result =
       checked(load.run({.time = std::chrono::duration_cast<std::chrono::nanoseconds>(
                             std::chrono::duration<double>(options.seconds))}));
+  const std::uint64_t credit_waits = client.statistics().credit_waits - earlier_waits;
   checked(load.run(whole_check));
 
   const double seconds = std::chrono::duration<double>(result.time).count();
@@ -77,6 +81,7 @@ void bench(const BenchOptions& options) {
               {"calls", result.latencies.count()},
               {"calls_per_s", static_cast<double>(result.latencies.count()) / seconds},
               {"bytes_per_s", static_cast<double>(result.bytes) / seconds},
+              {"credit_waits", credit_waits},
               {"latency_us", percentiles(result.latencies)}};
   for (std::size_t i = 1; mix && i < result.latencies_by_op.size(); ++i) {
     report["latency_us_by_op"][std::string(kOpNames[i])] = percentiles(result.latencies_by_op[i]);

@@ -3,9 +3,11 @@
 
 #include "cli/bench.h"
 #include "cli/cp.h"
+#include "cli/doctor.h"
 #include "cli/echo.h"
 #include "cli/ls.h"
 #include "cli/ping.h"
+#include "cli/status.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -105,6 +107,29 @@ void add_ls(CLI::App& app, LsOptions& options) {
   command.callback([&] { ls(options); });
 }
 
+void add_admin_socket(CLI::App& command, std::string& path) {
+  command.add_option("--admin-socket", path, "Default: this user's daemon's, or else the system's")
+      ->type_name("PATH");
+}
+
+void add_status(CLI::App& app, StatusOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("status", "Show what the local daemon's connections wait for");
+  add_admin_socket(command, options.admin_socket);
+  command.add_option("--drop", options.drop, "Close the connection with this ID")->type_name("ID");
+  command.add_flag("--json", options.json, "Print one JSON object");
+  add_timeout(command, options.timeout_s);
+  command.callback([&] { status(options); });
+}
+
+void add_doctor(CLI::App& app, DoctorOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("doctor", "Check this machine's RDMA set-up and its daemon");
+  add_admin_socket(command, options.admin_socket);
+  command.add_flag("--json", options.json, "Print one JSON array");
+  command.callback([&] { doctor(options); });
+}
+
 ExitCode run(int argc, char** argv) {
   CLI::App app("Calls ONC RPC and NFS servers over RDMA, software iWARP and TCP.", "rdmarpc");
   app.set_version_flag("--version", "rdmarpc " RDMARPC_VERSION);
@@ -114,11 +139,15 @@ ExitCode run(int argc, char** argv) {
   BenchOptions bench_options;
   CpOptions cp_options;
   LsOptions ls_options;
+  StatusOptions status_options;
+  DoctorOptions doctor_options;
   add_ls(app, ls_options);
   add_cp(app, cp_options);
   add_ping(app, ping_options);
   add_echo(app, echo_options);
   add_bench(app, bench_options);
+  add_status(app, status_options);
+  add_doctor(app, doctor_options);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -1,11 +1,12 @@
 #include "config/config.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 
+#include "config/paths.h"
+#include "proto/bytes.h"
 #include "proto/url.h"
 
 namespace rdmarpc::config {
@@ -15,9 +16,19 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kMaxMountPath = 1024;
 
-std::string environment(const char* name) {
-  const char* const value = secure_getenv(name);
-  return value != nullptr ? value : "";
+constexpr std::uint64_t kDefaultCallBytes = 17 * kMiB;
+
+/// Two listeners on TCP sockets that cannot both be bound.
+bool clash(const proto::Url& one, const proto::Url& other) {
+  const auto is_ipv6 = [](const proto::Url& url) {
+    return url.host.find(':') != std::string::npos;
+  };
+  const auto is_any = [](const proto::Url& url) {
+    return url.host == "0.0.0.0" || url.host == "::";
+  };
+  return one.port != 0 && one.port == other.port &&
+         (one.scheme == proto::Scheme::kRdma) == (other.scheme == proto::Scheme::kRdma) &&
+         is_ipv6(one) == is_ipv6(other) && (one.host == other.host || is_any(one) || is_any(other));
 }
 
 }  // namespace
@@ -27,8 +38,15 @@ std::vector<Network> loopback() {
 }
 
 std::string check_listener(const std::string& url) {
-  const Result<proto::Url> parsed = proto::parse_url(url);
+  const Result<proto::Url> parsed = proto::parse_listener_url(url);
   return parsed ? std::string() : parsed.error().message;
+}
+
+std::string check_metrics(const std::string& address) {
+  const Result<proto::Url> parsed = proto::parse_url("tcp://" + address);
+  const bool valid =
+      parsed && address.find('?') == std::string::npos && Network::parse(parsed->host);
+  return valid ? "" : R"(must be an address and a port, as in "127.0.0.1:9549" or "[::1]:9549")";
 }
 
 std::string add_export(Config& config, Export share) {
@@ -52,14 +70,49 @@ std::string add_export(Config& config, Export share) {
   return {};
 }
 
-std::string default_state_dir() {
-  if (std::string given = environment("STATE_DIRECTORY"); !given.empty()) return given;
-  if (geteuid() == 0) return "/var/lib/rdmarpc";
-  if (const std::string base = environment("XDG_STATE_HOME"); !base.empty()) {
-    return base + "/rdmarpc";
+void complete(Config& config, const Places& places) {
+  const auto refuse = [&](std::string_view key, std::string_view why) {
+    const auto place = places.find(key);
+    throw Exception(
+        {ErrorKind::kInvalid,
+         fmt::format("{}{:?}: {}", place != places.end() ? place->second + ": " : "", key, why)});
+  };
+  std::vector<std::string> sockets = config.listen;
+  if (!config.metrics.empty()) sockets.push_back("tcp://" + config.metrics);
+  for (std::size_t i = 0; i < sockets.size(); ++i) {
+    for (std::size_t j = 0; j < i; ++j) {
+      if (!clash(proto::parse_url(sockets[i]).value(), proto::parse_url(sockets[j]).value()))
+        continue;
+      refuse(i < config.listen.size() ? "listen" : "metrics.listen",
+             fmt::format("{:?} and {:?} need different ports", sockets[j], sockets[i]));
+    }
   }
-  const std::string home = environment("HOME");
-  return home.empty() ? home : home + "/.local/state/rdmarpc";
+  if (!proto::is_inline_size(config.inline_bytes))
+    refuse("inline_size", "must be 1 to 256 whole KiB");
+  if (config.memory_bytes / config.threads < kLeastMemoryBytes) {
+    refuse(places.contains("threads") ? "threads" : "limits.memory",
+           fmt::format("{} threads need limits.memory of at least \"{}MiB\"", config.threads,
+                       config.threads * kLeastMemoryBytes / kMiB));
+  }
+  const std::uint64_t bulk = config.memory_bytes / config.threads / 8 * 5;
+  if (config.max_call_bytes > bulk) {
+    refuse("limits.call_size",
+           fmt::format("can be at most \"{}MiB\", which is 5/8 of a thread's part of limits.memory",
+                       bulk / kMiB));
+  }
+  if (config.max_call_bytes == 0) config.max_call_bytes = std::min(kDefaultCallBytes, bulk);
+  if (places.contains("limits.connections_per_address") &&
+      config.max_connections_per_address > config.max_connections) {
+    refuse("limits.connections_per_address",
+           fmt::format("can be at most limits.connections, which is {}", config.max_connections));
+  }
+  if (config.state_dir.empty()) config.state_dir = default_state_dir();
+  if (config.exports.empty()) return;
+  if (config.state_dir.empty()) refuse("state_dir", "HOME is not set, so exports need --state-dir");
+  if (std::error_code absent;
+      fs::exists(config.state_dir, absent) && !fs::is_directory(config.state_dir, absent)) {
+    refuse("state_dir", "the state directory is not a directory");
+  }
 }
 
 }  // namespace rdmarpc::config

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -14,6 +15,8 @@ inline constexpr std::uint32_t kNobody = 65534;
 inline constexpr std::chrono::microseconds kMaxPollTime = std::chrono::seconds(10);
 inline constexpr std::uint64_t kLeastMemoryBytes = std::uint64_t{16} << 20;
 inline constexpr std::uint64_t kMostMemoryBytes = std::uint64_t{1} << 40;
+inline constexpr std::uint32_t kMostThreads = 256;
+inline constexpr std::uint32_t kMostWorkers = 8192;
 inline constexpr std::array<std::string_view, 4> kLogLevels{"debug", "info", "warning", "error"};
 
 /// Which callers act as the export's anonymous user.
@@ -31,42 +34,55 @@ struct Export {
   bool privileged_port = false;  ///< Callers on tcp:// need one.
 };
 
-/// The daemon's validated configuration.
+/// The daemon's validated configuration. rdmarpcd.toml explains each key.
 struct Config {
   std::vector<std::string> listen{"iwarp://127.0.0.1:20049"};
-  std::uint32_t credits = 128;
-  std::chrono::microseconds poll_time{};
-  std::string log_level = "info";
-
   bool wait_for_device = false;
+  std::uint32_t credits = 128;
+  std::uint32_t read_depth = 128;
+  std::uint64_t inline_bytes = 4096;
+  std::uint32_t threads = 1;
+  std::uint32_t workers = 0;  ///< 0 follows the credits.
+  std::chrono::microseconds poll_time{};
+  std::chrono::microseconds stop_timeout = std::chrono::seconds(10);
+  std::string log_level = "info";
+  std::string admin_socket;  ///< Empty for the default.
+  std::string metrics;       ///< HOST:PORT, or empty.
 
   std::uint64_t memory_bytes = 512 << 20;
-  std::uint64_t max_call_bytes = 17 << 20;
+  std::uint64_t max_call_bytes = 0;  ///< 0 until the memory is known.
   std::uint32_t max_connections = 16384;
   std::uint32_t max_connections_per_address = 2048;
   std::chrono::microseconds peer_timeout = std::chrono::seconds(30);
+  std::chrono::microseconds handshake_timeout = std::chrono::seconds(10);
+  std::chrono::microseconds reply_cache_time = std::chrono::minutes(5);
 
   std::vector<Export> exports;
   std::string state_dir;
   bool rpcbind = false;
 };
 
-/// Why `url` cannot be a listener, or nothing.
+/// "FILE:LINE" for each key that a file has set, by its dotted name.
+using Places = std::map<std::string, std::string, std::less<>>;
+
+/// These say why a value cannot be used, or nothing.
 std::string check_listener(const std::string& url);
+std::string check_metrics(const std::string& address);
 /// Adds `share` under the normal form of its path, or says why it cannot.
 std::string add_export(Config& config, Export share);
-/// Empty if the environment gives no home.
-std::string default_state_dir();
+/// Fills in the defaults that follow from other values. Throws Exception if some cannot go
+/// together.
+void complete(Config& config, const Places& places);
 
-/// Lays a TOML file over `config`. An error names the file, the line and the key.
-Result<> read_file(const std::string& path, Config& config);
+/// Lays a TOML file over `config`. Throws Exception, with the file, the line and the key.
+Places read_file(const std::string& path, Config& config);
 
-/// The flags asked for help or were wrong, and that has been printed.
+/// The flags asked for help or a check, or were wrong, and that has been printed.
 struct Exit {
   int code = 0;
 };
 
-/// Flags override the file that --config names.
+/// Flags override the file that --config names. Throws Exception.
 std::variant<Config, Exit> parse_flags(int argc, const char* const* argv);
 
 }  // namespace rdmarpc::config

@@ -6,10 +6,13 @@
 
 #include "config/config.h"
 #include "config/section.h"
+#include "proto/private_data.h"
 #include "proto/url.h"
 
 namespace rdmarpc::config {
 namespace {
+
+using namespace std::chrono_literals;
 
 constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
 constexpr std::uint32_t kMaxId = UINT32_MAX - 1;
@@ -64,7 +67,9 @@ void read_limits(Section& limits, Config& config) {
   limits.read_size("call_size", config.max_call_bytes, 2 << 20, 1 << 30);
   limits.read("connections", config.max_connections, 1, kMostConnections);
   limits.read("connections_per_address", config.max_connections_per_address, 1, kMostConnections);
-  limits.read("peer_timeout", config.peer_timeout, std::chrono::seconds(3), std::chrono::hours(1));
+  limits.read("peer_timeout", config.peer_timeout, 3s, 1h);
+  limits.read("handshake_timeout", config.handshake_timeout, 1s, 1h);
+  limits.read("reply_cache_time", config.reply_cache_time, 1s, 1h);
   limits.finish();
 }
 
@@ -72,28 +77,38 @@ void read_top(Section top, Config& config) {
   top.read("listen", config.listen);
   for (const std::string& url : config.listen) top.check("listen", check_listener(url));
   top.read("credits", config.credits, 1, proto::kMaxCredits);
+  top.read("read_depth", config.read_depth, 1, proto::kMaxReadDepth);
+  top.read_size("inline_size", config.inline_bytes, proto::kMinInlineBytes, proto::kMaxInlineBytes);
+  top.read("threads", config.threads, 1, kMostThreads);
+  top.read("workers", config.workers, 0, kMostWorkers);
+  top.read("stop_timeout", config.stop_timeout, {}, 10min);
   top.read("poll", config.poll_time, {}, kMaxPollTime);
   top.read("wait_for_device", config.wait_for_device);
   if (const auto level = top.choose("log_level", kLogLevels)) {
     config.log_level = kLogLevels.at(*level);
   }
   read_path(top, "state_dir", config.state_dir);
+  read_path(top, "admin_socket", config.admin_socket);
   top.read("rpcbind", config.rpcbind);
   if (std::optional<Section> limits = top.section("limits")) read_limits(*limits, config);
+  if (std::optional<Section> metrics = top.section("metrics")) {
+    metrics->read("listen", config.metrics);
+    if (!config.metrics.empty()) metrics->check("listen", check_metrics(config.metrics));
+    metrics->finish();
+  }
   for (Section& section : top.sections("export")) read_export(section, config);
   top.finish();
 }
 
 }  // namespace
 
-Result<> read_file(const std::string& path, Config& config) try {
-  read_top({toml::parse(text_of(path), path), ""}, config);
-  return {};
+Places read_file(const std::string& path, Config& config) try {
+  Places places;
+  read_top({toml::parse(text_of(path), path), "", places}, config);
+  return places;
 } catch (const toml::parse_error& error) {
-  return Error{ErrorKind::kInvalid,
-               fmt::format("{}:{}: {:?}", path, error.source().begin.line, error.description())};
-} catch (const Exception& error) {
-  return error.error();
+  throw Exception({ErrorKind::kInvalid, fmt::format("{}:{}: {:?}", path, error.source().begin.line,
+                                                    error.description())});
 }
 
 }  // namespace rdmarpc::config

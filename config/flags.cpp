@@ -1,5 +1,4 @@
 #include <CLI/CLI.hpp>
-#include <filesystem>
 
 #include "config/config.h"
 #include "proto/url.h"
@@ -46,6 +45,18 @@ void add_export_flags(CLI::App& app, Config& config, Flags& flags) {
   app.add_flag("--rpcbind", config.rpcbind, "Register NFS and MOUNT with the local rpcbind");
 }
 
+void add_tuning_flags(CLI::App& app, Config& config) {
+  app.add_option("--read-depth", config.read_depth, "RDMA Reads outstanding on each connection")
+      ->check(CLI::Range(1U, proto::kMaxReadDepth));
+  app.add_option("--inline-size", config.inline_bytes, "The largest Send, such as 4KiB")
+      ->transform(CLI::AsSizeValue(false).description(""));
+  app.add_option("--threads", config.threads, "Threads that clients' addresses are spread over")
+      ->check(CLI::Range(1U, kMostThreads));
+  app.add_option("--workers", config.workers,
+                 "Each thread's most threads for the disk; 0 follows the credits")
+      ->check(CLI::Range(0U, kMostWorkers));
+}
+
 /// Returns the exit code, if the program should end.
 std::optional<int> parse(int argc, const char* const* argv, Config& config, Flags& flags) {
   CLI::App app("Serves ONC RPC and NFSv3 over RDMA, software iWARP and TCP.", "rdmarpcd");
@@ -62,6 +73,7 @@ std::optional<int> parse(int argc, const char* const* argv, Config& config, Flag
       ->check(check_listener);
   app.add_option("--credits", config.credits, "Calls that each client may have in flight")
       ->check(CLI::Range(1U, proto::kMaxCredits));
+  add_tuning_flags(app, config);
   app.add_option_function<std::int64_t>(
          "--poll-us", [&](std::int64_t us) { config.poll_time = std::chrono::microseconds(us); },
          "Microseconds to spin after an event before sleeping")
@@ -74,6 +86,11 @@ std::optional<int> parse(int argc, const char* const* argv, Config& config, Flag
   app.option_defaults()->always_capture_default(false);
   app.add_flag("--wait-for-device", config.wait_for_device,
                "Start even if no listener has its RDMA device yet");
+  app.add_option("--admin-socket", config.admin_socket, "Where 'rdmarpc status' finds the daemon")
+      ->type_name("PATH");
+  app.add_option("--metrics", config.metrics, "Serve Prometheus metrics on this address")
+      ->type_name("HOST:PORT")
+      ->check(check_metrics);
   add_export_flags(app, config, flags);
   try {
     app.parse(argc, argv);
@@ -93,35 +110,25 @@ void apply_exports(Flags& flags, Config& config) {
     const std::string why = add_export(config, flags.rules);
     if (!why.empty()) throw Exception({ErrorKind::kInvalid, why});
   }
-  if (config.state_dir.empty()) config.state_dir = default_state_dir();
-  std::error_code absent;
-  if (!config.exports.empty() && std::filesystem::exists(config.state_dir, absent) &&
-      !std::filesystem::is_directory(config.state_dir, absent)) {
-    throw Exception({ErrorKind::kInvalid, "the state directory is not a directory"});
-  }
-  if (config.state_dir.empty() && !config.exports.empty()) {
-    throw Exception({ErrorKind::kInvalid, "HOME is not set, so exports need --state-dir"});
-  }
 }
 
 }  // namespace
 
-std::variant<Config, Exit> parse_flags(int argc, const char* const* argv) try {
+std::variant<Config, Exit> parse_flags(int argc, const char* const* argv) {
   Config config;
   Flags flags;
+  Places places;
   if (const std::optional<int> code = parse(argc, argv, config, flags)) return Exit{*code};
   if (flags.file) {
     config = {};
-    read_file(*flags.file, config).value();
+    places = read_file(*flags.file, config);
     parse(argc, argv, config, flags);
   }
   apply_exports(flags, config);
+  complete(config, places);
   if (!flags.check) return config;
   std::cout << "The configuration is valid.\n";
   return Exit{};
-} catch (const Exception& error) {
-  std::cerr << "rdmarpcd: " << error.what() << '\n';
-  return Exit{kUsageError};
 }
 
 }  // namespace rdmarpc::config

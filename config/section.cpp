@@ -9,18 +9,26 @@
 #include <rdmarpc/error.h>
 
 namespace rdmarpc::config {
+namespace {
+
+std::string place_of(const toml::node& node) {
+  return fmt::format("{}:{}", *node.source().path, node.source().begin.line);
+}
+
+}  // namespace
 
 const toml::node* Section::find(std::string_view key) {
   known_.push_back(key);
-  return table_->get(key);
+  const toml::node* const node = table_->get(key);
+  if (node != nullptr) (*places_)[prefix_ + std::string(key)] = place_of(*node);
+  return node;
 }
 
 void Section::check(std::string_view key, std::string_view why) const {
   if (why.empty()) return;
   const toml::node* const node = table_->get(key);
-  const toml::source_region& place = node != nullptr ? node->source() : table_->source();
   throw Exception(
-      {ErrorKind::kInvalid, fmt::format("{}:{}: {:?}: {}", *place.path, place.begin.line,
+      {ErrorKind::kInvalid, fmt::format("{}: {:?}: {}", place_of(node != nullptr ? *node : *table_),
                                         prefix_ + std::string(key), why)});
 }
 
@@ -107,7 +115,7 @@ std::optional<Section> Section::section(std::string_view key) {
   const toml::node* const node = find(key);
   if (node == nullptr) return std::nullopt;
   if (!node->is_table()) check(key, fmt::format("must be a table that starts with [{}]", key));
-  return Section(*node->as_table(), fmt::format("{}{}.", prefix_, key));
+  return Section(*node->as_table(), fmt::format("{}{}.", prefix_, key), *places_);
 }
 
 std::optional<std::size_t> Section::choose(std::string_view key,
@@ -125,7 +133,7 @@ std::vector<Section> Section::sections(std::string_view key) {
   if (!node->is_array_of_tables()) check(key, fmt::format("each must start with [[{}]]", key));
   std::vector<Section> all;
   for (const toml::node& item : *node->as_array()) {
-    all.emplace_back(*item.as_table(), fmt::format("{}{}.", prefix_, key));
+    all.emplace_back(*item.as_table(), fmt::format("{}{}.", prefix_, key), *places_);
   }
   return all;
 }

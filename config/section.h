@@ -7,14 +7,16 @@
 #include <string>
 #include <vector>
 
+#include "config/config.h"
+
 namespace rdmarpc::config {
 
 /// Reads the keys of one TOML table. A key that is absent leaves its value as it was. Each
 /// function throws rdmarpc::Exception, with the file, line and key, and what would be right.
 class Section {
  public:
-  Section(const toml::table& table, std::string prefix)
-      : table_(&table), prefix_(std::move(prefix)) {}
+  Section(const toml::table& table, std::string prefix, Places& places)
+      : table_(&table), prefix_(std::move(prefix)), places_(&places) {}
 
   void read(std::string_view key, bool& value);
   void read(std::string_view key, std::string& value);
@@ -46,6 +48,7 @@ class Section {
 
   const toml::table* table_;
   std::string prefix_;
+  Places* places_;
   std::vector<std::string_view> known_;
 };
 

@@ -9,5 +9,8 @@ target_link_libraries(rdmarpc_nfsd PUBLIC rdmarpc_config rdmarpc_rpc rdmarpc_nfs
                       PRIVATE PkgConfig::rdmarpc_sodium)
 target_precompile_headers(rdmarpc_nfsd REUSE_FROM rdmarpc_transport)
 
-add_executable(rdmarpcd listeners.cpp main.cpp rpcbind.cpp)
-target_link_libraries(rdmarpcd PRIVATE rdmarpc_nfsd rdmarpc_services spdlog::spdlog)
+add_executable(rdmarpcd admin_socket.cpp daemon.cpp listeners.cpp log.cpp main.cpp metrics.cpp
+  procedure_names.cpp rpcbind.cpp status.cpp supervision.cpp)
+target_compile_definitions(rdmarpcd PRIVATE RDMARPC_VERSION="${PROJECT_VERSION}")
+target_link_libraries(rdmarpcd PRIVATE rdmarpc_nfsd rdmarpc_services nlohmann_json::nlohmann_json
+  PkgConfig::rdmarpc_systemd prometheus-cpp::pull spdlog::spdlog)

@@ -50,21 +50,26 @@ std::string shell_word(const std::string& text) {
 
 }  // namespace
 
-std::vector<std::string> open_listeners(Server& server, const config::Config& config) {
-  std::vector<std::string> bound;
-  bound.reserve(config.listen.size());
+std::vector<std::string> urls_of(const Server& server) {
+  std::vector<std::string> urls;
+  for (ListenerStatus& listener : server.listeners()) urls.push_back(std::move(listener.url));
+  return urls;
+}
+
+void open_listeners(Server& server, const config::Config& config) {
   // Beside a listener that needs none, a device may come later. Otherwise nothing would be served.
   const bool patient = std::ranges::any_of(parse_all(config.listen), [](const proto::Url& url) {
     return url.scheme != proto::Scheme::kRdma;
   });
   for (const std::string& url : config.listen) {
-    bound.push_back(
-        server
-            .listen(url, patient || config.wait_for_device ? IfNoDevice::kWait : IfNoDevice::kFail)
-            .value());
+    server.listen(url, patient || config.wait_for_device ? IfNoDevice::kWait : IfNoDevice::kFail)
+        .value();
   }
-  const std::vector<proto::Url> urls = parse_all(bound);
-  if (config.exports.empty() || std::ranges::any_of(urls, is_tcp)) return bound;
+}
+
+void open_mount_listeners(Server& server) {
+  const std::vector<proto::Url> urls = parse_all(urls_of(server));
+  if (std::ranges::any_of(urls, is_tcp)) return;
 
   std::set<std::string> hosts;
   for (const proto::Url& url : urls) {
@@ -73,16 +78,14 @@ std::vector<std::string> open_listeners(Server& server, const config::Config& co
           return is_wildcard(other) && is_ipv6(other) == is_ipv6(url);
         });
     if (covered || !hosts.insert(url.host).second) continue;
-    Result<std::string> added =
+    const Result<std::string> added =
         server.listen(fmt::format("tcp://{}:{}", bracketed(url), kMountPort));
     if (!added) {
       throw Exception(
           {added.error().kind,
            added.error().message + "; MOUNT needs TCP, so give --listen tcp://HOST:PORT"});
     }
-    bound.push_back(*std::move(added));
   }
-  return bound;
 }
 
 std::vector<std::string> mount_commands(const std::vector<std::string>& listeners,

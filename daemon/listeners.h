@@ -7,10 +7,12 @@
 
 namespace rdmarpc {
 
-/// Opens the configured listeners, and returns their URLs. With exports and no tcp:// among them,
-/// it adds one for each address, because MOUNT must be reachable over TCP (RFC 8267, 5.1).
-/// Throws Exception.
-std::vector<std::string> open_listeners(Server& server, const config::Config& config);
+/// These two throw Exception.
+void open_listeners(Server& server, const config::Config& config);
+/// With no tcp:// listener, adds one for each address, because MOUNT must be reachable over TCP
+/// (RFC 8267, 5.1).
+void open_mount_listeners(Server& server);
+std::vector<std::string> urls_of(const Server& server);
 
 /// For each listener, the command that mounts `path` through it on Linux.
 std::vector<std::string> mount_commands(const std::vector<std::string>& listeners,

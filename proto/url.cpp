@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 
+#include "proto/bytes.h"
 #include "proto/private_data.h"
 
 namespace rdmarpc::proto {
@@ -31,10 +32,10 @@ constexpr std::array kSwitchKeys{SwitchKey{"crc", &Tuning::crc},
 constexpr std::array kNumberKeys{
     NumberKey{"credits", &Tuning::credits, 1, kMaxCredits},
     NumberKey{"inline", &Tuning::inline_bytes, kMinInlineBytes, kMaxInlineBytes},
-    NumberKey{"ird", &Tuning::ird, 0, 254},
+    NumberKey{"ird", &Tuning::ird, 0, kMaxReadDepth},
     NumberKey{"max_reply", &Tuning::max_reply, 0, 1U << 30},
     NumberKey{"mpa", &Tuning::mpa, 1, 2},
-    NumberKey{"ord", &Tuning::ord, 0, 254},
+    NumberKey{"ord", &Tuning::ord, 0, kMaxReadDepth},
     NumberKey{"segment", &Tuning::segment_bytes, 1, 1U << 30}};
 
 Error invalid(std::string message) { return {ErrorKind::kInvalid, std::move(message)}; }
@@ -124,7 +125,7 @@ Result<> parse_into(std::string_view text, Url& url) {
     const std::string_view key = take_until(value, '=');
     if (Result<> parsed = parse_setting(key, value, url.tuning); !parsed) return parsed;
   }
-  if (url.tuning.inline_bytes.value_or(0) % 1024 != 0) {
+  if (!is_inline_size(url.tuning.inline_bytes.value_or(kMinInlineBytes))) {
     return invalid("inline must be a multiple of 1024");
   }
   return {};
@@ -138,6 +139,19 @@ Result<Url> parse_url(std::string_view text) {
     return invalid(fmt::format("bad URL {:?}: {}", text, parsed.error().message));
   }
   return url;
+}
+
+Result<Url> parse_listener_url(std::string_view text) {
+  Result<Url> url = parse_url(text);
+  if (url &&
+      (url->tuning.ird || url->tuning.segment_bytes || url->tuning.mpa || url->tuning.max_reply)) {
+    return invalid("ird, segment, mpa and max_reply are a client's settings; a listener has ord");
+  }
+  return url;
+}
+
+bool is_inline_size(std::uint64_t bytes) {
+  return bytes >= kMinInlineBytes && bytes <= kMaxInlineBytes && bytes % kKiB == 0;
 }
 
 std::string_view scheme_name(Scheme scheme) {

@@ -14,6 +14,7 @@ enum class Scheme : std::uint8_t { kIwarp, kRdma, kTcp };
 
 inline constexpr std::uint16_t kDefaultRdmaPort = 20049;
 inline constexpr std::uint32_t kMaxCredits = 4096;
+inline constexpr std::uint32_t kMaxReadDepth = 254;
 
 /// What a URL's query says. Each user of a value has its own default.
 struct Tuning {
@@ -37,6 +38,9 @@ struct Url {
 };
 
 Result<Url> parse_url(std::string_view text);
+/// Refuses a client's settings too.
+Result<Url> parse_listener_url(std::string_view text);
+bool is_inline_size(std::uint64_t bytes);
 std::string_view scheme_name(Scheme scheme);
 
 }  // namespace rdmarpc::proto

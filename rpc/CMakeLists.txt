@@ -4,7 +4,8 @@ include(cmake/rdmarpc-service.cmake)
 # Our own programs and tests link this, and everyone else the shared library.
 add_library(rdmarpc_rpc STATIC
   call.cpp client.cpp client_connection.cpp client_core.cpp dispatcher.cpp limited_log.cpp
-  listeners.cpp reply_cache.cpp request.cpp runtime.cpp server.cpp server_core.cpp workers.cpp)
+  listeners.cpp reply_cache.cpp request.cpp runtime.cpp server.cpp server_core.cpp
+  server_loop.cpp workers.cpp)
 target_include_directories(rdmarpc_rpc PUBLIC include)
 target_link_libraries(rdmarpc_rpc PUBLIC rdmarpc_channel PkgConfig::rdmarpc_tirpc)
 target_precompile_headers(rdmarpc_rpc REUSE_FROM rdmarpc_transport)

@@ -12,15 +12,24 @@ constexpr std::size_t kMaxOrderedOrphans = 4096;
 
 }  // namespace
 
-bool Dispatcher::add(std::uint32_t program, std::uint32_t version,
-                     std::optional<std::uint32_t> number, Server::Handler handler, RunOn place) {
-  const Key key{program, version, number ? *number : kAnyProcedure};
-  return handlers_.try_emplace(key, Entry{std::move(handler), place}).second;
+void Dispatcher::set_limits(std::uint32_t workers, ReplyCache::Bounds cache, bool measures_time) {
+  workers_.set_most_threads(workers);
+  cache_->set_bounds(cache);
+  measures_time_ = measures_time;
 }
 
-bool Dispatcher::configure(const Procedure& procedure, ProcedureOptions options) {
+bool Dispatcher::add(std::uint32_t program, std::uint32_t version,
+                     std::optional<std::uint32_t> number, std::shared_ptr<Server::Handler> handler,
+                     RunOn place) {
+  const Key key{program, version, number ? *number : kAnyProcedure};
+  Entry entry{std::move(handler), place};
+  if (number) entry.statistics.procedure = {program, version, *number};
+  return handlers_.try_emplace(key, std::move(entry)).second;
+}
+
+bool Dispatcher::configure(const Procedure& procedure, std::shared_ptr<ProcedureOptions> options) {
   const auto found = handlers_.find({procedure.program, procedure.version, procedure.number});
-  knows_reply_bytes_ = knows_reply_bytes_ || options.reply_bytes;
+  knows_reply_bytes_ = knows_reply_bytes_ || options->reply_bytes;
   if (found != handlers_.end()) found->second.options = std::move(options);
   return found != handlers_.end();
 }
@@ -41,15 +50,16 @@ bool Dispatcher::needs_order(Bytes message) const {
 std::uint64_t Dispatcher::reply_bytes(Bytes message) {
   const Entry* const entry = knows_reply_bytes_ ? find(proto::peek_procedure(message)) : nullptr;
   XdrReader in(message);
-  if (entry == nullptr || !entry->options.reply_bytes || proto::decode_call(in, peeked_)) return 0;
+  if (entry == nullptr || !entry->options->reply_bytes || proto::decode_call(in, peeked_)) return 0;
   std::uint64_t bytes = 0;
-  guard(peeked_.procedure, [&] { bytes = entry->options.reply_bytes(in); });
+  guard(peeked_.procedure, [&] { bytes = entry->options->reply_bytes(in); });
   return std::min(bytes, channel::kMaxMessageBytes);
 }
 
 void Dispatcher::dispatch(channel::ServerCallHandle call) {
   channel::ServerCall& state = *call;
   Request request(call.release());
+  state.statistics = &other_statistics_;
   state.arguments = XdrReader(state.message);
   const std::optional<Rejection> rejection = proto::decode_call(state.arguments, state.header);
   if (rejection) return std::move(request).reject(*rejection);
@@ -61,22 +71,39 @@ void Dispatcher::dispatch(channel::ServerCallHandle call) {
 
 void Dispatcher::route(channel::ServerCall& state, Request request) {
   const Entry* const entry = find(state.header.procedure);
-  if (entry == nullptr) {
-    const std::optional<Rejection> rejection = why_missing(state.header.procedure);
-    return rejection ? std::move(request).reject(*rejection) : std::move(request).reply();
-  }
-  if (entry->options.cache_replies && cache_->intercept(state, request)) return;
-  if (entry->options.shortcut) take_shortcut(*entry, state, request);
+  if (entry == nullptr) return answer_unhandled(state, std::move(request));
+  if (entry->statistics.procedure) state.statistics = &entry->statistics;
+  if (entry->options->cache_replies && cache_->intercept(state, request)) return;
+  if (entry->options->shortcut) take_shortcut(*entry, state, request);
   if (!request) return;
   if (entry->place == RunOn::kLoop) return run(*entry, state, std::move(request));
   try {
     Workers& workers = entry->place == RunOn::kWorker ? workers_ : in_order_;
-    workers.submit(state, [this, entry, &state, request = std::move(request)]() mutable {
+    state.queued = true;
+    workers.submit(state, [this, entry, &state, measures = measures_time_,
+                           request = std::move(request)]() mutable {
+      if (measures) state.queued_for = state.loop->now() - state.staged;
+      state.queued = false;
       run(*entry, state, std::move(request));
     });
   } catch (const std::system_error& error) {
     report_(fmt::format("cannot start a worker: {}", error.what()));
   }
+}
+
+void Dispatcher::answer_unhandled(channel::ServerCall& state, Request request) {
+  const Procedure& procedure = state.header.procedure;
+  if (const auto rejection = why_missing(procedure)) return std::move(request).reject(*rejection);
+  state.statistics = &null_statistics_[{procedure.program, procedure.version, 0}];
+  state.statistics->procedure = procedure;
+  std::move(request).reply();
+}
+
+std::vector<ProcedureStatistics> Dispatcher::statistics() const {
+  std::vector<ProcedureStatistics> all{other_statistics_};
+  for (const auto& [key, statistics] : null_statistics_) all.push_back(statistics);
+  for (const auto& [key, entry] : handlers_) all.push_back(entry.statistics);
+  return all;
 }
 
 template <typename Code>
@@ -98,7 +125,7 @@ void Dispatcher::take_shortcut(const Entry& entry, channel::ServerCall& call,
                                Request& request) const {
   const XdrReader unread = call.arguments;
   call.started = true;
-  guard(request.procedure(), [&] { entry.options.shortcut(request); });
+  guard(request.procedure(), [&] { entry.options->shortcut(request); });
   if (!request) return;
   call.started = false;
   call.arguments = unread;
@@ -109,7 +136,7 @@ void Dispatcher::take_shortcut(const Entry& entry, channel::ServerCall& call,
 
 void Dispatcher::run(const Entry& entry, channel::ServerCall& call, Request request) const {
   call.started = true;
-  guard(request.procedure(), [&] { entry.handler(std::move(request)); });
+  guard(request.procedure(), [&] { (*entry.handler)(std::move(request)); });
 }
 
 std::optional<Rejection> Dispatcher::why_missing(const Procedure& procedure) const {
@@ -139,8 +166,6 @@ void Dispatcher::cancel() {
 }
 
 bool Dispatcher::wait_idle(transport::Duration time) {
-  // Two workers that both stop the server would wait for each other.
-  if (workers_.is_own_thread() || in_order_.is_own_thread()) return true;
   return workers_.wait_idle(time) && in_order_.wait_idle(time);
 }
 

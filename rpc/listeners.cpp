@@ -9,19 +9,19 @@ constexpr std::chrono::seconds kDeviceRetry{1};
 
 }  // namespace
 
-Listeners::Listeners(Runtime& runtime, LimitedLog& log, Handler handler)
-    : runtime_(runtime),
+Listeners::Listeners(ServerLoop& home, LimitedLog& log, UniqueFunction<void(Arrival)> on_arrival)
+    : home_(home),
       log_(log),
-      handler_(std::move(handler)),
-      retry_(runtime.loop(), [this] { retry(); }) {}
+      on_arrival_(std::move(on_arrival)),
+      retry_(home.runtime().loop(), [this] { retry(); }) {}
 
 std::string Listeners::Entry::url() const {
-  return fmt::format("{}://{}", proto::scheme_name(settings.scheme), address.to_string());
+  return fmt::format("{}://{}", proto::scheme_name(given.scheme), address.to_string());
 }
 
-Result<std::string> Listeners::add(const transport::SocketAddress& address,
-                                   const channel::Settings& settings, IfNoDevice missing) {
-  Entry& entry = entries_.emplace_back(Entry{address, settings});
+Result<std::string> Listeners::add(const proto::Url& url, const transport::SocketAddress& address,
+                                   IfNoDevice missing) {
+  Entry& entry = entries_.emplace_back(Entry{url, address});
   const Result<> opened = open(entry);
   if (opened) return entry.url();
   Error error = opened.error();
@@ -35,24 +35,16 @@ Result<std::string> Listeners::add(const transport::SocketAddress& address,
 }
 
 Result<> Listeners::open(Entry& entry) {
-  const auto on_socket = [this, &entry](Result<transport::Socket> socket) {
-    if (!socket) return on_error(entry, socket.error());
-    handler_(socket->peer, [&](auto& resources, auto& events) {
-      return channel::accept_tcp(resources, *std::move(socket), entry.settings, events);
-    });
+  const auto on_accept = [this, &entry](auto accepted) {
+    if (!accepted) return on_error(entry, accepted.error());
+    const transport::SocketAddress peer = accepted->peer;
+    on_arrival_({entry.given, peer, *std::move(accepted)});
   };
-  const auto on_queue_pair = [this, &entry](Result<std::unique_ptr<transport::QueuePair>> pair) {
-    if (!pair) return on_error(entry, pair.error());
-    handler_((*pair)->peer(), [&](auto& resources, auto& events) {
-      return channel::accept_rdma(resources, *std::move(pair), entry.settings, events);
-    });
-  };
-  std::unique_ptr<transport::Provider>& provider = providers_[entry.settings.scheme];
-  if (!provider) provider = runtime_.make_provider(entry.settings.scheme);
+  transport::Provider* const provider = home_.provider(entry.given.scheme);
   entry.listener.reset();
   Result<std::unique_ptr<transport::Listener>> listener =
-      provider ? provider->listen(entry.address, entry.settings.queue_pair, on_queue_pair)
-               : transport::listen_tcp(runtime_.loop(), entry.address, on_socket);
+      provider != nullptr ? provider->listen(entry.address, on_accept)
+                          : transport::listen_tcp(home_.runtime().loop(), entry.address, on_accept);
   if (!listener) return listener.error();
   entry.listener = *std::move(listener);
   entry.address = entry.listener->address();
@@ -83,6 +75,12 @@ void Listeners::retry() {
       retry_.start(kDeviceRetry);
     }
   }
+}
+
+std::vector<ListenerStatus> Listeners::status() const {
+  std::vector<ListenerStatus> all;
+  for (const Entry& entry : entries_) all.push_back({entry.url(), entry.has_device});
+  return all;
 }
 
 void Listeners::stop() {

@@ -1,35 +1,27 @@
 #pragma once
 
 #include <list>
-#include <map>
 
-#include "rpc/channel/server_channel.h"
 #include "rpc/limited_log.h"
-#include "rpc/runtime.h"
+#include "rpc/server_loop.h"
 
 namespace rdmarpc::detail {
 
-/// A server's listeners, which come and go with their devices. For the loop's thread.
+/// A server's listeners, which come and go with their devices. For the first loop's thread.
 class Listeners {
  public:
-  /// Makes the channel of a new connection. Not calling it refuses the connection.
-  using Accept = UniqueFunction<std::unique_ptr<channel::ServerChannel>(
-      channel::ServerResources&, channel::ServerChannel::Events&)>;
-  using Handler = UniqueFunction<void(const transport::SocketAddress& peer, Accept)>;
-
-  Listeners(Runtime& runtime, LimitedLog& log, Handler handler);
+  Listeners(ServerLoop& home, LimitedLog& log, UniqueFunction<void(Arrival)> on_arrival);
 
   /// Returns the URL.
-  Result<std::string> add(const transport::SocketAddress& address,
-                          const channel::Settings& settings, IfNoDevice missing);
+  Result<std::string> add(const proto::Url& url, const transport::SocketAddress& address,
+                          IfNoDevice missing);
+  [[nodiscard]] std::vector<ListenerStatus> status() const;
   void stop();
-  /// Once the connections have gone too.
-  void drop_providers() { providers_.clear(); }
 
  private:
   struct Entry {
+    proto::Url given;
     transport::SocketAddress address;
-    channel::Settings settings;
     std::unique_ptr<transport::Listener> listener{};
     bool has_device = false;
 
@@ -41,10 +33,9 @@ class Listeners {
   void wait_for_device(Entry& entry, const Error& why);
   void retry();
 
-  Runtime& runtime_;
+  ServerLoop& home_;
   LimitedLog& log_;
-  Handler handler_;
-  std::map<proto::Scheme, std::unique_ptr<transport::Provider>> providers_;
+  UniqueFunction<void(Arrival)> on_arrival_;
   std::list<Entry> entries_;
   transport::Timer retry_;
 };

@@ -17,7 +17,7 @@ struct ReplyCache::Stored {
     std::size_t size = 0;
   };
 
-  explicit Stored(const channel::ServerCall& call) : silent(call.silent) {
+  explicit Stored(const channel::ServerCall& call) : silent(call.silent), failed(call.failed) {
     const channel::OutboundMessage& reply = call.reply;
     const auto append = [&](Bytes run) { bytes.insert(bytes.end(), run.begin(), run.end()); };
     bytes.reserve(reply.size());
@@ -37,13 +37,11 @@ struct ReplyCache::Stored {
   std::vector<std::byte> bytes;
   std::vector<Item> items;
   bool silent;
+  bool failed;
 };
 
-ReplyCache::ReplyCache(transport::Loop& loop, Bounds bounds, Resume resume)
-    : loop_(loop),
-      bounds_(bounds),
-      resume_(std::move(resume)),
-      expiry_(loop, [this] { expire(); }) {}
+ReplyCache::ReplyCache(transport::Loop& loop, Resume resume)
+    : loop_(loop), resume_(std::move(resume)), expiry_(loop, [this] { expire(); }) {}
 
 /// The stamp is left out: a client may renew it when it connects again.
 ReplyCache::Key ReplyCache::key_of(const channel::ServerCall& call) {
@@ -98,6 +96,7 @@ void ReplyCache::replay(const std::shared_ptr<const Stored>& stored, channel::Se
   }
   call.reply.fixed(bytes.subspan(done));
   call.silent = stored->silent;
+  call.failed = stored->failed;
   request.on_release([stored] {});
   std::move(request).reply();
 }

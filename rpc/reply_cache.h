@@ -22,7 +22,12 @@ class ReplyCache : public std::enable_shared_from_this<ReplyCache> {
   using Resume = UniqueFunction<void(channel::ServerCall&, Request)>;
 
   /// `resume` gets back a call that waited for an original that never ran.
-  ReplyCache(transport::Loop& loop, Bounds bounds, Resume resume);
+  ReplyCache(transport::Loop& loop, Resume resume);
+
+  void set_bounds(Bounds bounds) {
+    bounds_ = bounds;
+    make_room();
+  }
 
   /// True if the call has been answered, or waits for its original. If not, it is an original.
   bool intercept(channel::ServerCall& call, Request& request);

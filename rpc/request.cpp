@@ -55,6 +55,8 @@ void Request::on_release(UniqueFunction<void()> action) {
   call_->on_release = std::move(action);
 }
 
+void Request::count_as_error() { call_->failed = true; }
+
 void Request::reply() && {
   if (!call_->arguments.ok()) return std::move(*this).reject(Status::kGarbageArgs);
   if (!call_->reply.ok() || call_->reply.size() > channel::kMaxMessageBytes) {
@@ -64,6 +66,7 @@ void Request::reply() && {
 }
 
 void Request::reject(const Rejection& rejection) && {
+  call_->failed = !call_->silent;
   call_->reply.clear();
   proto::encode_rejection(call_->reply, xid(), rejection);
   finish();

@@ -28,8 +28,16 @@ Runtime::~Runtime() {
 }
 
 std::shared_ptr<Runtime> Runtime::choose(EventLoop* loop, std::chrono::microseconds poll_time) {
-  if (loop != nullptr) return loop->runtime_;
-  auto runtime = std::make_shared<Runtime>();
+  return loop != nullptr ? loop->runtime_ : start(transport::Context(), poll_time);
+}
+
+std::shared_ptr<Runtime> Runtime::make_sibling(std::chrono::microseconds poll_time) const {
+  return start(transport::Context(nullptr, std::random_device()(), context_.memory), poll_time);
+}
+
+std::shared_ptr<Runtime> Runtime::start(transport::Context context,
+                                        std::chrono::microseconds poll_time) {
+  auto runtime = std::make_shared<Runtime>(std::move(context));
   runtime->loop().set_poll_time(poll_time);
   runtime->thread_ =
       start_thread("rdmarpc", [own = runtime->context_.loop, stopping = runtime->stopping_] {

@@ -30,6 +30,8 @@ class Runtime {
 
   /// The application's loop, or a new one with a thread of its own.
   static std::shared_ptr<Runtime> choose(EventLoop* loop, std::chrono::microseconds poll_time);
+  /// One more thread, for which the same memory is registered.
+  [[nodiscard]] std::shared_ptr<Runtime> make_sibling(std::chrono::microseconds poll_time) const;
 
   transport::Context& context() { return context_; }
   [[nodiscard]] transport::Loop& loop() const { return *context_.loop; }
@@ -68,6 +70,9 @@ class Runtime {
   }
 
  private:
+  static std::shared_ptr<Runtime> start(transport::Context context,
+                                        std::chrono::microseconds poll_time);
+
   transport::Context context_;
   ProviderFactory make_provider_;
   Executor executor_;

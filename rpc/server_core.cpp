@@ -2,169 +2,124 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 namespace rdmarpc::detail {
-namespace {
 
-using namespace std::chrono_literals;
+ServerCore::ServerCore(const ServerOptions& options)
+    : options_(options),
+      home_(Runtime::choose(options.loop, options.poll_time)),
+      log_(std::make_shared<LimitedLog>(home_->loop(), options.log)),
+      loops_(make_loops()),
+      listeners_(*loops_.front(), *log_,
+                 [this](Arrival arrival) { on_arrival(std::move(arrival)); }) {}
 
-constexpr transport::Duration kDrainCheck = 5ms;
-/// However small the budget, one connection can fill its window.
-constexpr std::uint64_t kLeastInlineBytes = 2 * kMiB;
-
-}  // namespace
-
-class ServerCore::Connection final : public channel::ServerChannel::Events {
- public:
-  explicit Connection(ServerCore& server)
-      : server_(server), handshake_(server.runtime_->loop(), [this] {
-          channel_->close({ErrorKind::kTimedOut, "the connection was not set up in time"});
-        }) {}
-
-  void start(std::unique_ptr<channel::ServerChannel> channel,
-             std::list<Connection>::iterator place) {
-    channel_ = std::move(channel);
-    place_ = place;
-    handshake_.start(server_.options_.handshake_timeout);
-    channel_->start();
+std::vector<std::shared_ptr<ServerLoop>> ServerCore::make_loops() const {
+  std::vector<std::shared_ptr<ServerLoop>> loops;
+  while (loops.size() < options_.threads) {
+    loops.push_back(std::make_shared<ServerLoop>(
+        loops.empty() ? home_ : home_->make_sibling(options_.poll_time), options_, logger()));
   }
+  return loops;
+}
 
-  [[nodiscard]] std::uint32_t live_calls() const { return channel_->live_calls(); }
-
- private:
-  void on_connected(const ConnectionInfo& info) override {
-    handshake_.stop();
-    log(LogLevel::kDebug, "connected on " + info.scheme);
-  }
-
-  void on_call(channel::ServerCallHandle call) override {
-    const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(call->message);
-    if (!prefix || prefix->type != proto::MessageType::kCall) {
-      // No reply fits such a message, and silence would cost the peer a credit (RFC 8166, 4.5.4).
-      channel_->close({ErrorKind::kProtocol, "the peer sent a message that is not an RPC call"});
-      return channel::ServerChannel::finish(std::move(call));
-    }
-    ++server_.calls_;
-    server_.dispatcher_.dispatch(std::move(call));
-  }
-
-  [[nodiscard]] bool needs_order(Bytes message) const override {
-    return server_.dispatcher_.needs_order(message);
-  }
-
-  [[nodiscard]] std::uint64_t reply_bytes(Bytes message) const override {
-    return server_.dispatcher_.reply_bytes(message);
-  }
-
-  void on_closed(const Error& why) override {
-    const bool ordinary = why.kind == ErrorKind::kDisconnected && live_calls() == 0;
-    log(ordinary ? LogLevel::kDebug : LogLevel::kWarning, "disconnected: " + why.message);
-    ServerCore& server = server_;
-    const bool had_calls = live_calls() > 0;
-    const transport::SocketAddress::Host host = channel_->peer().host();
-    if (--server.connections_by_host_[host] == 0) server.connections_by_host_.erase(host);
-    server.connections_.erase(place_);  // This destroys `this`.
-    if (had_calls) server.dispatcher_.drop_orphans();
-  }
-
-  void log(LogLevel level, std::string_view message) const {
-    server_.log_->write(level, fmt::format("{}: {}", channel_->peer().to_string(), message));
-  }
-
-  ServerCore& server_;
-  std::list<Connection>::iterator place_;
-  std::unique_ptr<channel::ServerChannel> channel_;
-  transport::Timer handshake_;
-};
-
-ServerCore::ServerCore(std::shared_ptr<Runtime> runtime, ServerOptions options)
-    : runtime_(std::move(runtime)),
-      options_(std::move(options)),
-      log_(std::make_shared<LimitedLog>(runtime_->loop(), options_.log)),
-      dispatcher_(*runtime_, options_.workers,
-                  {options_.memory_bytes / 8, options_.reply_cache_time},
-                  [log = logger()](const std::string& message) { log(LogLevel::kError, message); }),
-      resources_{
-          .context = runtime_->context(),
-          .calls = std::make_shared<channel::Recycler<channel::ServerCall>>(runtime_->context()),
-          .budget = std::make_shared<channel::MemoryBudget>(runtime_->loop(),
-                                                            options_.memory_bytes / 8 * 5),
-          // Connections within their shares can add as much again.
-          .inline_limit = std::max(options_.memory_bytes / 8, kLeastInlineBytes)},
-      listeners_(*runtime_, *log_,
-                 [this](const auto& peer, auto make) { accept(peer, std::move(make)); }),
-      drain_timer_(runtime_->loop(), [this] { check_drained(); }) {}
-
-ServerCore::~ServerCore() = default;
-
-std::function<void(LogLevel, std::string_view)> ServerCore::logger() const {
-  return [loop = runtime_->context().loop, log = log_](LogLevel level, std::string_view message) {
+ServerLoop::Log ServerCore::logger() const {
+  return [loop = home().context().loop, log = log_](LogLevel level, std::string_view message) {
+    if (loop->is_current()) return log->write(level, message);
     loop->post([log, level, message = std::string(message)] { log->write(level, message); });
   };
+}
+
+bool ServerCore::in_callback() const {
+  return std::ranges::any_of(loops_,
+                             [](const auto& loop) { return loop->runtime().in_callback(); });
+}
+
+void ServerCore::check_caller() const {
+  if (threads() > 1 && in_callback()) {
+    throw std::logic_error("with several threads, this function of a server is not for its loops");
+  }
 }
 
 Result<std::string> ServerCore::listen(const proto::Url& url,
                                        const transport::SocketAddress& address,
                                        IfNoDevice missing) {
-  channel::Settings settings =
-      channel::server_settings(url, options_.credits, options_.max_call_bytes);
-  settings.queue_pair.peer_timeout = options_.peer_timeout;
-  return listeners_.add(address, settings, url.port != 0 ? missing : IfNoDevice::kFail);
+  check_caller();
+  return home().run(
+      [&] { return listeners_.add(url, address, url.port != 0 ? missing : IfNoDevice::kFail); });
 }
 
-void ServerCore::accept(const transport::SocketAddress& peer, Listeners::Accept make_channel) {
-  const auto known = connections_by_host_.find(peer.host());
-  const bool full = connections_.size() >= options_.max_connections;
-  if (full || (known != connections_by_host_.end() &&
-               known->second >= options_.max_connections_per_address)) {
+void ServerCore::on_arrival(Arrival arrival) {
+  const ConnectionCount::Host host = arrival.peer.host();
+  const ConnectionCount::Counts counts = count_->get(host);
+  const bool full = counts.all >= options_.max_connections;
+  if (full || counts.of_host >= options_.max_connections_per_address) {
     ++refused_;
     return log_->write(
         LogLevel::kWarning,
-        fmt::format("{}: refused: {} has its limit of {} connections", peer.to_string(),
+        fmt::format("{}: refused: {} has its limit of {} connections", arrival.peer.to_string(),
                     full ? "the server" : "that address",
                     full ? options_.max_connections : options_.max_connections_per_address));
   }
-  ++connections_by_host_[peer.host()];
-  Connection& connection = connections_.emplace_front(*this);
-  connection.start(make_channel(resources_, connection), connections_.begin());
+  arrival.id = ++accepted_;
+  arrival.counted = count_->add(host);
+  // By address, so that a call that is sent again meets the same reply cache.
+  const auto& loop = loops_[std::accumulate(host.begin(), host.end(), std::size_t{0}) % threads()];
+  if (loop == loops_.front()) return loop->accept(std::move(arrival));
+  loop->runtime().loop().post(
+      [loop, arrival = std::move(arrival)]() mutable { loop->accept(std::move(arrival)); });
 }
 
-std::future<void> ServerCore::drain(transport::Duration grace) {
-  listeners_.stop();
-  drain_deadline_ = runtime_->loop().after(grace);
-  drain_timer_.start({});
-  return drain_waiters_.emplace_back().get_future();
+void ServerCore::update(ServerOptions options) {
+  options.threads = to_u32(threads());
+  on_each_loop([&](ServerLoop& loop) { loop.update(options); });
+  home().run([&] { options_ = options; });
 }
 
-void ServerCore::check_drained() {
-  if (statistics().calls_in_progress > 0 && runtime_->loop().now() < drain_deadline_) {
-    return drain_timer_.start(kDrainCheck);
+void ServerCore::stop(transport::Duration grace) {
+  const bool waits = !in_callback();
+  if (waits && grace.count() > 0) {
+    home().run([&] { listeners_.stop(); });
+    const transport::TimePoint deadline = home().loop().after(grace);
+    std::vector<std::future<void>> drained;
+    on_each_loop([&](ServerLoop& loop) { drained.push_back(loop.drain(deadline)); });
+    for (std::size_t i = 0; i < threads(); ++i) loops_[i]->runtime().await(std::move(drained[i]));
   }
-  for (std::promise<void>& waiter : std::exchange(drain_waiters_, {})) waiter.set_value();
+  for (const auto& loop : loops_) {
+    transport::Job close = [self = shared_from_this(), &loop] {
+      const bool is_home = loop == self->loops_.front();
+      if (is_home) self->listeners_.stop();
+      loop->close();
+      if (is_home) self->log_->close();
+    };
+    waits ? loop->runtime().run_between_callbacks(std::move(close))
+          : loop->runtime().loop().post(std::move(close));
+  }
+  // Two workers that both stop the server would wait for each other.
+  const auto is_own_worker = [](const auto& loop) { return loop->dispatcher().is_own_thread(); };
+  if (!waits || std::ranges::any_of(loops_, is_own_worker)) return;
+  for (const auto& loop : loops_) {
+    while (!loop->dispatcher().wait_idle(std::chrono::milliseconds(1))) {
+      // A worker may be waiting for the loop, which may be this thread's to drive.
+      if (home().loop().is_current()) home().loop().turn({});
+    }
+  }
 }
 
-void ServerCore::close() {
-  listeners_.stop();
-  connections_.clear();
-  connections_by_host_.clear();
-  listeners_.drop_providers();
-  dispatcher_.cancel();
-  resources_.budget->stop_waking();
-  log_->close();
-  drain_timer_.stop();
-  check_drained();
+ServerStatistics ServerCore::statistics() {
+  ServerStatistics totals;
+  on_each_loop([&](const ServerLoop& loop) {
+    loop.add_to(totals);
+    if (&loop != loops_.front().get()) return;
+    totals.connections_accepted = accepted_;
+    totals.connections_refused = refused_;
+  });
+  return totals;
 }
 
-ServerStatistics ServerCore::statistics() const {
-  ServerStatistics statistics{.calls = calls_,
-                              .connections = connections_.size(),
-                              .memory_bytes = resources_.budget->used(),
-                              .inline_bytes = resources_.budget->inline_bytes,
-                              .reply_cache_bytes = dispatcher_.cache().bytes(),
-                              .reply_cache_hits = dispatcher_.cache().hits(),
-                              .connections_refused = refused_,
-                              .transport = runtime_->context().counters};
-  for (const Connection& each : connections_) statistics.calls_in_progress += each.live_calls();
-  return statistics;
+std::vector<ListenerStatus> ServerCore::listeners() {
+  check_caller();
+  return home().run([&] { return listeners_.status(); });
 }
 
 }  // namespace rdmarpc::detail

@@ -1,55 +1,51 @@
 #pragma once
 
-#include <list>
-#include <map>
-
-#include "rpc/channel/server_channel.h"
-#include "rpc/dispatcher.h"
+#include "rpc/connection_count.h"
 #include "rpc/listeners.h"
 
 namespace rdmarpc::detail {
 
-/// A server's listeners and connections. For the loop's thread.
-class ServerCore {
+/// A server's loops, and what they share: listeners, the limits on connections, and the log. The
+/// first loop has those. For any thread.
+class ServerCore : public std::enable_shared_from_this<ServerCore> {
  public:
-  ServerCore(std::shared_ptr<Runtime> runtime, ServerOptions options);
-  ServerCore(const ServerCore&) = delete;
-  ServerCore& operator=(const ServerCore&) = delete;
-  ~ServerCore();
+  explicit ServerCore(const ServerOptions& options);
 
-  Runtime& runtime() { return *runtime_; }
-  Dispatcher& dispatcher() { return dispatcher_; }
-  void keep_order() { resources_.keeps_order = true; }
+  [[nodiscard]] std::size_t threads() const { return loops_.size(); }
+  /// Runs `function` for each loop in turn, on its thread.
+  template <typename Function>
+  void on_each_loop(Function function) {
+    check_caller();
+    for (const auto& loop : loops_) loop->runtime().run([&] { function(*loop); });
+  }
+
   Result<std::string> listen(const proto::Url& url, const transport::SocketAddress& address,
                              IfNoDevice missing);
-  /// For any thread, as is its result.
-  [[nodiscard]] std::function<void(LogLevel, std::string_view)> logger() const;
-  void limit_credits(std::uint32_t credits) { resources_.max_grant = std::max(credits, 1U); }
-  /// Stops listening. The future is ready when no call is in progress, or `grace` has passed.
-  std::future<void> drain(transport::Duration grace);
-  void close();
-  [[nodiscard]] ServerStatistics statistics() const;
+  void update(ServerOptions options);
+  void stop(transport::Duration grace);
+  [[nodiscard]] ServerLoop::Log logger() const;
+  [[nodiscard]] Registration register_memory(MutableBytes memory) const {
+    return home().register_memory(memory);
+  }
+  [[nodiscard]] ServerStatistics statistics();
+  [[nodiscard]] std::vector<ListenerStatus> listeners();
 
  private:
-  class Connection;
+  [[nodiscard]] Runtime& home() const { return *home_; }
+  [[nodiscard]] bool in_callback() const;
+  /// Two loops that waited for each other would never go on.
+  void check_caller() const;
+  [[nodiscard]] std::vector<std::shared_ptr<ServerLoop>> make_loops() const;
+  void on_arrival(Arrival arrival);
 
-  void accept(const transport::SocketAddress& peer, Listeners::Accept make_channel);
-  void check_drained();
-
-  std::shared_ptr<Runtime> runtime_;
   ServerOptions options_;
+  std::shared_ptr<Runtime> home_;
   std::shared_ptr<LimitedLog> log_;
-  Dispatcher dispatcher_;
-  channel::ServerResources resources_;
+  std::vector<std::shared_ptr<ServerLoop>> loops_;
   Listeners listeners_;
-  std::list<Connection> connections_;
-  std::map<transport::SocketAddress::Host, std::uint32_t> connections_by_host_;
+  std::shared_ptr<ConnectionCount> count_ = std::make_shared<ConnectionCount>();
+  std::uint64_t accepted_ = 0;
   std::uint64_t refused_ = 0;
-  std::uint64_t calls_ = 0;
-
-  std::vector<std::promise<void>> drain_waiters_;
-  transport::TimePoint drain_deadline_;
-  transport::Timer drain_timer_;
 };
 
 }  // namespace rdmarpc::detail

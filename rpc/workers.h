@@ -22,6 +22,11 @@ class Workers {
   Workers& operator=(const Workers&) = delete;
   ~Workers();
 
+  /// Threads that have started stay.
+  void set_most_threads(std::uint32_t count) {
+    const std::scoped_lock lock(mutex_);
+    most_threads_ = count;
+  }
   /// `job` owns `call`.
   void submit(const channel::ServerCall& call, transport::Job job);
   /// For the loop's thread. Of the waiting calls whose connection has closed, drops all but `keep`.

@@ -110,7 +110,7 @@ endfunction()
 add_tool(lying_server programs/lying_server.cpp rdmarpc_test_program)
 add_tool(bridge_client bridge/client.c rdmarpc_bridges rdmarpc_stock)
 add_tool(bridge_server bridge/server.c rdmarpc_bridges rdmarpc_stock)
-set(scripts bridge commands config cuts nfs_commands nfs_host nfs_ordinary_user)
+set(scripts bridge commands config cuts nfs_commands nfs_host nfs_ordinary_user reload)
 
 if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need no second run.
   add_tool(capture_fields interop/capture_fields.cpp rdmarpc_capture)
@@ -119,7 +119,8 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   add_tool(nfs_load bench/nfs_load.cpp rdmarpc_nfs_client rdmarpc_nfs_protocol)
   target_compile_options(nfs_load PRIVATE -O2)
   add_test(NAME programs/allocations COMMAND allocations)
-  list(APPEND scripts flush generator install large_file limits system_calls tshark vanishing)
+  list(APPEND scripts flush generator install large_file limits manual status system_calls
+ tshark vanishing)
   foreach(device rxe siw)
     add_script_test(kernel/${device} ${CMAKE_CURRENT_SOURCE_DIR}/kernel/run ${device}.sh)
     set_tests_properties(kernel/${device} PROPERTIES LABELS kernel)

@@ -14,11 +14,12 @@ namespace rdmarpc::transport {
 /// What the connections of one thread share. A simulator gives it a virtual clock and a seed.
 struct Context {
   explicit Context(std::shared_ptr<VirtualClock> clock = nullptr,
-                   std::uint32_t seed = std::random_device()())
-      : loop(std::make_shared<Loop>(std::move(clock))), random(seed) {}
+                   std::uint32_t seed = std::random_device()(),
+                   std::shared_ptr<MemoryMap> map = std::make_shared<MemoryMap>())
+      : loop(std::make_shared<Loop>(std::move(clock))), memory(std::move(map)), random(seed) {}
 
   std::shared_ptr<Loop> loop;
-  std::shared_ptr<MemoryMap> memory = std::make_shared<MemoryMap>();
+  std::shared_ptr<MemoryMap> memory;
   std::shared_ptr<BufferPool> pool = std::make_shared<BufferPool>(loop, memory);
   std::mt19937 random;
   TransportCounters counters;

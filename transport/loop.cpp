@@ -165,7 +165,7 @@ void Loop::run_timers() {
 void Loop::wait(Duration max_wait) {
   if (clock_) {
     ensure(max_wait != kForever);  // Nothing could ever end the wait.
-    clock_->now += max_wait;
+    recent_ = clock_->now += max_wait;
     return;
   }
   if (poll_time_ > Duration::zero() && max_wait > Duration::zero()) {
@@ -178,7 +178,7 @@ void Loop::wait(Duration max_wait) {
 }
 
 bool Loop::spin(TimePoint until) {
-  while (now() < until) {
+  while ((recent_ = now()) < until) {
     const bool direct = hot_ != nullptr && ++spins_ % kSpinsPerEpoll != 0;
     if (has_jobs_ || (direct ? hot_->poller_() : dispatch_events(0))) {
       last_event_ = now();
@@ -194,6 +194,7 @@ bool Loop::dispatch_events(int timeout_ms) {
       epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), timeout_ms);
   attentive_ = true;
   if (count <= 0) return false;
+  recent_ = now();
   undispatched_ = std::span(events_).first(static_cast<std::size_t>(count));
   for (const epoll_event& event : undispatched_) {
     auto* const watch = static_cast<Watch*>(event.data.ptr);

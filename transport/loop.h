@@ -117,6 +117,8 @@ class Loop {
 
   /// Waits up to `max_wait` for work, and does it.
   void turn(Duration max_wait);
+  /// When it last stopped waiting: cheaper than now(), and good enough for an age.
+  [[nodiscard]] TimePoint recent() const { return recent_; }
   [[nodiscard]] bool in_turn() const { return in_turn_; }
   /// How long to spin after the last event before sleeping.
   void set_poll_time(Duration time) { poll_time_ = time; }
@@ -152,6 +154,7 @@ class Loop {
   std::uint32_t spins_ = 0;
   Duration poll_time_{};
   TimePoint last_event_;
+  TimePoint recent_;
   bool in_turn_ = false;
   bool skipped_wait_ = false;
   bool has_outer_loop_ = false;

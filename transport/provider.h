@@ -153,6 +153,15 @@ class QueuePair {
   Task closer_;
 };
 
+class Provider;
+
+/// A connection that a peer has asked for. It may go to another thread. Destroying it refuses it.
+struct Incoming {
+  SocketAddress peer;
+  /// For one call, with any provider of the listener's kind.
+  UniqueFunction<std::unique_ptr<QueuePair>(Provider&, const QueuePairOptions&)> accept;
+};
+
 /// Makes queue pairs, and outlives them. For the loop's thread.
 class Provider {
  public:
@@ -160,10 +169,8 @@ class Provider {
 
   virtual std::unique_ptr<QueuePair> connect(const SocketAddress& address,
                                              const QueuePairOptions& options) = 0;
-  /// Destroying a new queue pair without starting it refuses the connection.
-  virtual Result<std::unique_ptr<Listener>> listen(
-      const SocketAddress& address, const QueuePairOptions& options,
-      AcceptHandler<std::unique_ptr<QueuePair>> on_accept) = 0;
+  virtual Result<std::unique_ptr<Listener>> listen(const SocketAddress& address,
+                                                   AcceptHandler<Incoming> on_accept) = 0;
 };
 
 }  // namespace rdmarpc::transport

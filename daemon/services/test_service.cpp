@@ -49,15 +49,16 @@ class TestService final : public rdmarpc_test_1_server {
  private:
   /// The file is made on first use, so that an idle daemon stays small.
   Bytes file_part(std::uint64_t offset, std::size_t count) {
-    if (file_.empty()) {
+    std::call_once(made_, [&] {
       file_ = proto::make_test_file();
       registration_ = server_.register_memory(file_);
-    }
+    });
     const Bytes rest = Bytes(file_).subspan(std::min(offset, file_.size()));
     return rest.first(std::min(count, rest.size()));
   }
 
   Server& server_;
+  std::once_flag made_;
   std::vector<std::byte> file_;
   Registration registration_;
   DelayedReplies delayed_;

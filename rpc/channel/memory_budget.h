@@ -24,14 +24,18 @@ class MemoryBudget {
     bool holds_some_ = false;
   };
 
-  MemoryBudget(transport::Loop& loop, std::uint64_t limit)
-      : limit_(limit), waker_(loop, [this] {
+  explicit MemoryBudget(transport::Loop& loop)
+      : waker_(loop, [this] {
           for (auto& line : lines_) {
             if (!line.empty()) line.front().on_budget();
           }
         }) {}
 
   [[nodiscard]] std::uint64_t limit() const { return limit_; }
+  void set_limit(std::uint64_t limit) {
+    limit_ = limit;
+    wake();
+  }
   [[nodiscard]] std::uint64_t used() const { return used_; }
   [[nodiscard]] bool has_waiters() const { return !lines_[0].empty() || !lines_[1].empty(); }
 
@@ -74,7 +78,7 @@ class MemoryBudget {
     if (has_waiters()) waker_.schedule();
   }
 
-  std::uint64_t limit_;
+  std::uint64_t limit_ = 0;
   std::uint64_t used_ = 0;
   std::array<transport::List<Waiter, MemoryBudget>, 2> lines_;
   transport::Task waker_;

@@ -41,6 +41,13 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     return queue_pair_->peer();
   }
 
+  void describe(ConnectionStatus& status) const override {
+    ServerChannel::describe(status);
+    status.reads_outstanding = throttle_.outstanding();
+    status.reads_queued = throttle_.queued();
+    status.free_send_slots = send_queue_.free_slots();
+  }
+
  private:
   std::vector<std::byte> private_data(const transport::Capabilities& capabilities) override {
     return encode_private_data(local_private_data(Role::kResponder, settings(), capabilities));
@@ -111,12 +118,15 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     call.storage = std::move(sink);
     call.message = call.rebuilt;
     if (call.read_plan.reads().empty()) return on_whole(call);
+    ++chunk_counts().read;
+    enter(call, WaitingFor::kReadDepth);
     throttle_.add(call);
     post_reads();
   }
 
   void post_reads() {
     while (const std::optional<ReadThrottle::Turn> turn = throttle_.next()) {
+      if (turn->is_last) enter(*turn->call, WaitingFor::kPeerData);
       const proto::Segment& from = turn->read.from;
       const transport::WorkRequest read{
           .opcode = Opcode::kRead,
@@ -141,10 +151,15 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     if (!plan_reply(call.reply, reply_threshold_, call.chunks, chain_)) {
       return send_error(call, RdmaErrcode::kChunk);
     }
+    for (const OutboundMessage::Item& item : call.reply.items())
+      chunk_counts().write += item.reduced ? 1 : 0;
+    chunk_counts().reply += call.chunks.proc == RdmaProc::kNomsg ? 1 : 0;
     post_chain(call, handle);
   }
 
   void send_error(ServerCall& call, RdmaErrcode error) {
+    ++chunk_counts().errors;
+    call.message = {};
     call.chunks.proc = RdmaProc::kError;
     call.chunks.err = error;
     call.chunks.vers_low = call.chunks.vers_high = proto::kRdmaVersion;

@@ -15,10 +15,18 @@ class ReadThrottle {
   struct Turn {
     ServerCall* call = nullptr;
     proto::ReadPlan::Read read;
+    bool is_last = false;
   };
 
   void set_depth(std::uint32_t depth) { depth_.set_limit(depth); }
   [[nodiscard]] std::uint32_t depth() const { return depth_.limit(); }
+  [[nodiscard]] std::uint32_t outstanding() const { return depth_.limit() - depth_.available(); }
+  [[nodiscard]] std::uint64_t queued() const {
+    std::uint64_t count = 0;
+    for (const ServerCall& call : waiting_)
+      count += call.read_plan.reads().size() - call.reads_posted;
+    return count;
+  }
 
   /// The call's plan has at least one Read.
   void add(ServerCall& call) {
@@ -32,8 +40,8 @@ class ReadThrottle {
     depth_.take(1);
     ServerCall& call = transport::pop_front(waiting_);
     const auto reads = call.read_plan.reads();
-    const Turn turn{&call, reads[call.reads_posted++]};
-    if (call.reads_posted < reads.size()) waiting_.push_back(call);
+    const Turn turn{&call, reads[call.reads_posted++], call.reads_posted == reads.size()};
+    if (!turn.is_last) waiting_.push_back(call);
     return turn;
   }
 

@@ -17,6 +17,7 @@ class SendQueue {
   explicit SendQueue(transport::QueuePair& queue_pair) : queue_pair_(queue_pair) {}
 
   void set_slots(std::uint32_t slots) { slots_.set_limit(slots); }
+  [[nodiscard]] std::uint32_t free_slots() const { return slots_.available(); }
 
   void submit(std::span<const transport::WorkRequest> chain, Cookie cookie) {
     if (waiting_.empty() && chain.size() <= slots_.available()) return post(chain, cookie);

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include <rdmarpc/server_status.h>
+
 #include "proto/read_plan.h"
 #include "proto/rpc_message.h"
 #include "rpc/channel/memory_budget.h"
@@ -24,14 +26,6 @@ struct ServerCall : Recycler<ServerCall>::Record,
                     transport::ListHook<LiveTag>,
                     transport::ListHook<ArrivalTag>,   // Until a handler has it.
                     transport::ListHook<WaitingTag> {  // For memory, Read depth or the socket.
-  enum class Stage : std::uint8_t {
-    kArrived,    ///< It may be waiting for memory.
-    kReceiving,  ///< It has that, and waits for the peer's data.
-    kHeldForOrder,
-    kLent,
-    kReplying,
-  };
-
   ServerCall(std::shared_ptr<transport::Loop> owner, transport::BufferPool& buffers)
       : loop(std::move(owner)), pool(buffers), reply(buffers) {}
 
@@ -39,7 +33,11 @@ struct ServerCall : Recycler<ServerCall>::Record,
     reply.clear();
     if (on_release) std::exchange(on_release, {})();
     on_answered = {};
-    started = false;
+    started = failed = false;
+    queued.store(false, std::memory_order_relaxed);
+    queued_for = {};
+    statistics = nullptr;
+    message = {};
     storage = {};
     scratch.clear();
     send = {};
@@ -48,12 +46,19 @@ struct ServerCall : Recycler<ServerCall>::Record,
     chunks_agree = true;
   }
 
-  [[nodiscard]] bool lent() const { return stage == Stage::kLent; }
+  [[nodiscard]] bool lent() const { return stage == WaitingFor::kHandler; }
 
   std::shared_ptr<transport::Loop> loop;
   transport::BufferPool& pool;
-  ServerChannel* channel = nullptr;  ///< Null once the connection has closed.
-  Stage stage = Stage::kArrived;
+  ServerChannel* channel = nullptr;        ///< Null once the connection has closed.
+  WaitingFor stage = WaitingFor::kMemory;  ///< Never kWorker: see `queued`.
+  std::atomic<bool> queued = false;        ///< It is lent, and waits for a worker.
+  transport::TimePoint arrived;
+  transport::TimePoint staged;  ///< When its stage began, if time is measured.
+  transport::Duration queued_for{};
+  ProcedureStatistics* statistics = nullptr;  ///< Valid while `channel` is.
+  bool failed = false;
+  bool too_late = false;
   bool over_rdma = false;
   bool silent = false;  ///< On TCP, the reply is not sent.
   transport::SocketAddress peer;

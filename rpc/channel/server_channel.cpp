@@ -12,6 +12,26 @@ constexpr int kQuietChecksBeforeProbe = 2;
 constexpr std::size_t kRecordBytes = 1536;
 constexpr std::uint32_t kGrantDivisor = 8;
 
+constexpr std::size_t index_of(WaitingFor stage) { return static_cast<std::size_t>(stage); }
+
+WaitingFor waiting_for(const ServerCall& call) {
+  return call.queued ? WaitingFor::kWorker : call.stage;
+}
+
+CallStatus status_of(const ServerCall& call) {
+  CallStatus status{.xid = call.over_rdma ? call.chunks.xid : 0,
+                    .age = call.loop->now() - call.arrived,
+                    .waiting_for = waiting_for(call)};
+  // A Long Call's header is in a chunk.
+  const bool has_header = !call.over_rdma || call.stage > WaitingFor::kPeerData ||
+                          call.chunks.proc == proto::RdmaProc::kMsg;
+  if (const auto prefix = proto::peek_prefix(has_header ? call.message : Bytes())) {
+    status.xid = prefix->xid;
+    status.procedure = proto::peek_procedure(call.message);
+  }
+  return status;
+}
+
 }  // namespace
 
 ServerChannel::ServerChannel(ServerResources& resources, const Settings& settings, Events& events)
@@ -49,8 +69,10 @@ ServerCall& ServerChannel::open_call(std::size_t bytes) {
   ServerCall& call = *resources_.calls->take().release();
   call.channel = this;
   call.admitted_by = nullptr;
-  call.stage = ServerCall::Stage::kArrived;
+  call.stage = WaitingFor::kMemory;
+  call.staged = call.arrived = resources_.measures_time ? call.loop->now() : call.loop->recent();
   call.silent = false;
+  call.too_late = resources_.draining;
   call.over_rdma = settings_.scheme != proto::Scheme::kTcp;
   call.reply_room = kMaxMessageBytes;
   call.inline_bytes = 0;
@@ -78,7 +100,8 @@ void ServerChannel::charge_inline(ServerCall& call, std::size_t bytes) {
 
 std::uint32_t ServerChannel::grant() const {
   const MemoryBudget& budget = *resources_.budget;
-  std::uint64_t credits = std::min(settings_.credits, resources_.max_grant);
+  std::uint64_t credits = std::min({settings_.credits, resources_.max_grant,
+                                    settings_.has_own_credits ? UINT32_MAX : resources_.credits});
   if (budget.has_waiters()) credits /= kGrantDivisor;
   if (const std::uint64_t calm = resources_.inline_limit / 2; budget.inline_bytes > calm) {
     credits = std::min(credits, calm / resources_.connections /
@@ -88,14 +111,15 @@ std::uint32_t ServerChannel::grant() const {
 }
 
 void ServerChannel::admit(ServerCall& call, std::uint64_t bytes, bool whole) {
-  call.stage = ServerCall::Stage::kArrived;
+  if (call.too_late) return;
   if (bytes == 0) return on_admitted(call);
+  enter(call, WaitingFor::kMemory);
   // A call that waits for an earlier one must not hold the memory that the earlier one needs.
   (whole && !resources_.keeps_order ? arrived_ : incoming_).add(call, bytes);
 }
 
 void ServerChannel::admitted(ServerCall& call) {
-  call.stage = ServerCall::Stage::kReceiving;
+  enter(call, WaitingFor::kPeerData);
   on_admitted(call);
 }
 
@@ -116,8 +140,9 @@ void ServerChannel::check_peer() {
   bool replying = probing_;
   bool holds_memory = false;
   for (const ServerCall& call : live_) {
-    receiving = receiving || call.stage == ServerCall::Stage::kReceiving;
-    replying = replying || call.stage == ServerCall::Stage::kReplying;
+    receiving =
+        receiving || call.stage == WaitingFor::kReadDepth || call.stage == WaitingFor::kPeerData;
+    replying = replying || call.stage == WaitingFor::kSendQueue;
     holds_memory = holds_memory || (call.admitted_by != nullptr && !call.lent());
   }
   inbound_.check(receiving);
@@ -136,27 +161,29 @@ void ServerChannel::check_peer() {
 }
 
 void ServerChannel::deliver(ServerCall& call) {
-  call.stage = ServerCall::Stage::kHeldForOrder;
-  if (&undelivered_.front() != &call && events_.needs_order(call.message)) return;
+  if (call.too_late) return;
+  if (&undelivered_.front() != &call && events_.needs_order(call.message)) {
+    return enter(call, WaitingFor::kEarlierCall);
+  }
   lend(call);
   deliver_held();
 }
 
 void ServerChannel::withdraw(ServerCall& call) {
-  call.stage = ServerCall::Stage::kReplying;
+  enter(call, WaitingFor::kSendQueue);
   call.transport::ListHook<ArrivalTag>::unlink();
   deliver_held();
 }
 
 void ServerChannel::deliver_held() {
-  while (!undelivered_.empty() && undelivered_.front().stage == ServerCall::Stage::kHeldForOrder) {
+  while (!undelivered_.empty() && undelivered_.front().stage == WaitingFor::kEarlierCall) {
     lend(undelivered_.front());
   }
 }
 
 void ServerChannel::lend(ServerCall& call) {
   call.transport::ListHook<ArrivalTag>::unlink();
-  call.stage = ServerCall::Stage::kLent;
+  enter(call, WaitingFor::kHandler);
   events_.on_call(ServerCallHandle(&call));
 }
 
@@ -167,12 +194,44 @@ void ServerChannel::finish(ServerCallHandle call) {
     return call->budget->give_back(call->budget_bytes);
   }
   ServerCall& answered = *call.release();
-  answered.stage = ServerCall::Stage::kReplying;
+  answered.channel->enter(answered, WaitingFor::kSendQueue);
+  answered.channel->count_answer(answered);
   answered.channel->send_reply(answered);
+}
+
+void ServerChannel::measure(ServerCall& call) {
+  const transport::TimePoint now = call.loop->now();
+  const transport::Duration queued = std::exchange(call.queued_for, {});
+  resources_.waited[index_of(WaitingFor::kWorker)] += queued;
+  resources_.waited[index_of(call.stage)] += now - std::exchange(call.staged, now) - queued;
+}
+
+void ServerChannel::count_answer(const ServerCall& call) const {
+  if (call.statistics == nullptr) return;
+  ProcedureStatistics& statistics = *call.statistics;
+  ++statistics.calls;
+  statistics.errors += call.failed ? 1 : 0;
+  if (!resources_.measures_time) return;
+  const transport::Duration time = call.staged - call.arrived;
+  const auto* const bound = std::ranges::lower_bound(
+      kLatencyBounds, std::chrono::ceil<std::chrono::microseconds>(time).count());
+  statistics.time += time;
+  ++statistics.latencies.at(static_cast<std::size_t>(bound - kLatencyBounds.begin()));
+}
+
+void ServerChannel::describe(ConnectionStatus& status) const {
+  status.grant = grant();
+  status.buffer_bytes = inline_bytes_;
+  for (const ServerCall& call : live_) {
+    ++status.calls.at(index_of(waiting_for(call)));
+    if (call.admitted_by != nullptr) status.buffer_bytes += call.budget_bytes;
+  }
+  if (!live_.empty()) status.oldest_call = status_of(live_.front());
 }
 
 void ServerChannel::retire(ServerCall& call) {
   const ServerCallHandle ending(&call);
+  enter(call, call.stage);
   call.transport::ListHook<LiveTag>::unlink();
   --live_count_;
   inline_bytes_ -= call.inline_bytes;

@@ -18,10 +18,17 @@ struct ServerResources {
   /// holds more than its share is closed.
   std::uint64_t inline_limit = 0;
   std::uint64_t connections = 0;
-  /// Caps every connection's grant, and can change.
+  /// Both can change. The first caps the grant of connections whose URL has none, and the second
+  /// of all.
+  std::uint32_t credits = proto::kMaxCredits;
   std::uint32_t max_grant = proto::kMaxCredits;
   /// Some handler needs its calls in order of arrival.
   bool keeps_order = false;
+  /// Calls that arrive now are never started, so that none runs and then loses its reply.
+  bool draining = false;
+  bool measures_time = false;
+  ByWait<transport::Duration> waited{};
+  ChunkCounts chunks{};
 };
 
 /// Keeps a connection's calls, admits them against the memory budget, and watches the peer.
@@ -52,6 +59,10 @@ class ServerChannel {
   [[nodiscard]] virtual const transport::SocketAddress& peer() const = 0;
   [[nodiscard]] std::uint32_t live_calls() const { return live_count_; }
 
+  /// Whether a call from before the draining is left.
+  [[nodiscard]] bool is_busy() const { return !live_.empty() && !live_.front().too_late; }
+  virtual void describe(ConnectionStatus& status) const;
+
   /// Sends the call's reply, unless its connection has been told to close.
   static void finish(ServerCallHandle call);
 
@@ -65,6 +76,10 @@ class ServerChannel {
   /// there sends something, and calls note_probed() when that has gone. Returns whether it did.
   virtual bool probe() { return false; }
 
+  void enter(ServerCall& call, WaitingFor stage) {
+    if (resources_.measures_time) measure(call);
+    call.stage = stage;
+  }
   /// `bytes` is what its message takes apart from the bulk budget.
   ServerCall& open_call(std::size_t bytes);
   /// Calls on_admitted() once `bytes` of the budget are the call's. Those whose message is not yet
@@ -87,6 +102,7 @@ class ServerChannel {
 
   [[nodiscard]] std::uint32_t grant() const;
   [[nodiscard]] transport::Context& context() const { return resources_.context; }
+  [[nodiscard]] ChunkCounts& chunk_counts() const { return resources_.chunks; }
   Settings& settings() { return settings_; }
   [[nodiscard]] Events& events() const { return events_; }
 
@@ -101,6 +117,8 @@ class ServerChannel {
     }
   };
 
+  void measure(ServerCall& call);
+  void count_answer(const ServerCall& call) const;
   void admitted(ServerCall& call);
   void check_peer();
   void lend(ServerCall& call);

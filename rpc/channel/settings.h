@@ -9,6 +9,7 @@ namespace rdmarpc::channel {
 struct Settings {
   proto::Scheme scheme = proto::Scheme::kIwarp;
   std::uint32_t credits = 0;
+  bool has_own_credits = false;         ///< From its URL.
   std::uint32_t max_message_bytes = 0;  ///< The largest message that this end takes in.
   std::uint32_t segment_bytes = 0;
   bool remote_invalidation = true;
@@ -21,6 +22,7 @@ struct Settings {
 Settings client_settings(const proto::Url& url, std::uint32_t credits,
                          std::uint32_t max_message_bytes, std::uint32_t segment_bytes);
 Settings server_settings(const proto::Url& url, std::uint32_t credits,
-                         std::uint32_t max_message_bytes);
+                         std::uint32_t max_message_bytes, std::uint32_t inline_bytes,
+                         std::uint32_t read_depth);
 
 }  // namespace rdmarpc::channel

@@ -30,7 +30,7 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
   }
 
   [[nodiscard]] bool has_room() const override {
-    if (incoming_ != nullptr) return incoming_->stage == ServerCall::Stage::kReceiving;
+    if (incoming_ != nullptr) return incoming_->stage == WaitingFor::kPeerData;
     return live_calls() < grant() && unsent_bytes_ < kMaxUnsentBytes;
   }
 

@@ -91,8 +91,8 @@ TEST_CASE("Deadlines hold through an outage, whose attempts back off with jitter
   World world("sim", {.seed = GENERATE(1U, 2U)});
   std::vector<transport::TimePoint> attempts;
   const auto provider = world.make_provider();
-  const auto refuser = must(provider->listen(
-      world.any_address(), {}, [&](const auto&) { attempts.push_back(world.now()); }));
+  const auto refuser = must(
+      provider->listen(world.any_address(), [&](const auto&) { attempts.push_back(world.now()); }));
   Client client = must(Client::connect(world.url(world.any_address()),
                                        {.loop = &world.loop(), .wait_for_connection = false}));
   const Error error = error_of(client.call(resendable_call(client)));

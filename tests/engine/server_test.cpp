@@ -138,6 +138,46 @@ TEST_CASE("Stopping with a grace period lets calls in progress finish") {
         ErrorKind::kUnreachable);
 }
 
+TEST_CASE("A stopping server starts no call that arrives later, so none runs and loses its reply") {
+  Rig rig({.kind = GENERATE(from_range(transports()))});
+  rig.hold(1);
+  Client client = rig.connect();
+  must(null_call(client));
+  Outcomes outcomes;
+  client.call(client.prepare(procedure(1)), outcomes.collector());
+  rig.settle();
+  transport::Timer late(*rig.context().loop,
+                        [&] { client.call(client.prepare(procedure(1)), outcomes.collector()); });
+  transport::Timer answer(*rig.context().loop, [&] { rig.release(); });
+  late.start(20ms);
+  answer.start(200ms);
+  const transport::TimePoint start = rig.now();
+  rig.server.stop(50s);
+  CHECK(rig.now() - start < 50s);
+  rig.run_until([&] { return outcomes.all.size() == 2; });
+  CHECK(outcomes.successes() == 1);
+  CHECK(rig.server.statistics().calls == 2);
+}
+
+TEST_CASE("Time spent waiting is counted by resource") {
+  Rig rig({.server = {.measures_time = true}, .sim = {.delay = 500us, .bytes_per_ns = 1e9}});
+  rig.hold(1);
+  Client client = rig.connect("?ird=1&segment=4096");
+  const Data data = noise(3 * 4096);
+  Call call = client.prepare(procedure(1));
+  call.args().bulk(data);
+  client.call(std::move(call), {});
+  rig.run_until([&] { return !rig.held.empty(); });
+  rig.run_for(7ms);
+  rig.release();
+  rig.settle();
+  CHECK(rig.server.statistics().waited ==
+        ByWait<std::chrono::nanoseconds>{0ms, 2ms, 1ms, 0ms, 0ms, 7ms, 1ms});
+  const ProcedureStatistics held = rig.server.procedures().at(1);
+  CHECK(held.time == 10ms);
+  CHECK(held.latencies.at(6) == 1);
+}
+
 TEST_CASE("On tcp://, records may come in any fragments, and after a shutdown") {
   Rig rig({.kind = "tcp"});
   RawSocket peer(rig);

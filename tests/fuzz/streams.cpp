@@ -157,14 +157,14 @@ void iwarp_stream(Bytes input) {
   const unsigned settings = take_settings(input);
   transport::Context& context = own_context();
   context.random.seed(1);  // So that the keys are the same for every input.
-  static const auto kProvider = iwarp::make_provider(context);
+  static const std::unique_ptr<transport::Provider> kProvider = iwarp::make_provider(context);
   static Exposer* current = nullptr;
   static const auto kListener =
       kProvider
           ->listen(transport::resolve("127.0.0.1", 0).value().front(),
-                   {.send_slots = 8, .receives = 3, .ird = 2, .ord = 2},
-                   [](Result<std::unique_ptr<transport::QueuePair>> accepted) {
-                     current->queue_pair = std::move(accepted).value();
+                   [](Result<transport::Incoming> incoming) {
+                     current->queue_pair = incoming->accept(
+                         *kProvider, {.send_slots = 8, .receives = 3, .ird = 2, .ord = 2});
                      current->queue_pair->start(*current);
                    })
           .value();

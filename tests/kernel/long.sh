@@ -20,7 +20,7 @@ echo "$(wc -l <"$scratch/mnt.txt") results, of which $(grep -c -- '-> E' "$scrat
 echo "fio"
 for direct in 0 1; do
   # Many tiny blocks, and fewer large ones.
-  for load in '--bsrange=1-9000 --size=6M' '--bsrange=1-1M --size=96M'; do
+  for load in '--bsrange=1-9216 --size=6M' '--bsrange=1-1M --size=96M'; do
     guest "cd /dev/shm; fio --name=verify --filename=/mnt/fio --rw=write --bs_unaligned --direct=$direct $load \
              --ioengine=libaio --iodepth=8 --verify=pattern --verify_pattern=%o --verify_fatal=1 --end_fsync=1
            rm /mnt/fio

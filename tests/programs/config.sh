@@ -24,6 +24,14 @@ refuses '4: .* exported twice' '[[export]]' 'path = "/"' '[[export]]' 'path = "/
 refuses '1: "\\x1b": there is no such key' '"\u001b" = 1'
 refuses '2: "limits.memory": must be from "16MiB" to "1024GiB"' '[limits]' 'memory = 1000000000'
 refuses '2: "limits.peer_timeout": .* one of us, ms, s, min' '[limits]' 'peer_timeout = "30 sec"'
+refuses '1: "listen": .*a listener has ord' 'listen = ["iwarp://[::1]?ird=4"]'
+refuses '1: "listen": .* need different ports' 'listen = ["iwarp://0.0.0.0", "tcp://127.0.0.1:20049"]'
+refuses '1: "metrics.listen": must be an address and a port' 'metrics.listen = "9549"'
+refuses '1: "metrics.listen": .* need different ports' 'metrics.listen = "127.0.0.1:20049"'
+refuses '1: "inline_size": must be 1 to 256 whole KiB' 'inline_size = "1500B"'
+refuses '1: "threads": 64 threads need limits.memory of at least "1024MiB"' 'threads = 64'
+refuses '3: "limits.call_size": can be at most "20MiB"' '[limits]' 'memory = "32MiB"' 'call_size = "21MiB"'
+refuses '2: .*at most limits.connections, which is 5' 'limits.connections = 5' 'limits.connections_per_address = 6'
 refuses '2: .*expected' '' 'credits 3'
 expect 2 'cannot read "missing": No such file' "$bin/rdmarpcd" --config missing
 expect 2 'cannot read "open": Is a directory' "$bin/rdmarpcd" --config open

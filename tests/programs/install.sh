@@ -51,7 +51,7 @@ for header in prefix/include/rdmarpc/*.h; do
 done
 
 expect 0 'SONAME +librdmarpc.so.0$' objdump -p "$libdir/librdmarpc.so"
-public='rdmarpc::(Call|Client|Decoder|Encoder|EventLoop|Exception|Reply|Request|Server|XdrWriter|add_dispatch|detail::ReleaseCall)\b'
+public='rdmarpc::(Call|Client|Decoder|Encoder|EventLoop|Exception|Reply|Request|Server|XdrWriter|add_dispatch|list_devices|detail::ReleaseCall)\b'
 ! nm -DC --defined-only "$libdir/librdmarpc.so" | cut -d' ' -f3- |
   grep -vE "^(RDMARPC_0|rdmarpc_\w+@|((typeinfo|typeinfo name|vtable) for )?$public)" || fail "these are exported"
 expect 0 'rdmarpc [0-9]' prefix/bin/rdmarpc --version

@@ -18,7 +18,6 @@ Adapter::Adapter(Network& network, const SocketAddress& address, const QueuePair
       options_(options),
       receives_(options.receives) {
   network_.adapters_.emplace(id_, this);
-  if (is_server_) reinterpret_cast<sockaddr_in*>(address_.get())->sin_port = htons(id_);
 }
 
 void Adapter::leave() {
@@ -86,8 +85,14 @@ void Adapter::on_request() {
   if (port == network_.ports_.end() || !network_.has_device_) {
     return close({ErrorKind::kUnreachable, "Connection refused"});
   }
-  port->second.on_accept(
-      {std::make_unique<Adapter>(network_, address_, port->second.options, id_)});
+  SocketAddress from = address_;
+  reinterpret_cast<sockaddr_in*>(from.get())->sin_port = htons(network_.next_id_);
+  bool accepted = false;
+  port->second(Incoming{from, [&](Provider& /*unused*/, const QueuePairOptions& options) {
+                          accepted = true;
+                          return std::make_unique<Adapter>(network_, from, options, id_);
+                        }});
+  if (!accepted) close({ErrorKind::kUnreachable, "Connection refused"});
 }
 
 void Adapter::establish() {

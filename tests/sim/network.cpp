@@ -29,12 +29,10 @@ class SimProvider final : public Provider {
     return std::make_unique<Adapter>(network_, address, options, 0);
   }
 
-  Result<std::unique_ptr<Listener>> listen(
-      const SocketAddress& address, const QueuePairOptions& options,
-      AcceptHandler<std::unique_ptr<QueuePair>> on_accept) override {
+  Result<std::unique_ptr<Listener>> listen(const SocketAddress& address,
+                                           AcceptHandler<Incoming> on_accept) override {
     if (!network_.has_device_) return no_device("no RDMA device");
-    if (!network_.ports_.emplace(address.to_string(), Network::Port{options, std::move(on_accept)})
-             .second) {
+    if (!network_.ports_.emplace(address.to_string(), std::move(on_accept)).second) {
       return Error{ErrorKind::kUnreachable, "Address already in use"};
     }
     return std::unique_ptr<Listener>(std::make_unique<SimListener>(network_, address));
@@ -91,7 +89,7 @@ void Network::set_device(bool present) {
   for (const auto& [id, adapter] : adapters_) {
     if (adapter->is_server()) adapter->close({ErrorKind::kDisconnected, "the device was removed"});
   }
-  for (auto& [address, port] : ports_) port.on_accept(no_device("the device was removed"));
+  for (auto& [address, on_accept] : ports_) on_accept(no_device("the device was removed"));
 }
 
 bool Network::exposes(Bytes memory) const {

@@ -86,18 +86,13 @@ class Network {
   friend class SimProvider;
   friend class SimListener;
 
-  struct Port {
-    transport::QueuePairOptions options;
-    transport::AcceptHandler<std::unique_ptr<transport::QueuePair>> on_accept;
-  };
-
   void run_due();
   Adapter* any_adapter();
 
   transport::Context& context_;
   std::multimap<transport::TimePoint, transport::Job> events_;
   transport::Timer timer_;
-  std::map<std::string, Port> ports_;
+  std::map<std::string, transport::AcceptHandler<transport::Incoming>> ports_;
   std::map<std::uint64_t, Adapter*> adapters_;
   std::uint64_t next_id_ = 1;
   bool has_device_ = true;

@@ -7,11 +7,11 @@ namespace rdmarpc::test {
 using namespace transport;
 
 std::string Endpoint::listen(const QueuePairOptions& options) {
-  listener_ = must(provider_->listen(world_.any_address(), options,
-                                     [this](Result<std::unique_ptr<QueuePair>> accepted) {
-                                       queue_pair = *std::move(accepted);
-                                       queue_pair->start(*this);
-                                     }));
+  listener_ =
+      must(provider_->listen(world_.any_address(), [this, options](Result<Incoming> incoming) {
+        queue_pair = incoming->accept(*provider_, options);
+        queue_pair->start(*this);
+      }));
   return world_.url(listener_->address());
 }
 

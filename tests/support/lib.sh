@@ -5,6 +5,7 @@ set -euo pipefail
 bin=$(readlink -f "$1")
 support=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 scratch=$(mktemp -d)
+export RUNTIME_DIRECTORY=$scratch # For the admin socket.
 started=()
 runner=() # What each program is run under.
 

@@ -2,6 +2,7 @@
 #include <future>
 #include <latch>
 #include <random>
+#include <set>
 #include <thread>
 
 #include <rdmarpc/client.h>
@@ -227,6 +228,61 @@ TEST_CASE("At most 4,096 calls of closed connections wait for a worker") {
   Client last = must(Client::connect(url));
   must(last.call(last.prepare(kEcho)));
   CHECK(ran == 1 + 4096 + 1);
+}
+
+TEST_CASE("A server's threads serve, report, drop and stop together") {
+  Server server({.threads = 2, .measures_time = true});
+  std::mutex mutex;
+  std::set<std::thread::id> threads;
+  server.add(kEcho, [&](Request request) {
+    const std::scoped_lock lock(mutex);
+    threads.insert(std::this_thread::get_id());
+    std::move(request).reply();
+  });
+  const Procedure on_worker{kEcho.program, 1, 9};
+  const Procedure asks{kEcho.program, 1, 10};
+  const Procedure stops{kEcho.program, 1, 11};
+  server.add(on_worker, [](Request request) { std::move(request).reply(); }, RunOn::kWorker);
+  server.configure(on_worker, {.cache_replies = true});
+  server.add(asks, [&](Request) { std::ignore = server.statistics(); });
+  server.add(stops, [&](Request) { server.stop(); });
+  CHECK_THROWS_AS(server.add_version(5, 5, {}, RunOn::kInOrder), std::invalid_argument);
+
+  std::vector<Client> clients;
+  for (const char* url : {"iwarp://127.0.0.1:0", "tcp://127.0.0.1:0", "iwarp://[::1]:0"}) {
+    clients.push_back(must(Client::connect(must(server.listen(url)))));
+  }
+  std::latch done(3 * 2 * 300);
+  for (int i = 0; i < 300; ++i) {
+    for (Client& client : clients) {
+      for (const Procedure& called : {kEcho, on_worker})
+        client.call(client.prepare(called), [&](auto) { done.count_down(); });
+    }
+    if (i % 50 == 0) server.update({.credits = 1U + i, .measures_time = true});
+    if (i % 50 == 0) std::ignore = server.connections();
+  }
+  done.wait();
+  CHECK(threads.size() == 2);
+  const std::vector<ProcedureStatistics> procedures = server.procedures();
+  CHECK(std::ranges::find(procedures, on_worker, &ProcedureStatistics::procedure)->calls == 900);
+  CHECK(must(error_of(clients[2].call(clients[2].prepare(asks))).rejection).status ==
+        Status::kSystemErr);
+  CHECK(server.drop(server.connections().at(2).id));
+  CHECK_FALSE(clients[0].call(clients[0].prepare(stops)));
+  while (server.statistics().connections > 0) std::this_thread::sleep_for(1ms);
+}
+
+TEST_CASE("A call that arrives as a polling server falls asleep is not lost") {
+  Server server({.poll_time = 40us});
+  server.add(kEcho, [](Request request) { std::move(request).reply(); }, RunOn::kWorker);
+  Client client = must(Client::connect(must(server.listen("iwarp://127.0.0.1:0")),
+                                       {.poll_time = 40us, .call_timeout = 4s}));
+  for (int i = 0; i < 3000; ++i) {
+    const auto until = std::chrono::steady_clock::now() + 20us + i * 20ns;
+    while (std::chrono::steady_clock::now() < until) {
+    }
+    REQUIRE(client.call(client.prepare(kEcho)));
+  }
 }
 
 TEST_CASE("A client with its own thread can be destroyed in its callback") {

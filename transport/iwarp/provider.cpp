@@ -224,13 +224,18 @@ class IwarpProvider final : public Provider {
         context_, Socket{.peer = address, .peer_timeout = options.peer_timeout}, options);
   }
 
-  Result<std::unique_ptr<Listener>> listen(
-      const SocketAddress& address, const QueuePairOptions& options,
-      AcceptHandler<std::unique_ptr<QueuePair>> on_accept) override {
-    auto wrap = [this, options, on_accept = std::move(on_accept)](Result<Socket> socket) mutable {
-      if (!socket) return on_accept(socket.error());
-      socket->peer_timeout = options.peer_timeout;
-      on_accept({std::make_unique<IwarpQueuePair>(context_, *std::move(socket), options)});
+  Result<std::unique_ptr<Listener>> listen(const SocketAddress& address,
+                                           AcceptHandler<Incoming> on_accept) override {
+    auto wrap = [on_accept = std::move(on_accept)](Result<Socket> accepted) mutable {
+      if (!accepted) return on_accept(accepted.error());
+      const SocketAddress peer = accepted->peer;
+      on_accept(Incoming{peer, [socket = *std::move(accepted)](
+                                   Provider& provider, const QueuePairOptions& options) mutable {
+                           socket.peer_timeout = options.peer_timeout;
+                           return std::make_unique<IwarpQueuePair>(
+                               dynamic_cast<IwarpProvider&>(provider).context_, std::move(socket),
+                               options);
+                         }});
     };
     return listen_tcp(*context_.loop, address, std::move(wrap));
   }

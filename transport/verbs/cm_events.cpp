@@ -1,18 +1,11 @@
 #include "transport/verbs/cm_events.h"
 
+#include <rdmarpc/devices.h>
+
 #include "transport/listener.h"
+#include "transport/verbs/sigpipe_guard.h"
 
 namespace rdmarpc::verbs {
-namespace {
-
-bool has_device() {
-  int count = 0;
-  const std::unique_ptr<ibv_device*, Deleter<ibv_free_device_list>> list(
-      ibv_get_device_list(&count));
-  return list && count > 0;
-}
-
-}  // namespace
 
 Result<EventChannel> open_event_channel() {
   EventChannel channel(rdma_create_event_channel());
@@ -22,8 +15,26 @@ Result<EventChannel> open_event_channel() {
   }
   if (errno == EMFILE || errno == ENFILE) return failure(ErrorKind::kNoResources, "open rdma_cm");
   const Error error = failure(ErrorKind::kUnreachable, "open /dev/infiniband/rdma_cm");
-  if (has_device()) return Error{error.kind, error.message + " (is the rdma_ucm module loaded?)"};
+  if (!list_devices().empty())
+    return Error{error.kind, error.message + " (is the rdma_ucm module loaded?)"};
   return transport::no_device("this machine has no RDMA device; iwarp:// works without one");
+}
+
+Result<CmRequest> CmRequest::take_over(CmEvent event) {
+  CmRequest request(std::move(event));
+  Result<EventChannel> channel = open_event_channel();
+  if (!channel) return channel.error();
+  request.channel = *std::move(channel);
+  if (rdma_migrate_id(request.event.new_id.get(), request.channel.get()) != 0) {
+    return failure(ErrorKind::kNoResources, "take over the connection");
+  }
+  return request;
+}
+
+void CmRequest::reject(const CmId& id) {
+  if (!id) return;
+  const SigpipeGuard guard(true);
+  rdma_reject(id.get(), nullptr, 0);
 }
 
 Result<CmId> create_id(rdma_event_channel& channel) {

@@ -17,6 +17,22 @@ struct CmEvent {
   std::vector<std::byte> private_data{};
 };
 
+/// A CONNECT_REQUEST on a channel of its own. It is rejected unless its id is taken.
+class CmRequest {
+ public:
+  static Result<CmRequest> take_over(CmEvent event);
+  CmRequest(CmRequest&&) = default;
+  CmRequest& operator=(CmRequest&&) = delete;
+  ~CmRequest() { reject(event.new_id); }
+  static void reject(const CmId& id);
+
+  EventChannel channel;
+  CmEvent event;
+
+ private:
+  explicit CmRequest(CmEvent request) : event(std::move(request)) {}
+};
+
 /// Non-blocking. With no device, the error says what to use instead.
 Result<EventChannel> open_event_channel();
 Result<CmId> create_id(rdma_event_channel& channel);

@@ -30,7 +30,7 @@ Error resolve_error() {
 
 Connection::Connection(transport::Context& context, Domains& domains,
                        const transport::QueuePairOptions& options,
-                       const transport::SocketAddress& peer, std::optional<CmEvent> request)
+                       const transport::SocketAddress& peer, std::optional<CmRequest> request)
     : QueuePair(context),
       domains_(domains),
       options_(options),
@@ -43,11 +43,12 @@ Connection::Connection(transport::Context& context, Domains& domains,
         if (const Result<> done = on_event(std::move(*event)); !done) close(done.error());
       }) {
   if (!request) return;
-  id_ = std::move(request->new_id);
+  channel_ = std::move(request->channel);
+  id_ = std::move(request->event.new_id);
   // The event has already mirrored the peer's two values into ours.
-  link_.ird = std::min(link_.ird, request->responder_resources);
-  link_.ord = std::min(link_.ord, request->initiator_depth);
-  link_.peer_private_data = std::move(request->private_data);
+  link_.ird = std::min(link_.ird, request->event.responder_resources);
+  link_.ord = std::min(link_.ord, request->event.initiator_depth);
+  link_.peer_private_data = std::move(request->event.private_data);
 }
 
 void Connection::begin() {
@@ -57,21 +58,17 @@ void Connection::begin() {
   } else if (begun && rdma_resolve_addr(id_.get(), nullptr, peer_.get(), kResolveMs) != 0) {
     begun = resolve_error();
   }
-  if (begun) return;
-  release();  // An id that never left the listener's channel must not outlive the listener.
-  close(begun.error());
+  if (!begun) close(begun.error());
 }
 
 Result<> Connection::join_channel() {
-  Result<EventChannel> channel = open_event_channel();
-  if (!channel) return channel.error();
-  channel_ = *std::move(channel);
   if (initiator_) {
+    Result<EventChannel> channel = open_event_channel();
+    if (!channel) return channel.error();
+    channel_ = *std::move(channel);
     Result<CmId> id = create_id(*channel_);
     if (!id) return id.error();
     id_ = *std::move(id);
-  } else if (rdma_migrate_id(id_.get(), channel_.get()) != 0) {
-    return failure(ErrorKind::kNoResources, "take over the connection");
   }
   return watch_.start(channel_->fd, EPOLLIN);
 }
@@ -168,10 +165,7 @@ void Connection::post(transport::WorkId id, std::span<const transport::WorkReque
 void Connection::release() {
   watch_.stop();
   queues_.reset();
-  if (id_ && !initiator_ && !answered_) {
-    const SigpipeGuard guard(true);
-    rdma_reject(id_.get(), nullptr, 0);
-  }
+  if (!initiator_ && !answered_) CmRequest::reject(id_);
   id_.reset();
   channel_.reset();
 }

@@ -12,10 +12,10 @@ namespace rdmarpc::verbs {
 /// reach a connection that is gone.
 class Connection final : public transport::QueuePair, WorkQueues::Owner {
  public:
-  /// `request` is the CONNECT_REQUEST to accept, or nothing to connect to `peer`.
+  /// Without a request, it connects to `peer`.
   Connection(transport::Context& context, Domains& domains,
              const transport::QueuePairOptions& options, const transport::SocketAddress& peer,
-             std::optional<CmEvent> request);
+             std::optional<CmRequest> request);
   ~Connection() override { release(); }
 
   [[nodiscard]] const transport::SocketAddress& peer() const override { return peer_; }

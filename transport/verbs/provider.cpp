@@ -9,15 +9,31 @@ using namespace transport;
 
 constexpr int kBacklog = 1024;
 
+class VerbsProvider final : public Provider {
+ public:
+  explicit VerbsProvider(Context& context) : context_(context), domains_(context) {}
+
+  std::unique_ptr<QueuePair> connect(const SocketAddress& address,
+                                     const QueuePairOptions& options) override {
+    return make(address, options, std::nullopt);
+  }
+  Result<std::unique_ptr<Listener>> listen(const SocketAddress& address,
+                                           AcceptHandler<Incoming> on_accept) override;
+
+  std::unique_ptr<QueuePair> make(const SocketAddress& peer, const QueuePairOptions& options,
+                                  std::optional<CmRequest> request) {
+    return std::make_unique<Connection>(context_, domains_, options, peer, std::move(request));
+  }
+
+ private:
+  Context& context_;
+  Domains domains_;
+};
+
 class CmListener final : public Listener {
  public:
-  CmListener(Context& context, Domains& domains, const QueuePairOptions& options,
-             AcceptHandler<std::unique_ptr<QueuePair>> on_accept)
-      : context_(context),
-        domains_(domains),
-        options_(options),
-        on_accept_(std::move(on_accept)),
-        watch_(*context.loop, [this](std::uint32_t) { on_event(); }) {}
+  CmListener(Loop& loop, AcceptHandler<Incoming> on_accept)
+      : on_accept_(std::move(on_accept)), watch_(loop, [this](std::uint32_t) { on_event(); }) {}
 
   Result<> open(SocketAddress address) {
     Result<EventChannel> channel = open_event_channel();
@@ -45,45 +61,32 @@ class CmListener final : public Listener {
     if (!event) return;
     if (event->type == RDMA_CM_EVENT_CONNECT_REQUEST) {
       const SocketAddress peer(rdma_get_peer_addr(event->new_id.get()));
-      on_accept_(
-          {std::make_unique<Connection>(context_, domains_, options_, peer, std::move(event))});
+      Result<CmRequest> taken = CmRequest::take_over(*std::move(event));
+      if (!taken) return on_accept_(taken.error());
+      on_accept_(Incoming{peer, [peer, request = *std::move(taken)](
+                                    Provider& provider, const QueuePairOptions& options) mutable {
+                            return dynamic_cast<VerbsProvider&>(provider).make(peer, options,
+                                                                               std::move(request));
+                          }});
     } else if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
       id_.reset();
       on_accept_(no_device("the RDMA device was removed"));
     }
   }
 
-  Context& context_;
-  Domains& domains_;
-  QueuePairOptions options_;
-  AcceptHandler<std::unique_ptr<QueuePair>> on_accept_;
+  AcceptHandler<Incoming> on_accept_;
   SocketAddress address_;
   EventChannel channel_;
   CmId id_;
   Watch watch_;
 };
 
-class VerbsProvider final : public Provider {
- public:
-  explicit VerbsProvider(Context& context) : context_(context), domains_(context) {}
-
-  std::unique_ptr<QueuePair> connect(const SocketAddress& address,
-                                     const QueuePairOptions& options) override {
-    return std::make_unique<Connection>(context_, domains_, options, address, std::nullopt);
-  }
-
-  Result<std::unique_ptr<Listener>> listen(
-      const SocketAddress& address, const QueuePairOptions& options,
-      AcceptHandler<std::unique_ptr<QueuePair>> on_accept) override {
-    auto listener = std::make_unique<CmListener>(context_, domains_, options, std::move(on_accept));
-    if (const Result<> opened = listener->open(address); !opened) return opened.error();
-    return std::unique_ptr<Listener>(std::move(listener));
-  }
-
- private:
-  Context& context_;
-  Domains domains_;
-};
+Result<std::unique_ptr<Listener>> VerbsProvider::listen(const SocketAddress& address,
+                                                        AcceptHandler<Incoming> on_accept) {
+  auto listener = std::make_unique<CmListener>(*context_.loop, std::move(on_accept));
+  if (const Result<> opened = listener->open(address); !opened) return opened.error();
+  return std::unique_ptr<Listener>(std::move(listener));
+}
 
 }  // namespace
 

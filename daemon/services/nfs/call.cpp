@@ -35,9 +35,9 @@ Descriptor open_elevated(const Node& node, int flags) {
 File Call::open(const nfs_fh3& handle, Intent intent) {
   const std::optional<std::uint32_t> export_id = export_of(bytes_of(handle));
   if (!export_id) throw Failure(NFS3ERR_BADHANDLE);
-  const Export* const share = shared.exports.find(*export_id);
+  const Export* const share = exports->find(*export_id);
   if (share == nullptr) throw Failure(NFS3ERR_STALE);
-  shared.exports.admit(*share, request);
+  exports->admit(*share, request);
   const std::optional<FileId> id = share->tree.handles().decode(bytes_of(handle));
   if (!id) throw Failure(NFS3ERR_STALE);
   require(intent == Intent::kRead || !share->rules.read_only, NFS3ERR_ROFS);

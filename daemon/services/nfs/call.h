@@ -15,7 +15,7 @@ struct Shared {
   Shared(const config::Config& config, const Log& log)
       : exports(config, log), verifier(log), files(verifier) {}
 
-  Exports exports;
+  CurrentExports exports;
   WriteVerifier verifier;
   OpenFiles files;
   InodeLocks locks;
@@ -51,6 +51,7 @@ class Call {
 
   Shared& shared;
   Request& request;
+  std::shared_ptr<const Exports> exports = shared.exports.get();
 
  private:
   MutableBytes spare_;

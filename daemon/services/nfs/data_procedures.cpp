@@ -79,7 +79,7 @@ void read_data(Call& call, const READ3args& args, READ3res& results) {
 
 bool read_cached(Call& call, const READ3args& args, READ3res& results) {
   const std::optional<std::uint32_t> export_id = export_of(bytes_of(args.file));
-  const Export* const share = export_id ? call.shared.exports.find(*export_id) : nullptr;
+  const Export* const share = export_id ? call.exports->find(*export_id) : nullptr;
   if (share == nullptr || share->admits(call.request) != NFS3_OK) return false;
   const std::optional<FileId> id = share->tree.handles().decode(bytes_of(args.file));
   if (!id) return false;

@@ -3,12 +3,17 @@
 #include <fmt/format.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <sys/statvfs.h>
 
 namespace rdmarpc::nfsd {
 
-Export::Export(config::Export given, const State& state)
-    : rules(std::move(given)), tree(rules.path, state) {
-  real_path = tree.root().location();
+Export::Export(config::Export given, std::shared_ptr<Tree> opened)
+    : rules(std::move(given)), shared_tree(std::move(opened)) {}
+
+bool Export::is_replaced() const {
+  const Elevated elevated;
+  Descriptor now(open(rules.path.c_str(), O_PATH | O_CLOEXEC));
+  return now ? !Node(std::move(now)).same_as(tree.root()) : errno == ENOENT;
 }
 
 nfsstat3 Export::admits(const Request& request) const {
@@ -39,16 +44,19 @@ Identity Export::identity_of(const Request& request) const {
   return identity;
 }
 
-Exports::Exports(const config::Config& config, Log log) : log_(std::move(log)) {
-  if (access("/proc/self/fd", F_OK) != 0) throw std::runtime_error("exports need /proc mounted");
-  const State state = load_state(config.state_dir);
+Exports::Exports(const config::Config& config, const State& state, const Exports* before, Log log)
+    : log_(std::move(log)) {
   for (const config::Export& rules : config.exports) {
     try {
-      add(rules, state);
+      add(rules, state, before);
     } catch (const std::exception& error) {
       throw std::runtime_error(fmt::format("cannot export {:?}: {}", rules.path, error.what()));
     }
   }
+  warn_of_nesting();
+}
+
+void Exports::warn_of_nesting() const {
   for (const Export& inner : all_) {
     for (const Export& outer : all_) {
       if (&inner == &outer || inner.tree.root().device() != outer.tree.root().device() ||
@@ -61,23 +69,17 @@ Exports::Exports(const config::Config& config, Log log) : log_(std::move(log)) {
                        inner.rules.path, outer.rules.path));
     }
   }
-  if (state.is_exposed)
-    log_(LogLevel::kWarning,
-         "other users can read handle-key in the state directory, and so forge file handles");
-  if (can_switch_users() && !can_pass_permissions()) {
-    log_(LogLevel::kWarning,
-         "without CAP_DAC_OVERRIDE, handles can go stale, and an owner cannot write a file that is "
-         "read-only");
-  }
-  if (can_switch_users()) return;
-  log_(LogLevel::kWarning,
-       fmt::format("without CAP_SETUID and CAP_SETGID, every caller acts as this daemon's user "
-                   "(uid {}), whoever it says it is",
-                   geteuid()));
 }
 
-void Exports::add(const config::Export& rules, const State& state) {
-  const Export& added = all_.emplace_back(rules, state);
+void Exports::add(const config::Export& rules, const State& state, const Exports* before) {
+  if (before != nullptr) {
+    for (const Export& old : before->all_) {
+      if (old.rules.path != rules.path || old.is_replaced()) continue;
+      all_.emplace_back(rules, old.shared_tree);
+      return;
+    }
+  }
+  const Export& added = all_.emplace_back(rules, std::make_shared<Tree>(rules.path, state));
   const Node& root = added.tree.root();
   if (root.device() == state.directory.st_dev && root.inode() == state.directory.st_ino) {
     throw std::runtime_error("it is the state directory, which holds a secret");
@@ -86,6 +88,13 @@ void Exports::add(const config::Export& rules, const State& state) {
     throw std::runtime_error("its id in file handles is another export's; give it another path");
   }
   if (!root.try_descend(".") && errno == ENOSYS) throw std::runtime_error("it needs Linux 5.8");
+  if (struct statvfs disk{};
+      !rules.read_only && fstatvfs(root.fd(), &disk) == 0 && (disk.f_flag & ST_RDONLY) != 0) {
+    log_(LogLevel::kWarning,
+         fmt::format(
+             "{:?} is on a read-only mount; under systemd, it needs ReadWritePaths= and a restart",
+             rules.path));
+  }
   if (added.tree.sees_replacement()) return;
   log_(LogLevel::kWarning,
        fmt::format("the file system of {:?} gives no handles or birth times, so a new file can "
@@ -106,6 +115,31 @@ void Exports::admit(const Export& share, const Request& request) const {
                    status == NFS3ERR_PERM ? "the export needs a port below 1024"
                                           : "the address is not among its clients (--allow)"));
   throw Failure(status);
+}
+
+CurrentExports::CurrentExports(const config::Config& config, Log log)
+    : log_(std::move(log)), state_(load_state(config.state_dir)) {
+  if (access("/proc/self/fd", F_OK) != 0) throw std::runtime_error("exports need /proc mounted");
+  replace(config);
+  if (state_.is_exposed)
+    log_(LogLevel::kWarning,
+         "other users can read handle-key in the state directory, and so forge file handles");
+  if (can_switch_users() && !can_pass_permissions()) {
+    log_(LogLevel::kWarning,
+         "without CAP_DAC_OVERRIDE, handles can go stale, and an owner cannot write a file that is "
+         "read-only");
+  }
+  if (can_switch_users()) return;
+  log_(LogLevel::kWarning,
+       fmt::format("without CAP_SETUID and CAP_SETGID, every caller acts as this daemon's user "
+                   "(uid {}), whoever it says it is",
+                   geteuid()));
+}
+
+void CurrentExports::replace(const config::Config& config) {
+  auto next = std::make_shared<const Exports>(config, state_, get().get(), log_);
+  const std::scoped_lock lock(mutex_);
+  exports_.swap(next);
 }
 
 std::string host_of(const Request& request) {

@@ -26,15 +26,9 @@ std::optional<std::vector<std::string>> names_below(const std::filesystem::path&
   return names;
 }
 
-bool is_replaced(const Export& share) {
-  const Elevated elevated;
-  Descriptor now(open(share.rules.path.c_str(), O_PATH | O_CLOEXEC));
-  return now ? !Node(std::move(now)).same_as(share.tree.root()) : errno == ENOENT;
-}
-
 class MountService final : public mount_program_3_server {
  public:
-  MountService(const Exports& exports, Log log) : exports_(exports), log_(std::move(log)) {}
+  MountService(const CurrentExports& exports, Log log) : exports_(exports), log_(std::move(log)) {}
 
   void mountproc3_mnt(const dirpath3& path, Responder<mountres3> responder) override {
     mountres3 results{};
@@ -47,6 +41,7 @@ class MountService final : public mount_program_3_server {
       if (mounts_.size() < kMaxListedMounts) mounts_.emplace(host_of(responder.request()), path);
     } catch (const Failure& failure) {
       results.status = to_mountstat3(failure.status());
+      responder.request().count_as_error();
     }
     responder.reply(results);
   }
@@ -82,7 +77,8 @@ class MountService final : public mount_program_3_server {
     std::deque<exportnode3> nodes;
     std::deque<groupnode3> groups;
     exports3 head = nullptr;
-    for (const Export& share : exports_.all()) {
+    const auto exports = exports_.get();
+    for (const Export& share : exports->all()) {
       if (share.admits(responder.request()) == NFS3ERR_ACCES) continue;
       groupnode3* clients = nullptr;
       for (const config::Network& range : share.rules.clients) {
@@ -101,7 +97,7 @@ class MountService final : public mount_program_3_server {
   }
 
   [[nodiscard]] bool is_client(const Request& request) const {
-    return std::ranges::any_of(exports_.all(), [&](const Export& share) {
+    return std::ranges::any_of(exports_.get()->all(), [&](const Export& share) {
       return share.admits(request) != NFS3ERR_ACCES;
     });
   }
@@ -109,9 +105,10 @@ class MountService final : public mount_program_3_server {
   /// The nearest export above the path decides. From there, the caller walks as itself.
   Handle mount(const Request& request, const std::string& text) const {
     const std::filesystem::path path = std::filesystem::path(text).lexically_normal();
+    const auto exports = exports_.get();
     const Export* nearest = nullptr;
     std::vector<std::string> names;
-    for (const Export& share : exports_.all()) {
+    for (const Export& share : exports->all()) {
       for (const std::string& top : {share.rules.path, share.real_path}) {
         std::optional<std::vector<std::string>> below = names_below(top, path);
         if (!below || (nearest != nullptr && below->size() >= names.size())) continue;
@@ -127,12 +124,12 @@ class MountService final : public mount_program_3_server {
                              request.peer()));
       throw Failure(NFS3ERR_ACCES);
     }
-    exports_.admit(*nearest, request);
+    exports->admit(*nearest, request);
     act_as(nearest->identity_of(request));
     Tree& tree = nearest->tree;
-    if (is_replaced(*nearest)) {
+    if (nearest->is_replaced()) {
       log_(LogLevel::kError,
-           fmt::format("{:?} is no longer the directory that was exported; restart the daemon",
+           fmt::format("{:?} is no longer the directory that was exported; reload the daemon",
                        nearest->rules.path));
       throw Failure(NFS3ERR_NOENT);
     }
@@ -144,7 +141,7 @@ class MountService final : public mount_program_3_server {
     return tree.handle_of(node ? *node : tree.root());
   }
 
-  const Exports& exports_;
+  const CurrentExports& exports_;
   Log log_;
   std::mutex mutex_;
   std::set<std::pair<std::string, std::string>> mounts_;  ///< Hosts and paths.
@@ -152,7 +149,7 @@ class MountService final : public mount_program_3_server {
 
 }  // namespace
 
-std::shared_ptr<void> add_mount_service(Server& server, const Exports& exports, Log log) {
+std::shared_ptr<void> add_mount_service(Server& server, const CurrentExports& exports, Log log) {
   auto service = std::make_shared<MountService>(exports, std::move(log));
   service->add_to(server, RunOn::kWorker);
   return service;

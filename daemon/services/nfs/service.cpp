@@ -106,6 +106,7 @@ class NfsService final : public nfs_program_3_server {
     } catch (const Failure& failure) {
       std::memset(&results, 0, sizeof results);
       results.status = failure.status();
+      responder.request().count_as_error();
     }
     responder.reply(results);
   }
@@ -146,5 +147,7 @@ Service::Service(Server& server, const config::Config& config)
 }
 
 Service::~Service() = default;
+
+void Service::reload(const config::Config& config) { parts_->shared.exports.replace(config); }
 
 }  // namespace rdmarpc::nfsd

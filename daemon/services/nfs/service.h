@@ -18,6 +18,9 @@ class Service {
   Service& operator=(const Service&) = delete;
   ~Service();
 
+  /// Takes the exports of `config`. Throws std::runtime_error, and then changes nothing.
+  void reload(const config::Config& config);
+
  private:
   struct Parts;
   std::unique_ptr<Parts> parts_;

@@ -53,6 +53,9 @@ class RDMARPC_API Request {
   /// Runs `action`, on any thread, when the memory given to results() is no longer needed.
   void on_release(UniqueFunction<void()> action);
 
+  /// Makes statistics count this call as an error, though it gets results.
+  void count_as_error();
+
   /// Sends results(); or GARBAGE_ARGS if args() has failed.
   void reply() &&;
   /// For kProgUnavail, kProcUnavail, kGarbageArgs and kSystemErr.

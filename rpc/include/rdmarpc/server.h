@@ -9,6 +9,7 @@
 #include <rdmarpc/event_loop.h>
 #include <rdmarpc/registration.h>
 #include <rdmarpc/request.h>
+#include <rdmarpc/server_status.h>
 
 namespace rdmarpc {
 
@@ -39,11 +40,20 @@ struct ServerOptions {
   /// How long its own thread spins after the last event before it sleeps.
   std::chrono::microseconds poll_time{};
 
-  /// The most threads for RunOn::kWorker: at least 1. They start when they are needed.
+  /// The loops that connections are spread over: 1 to 256. All but the first are threads of the
+  /// server's own. One address's connections share a loop, and each has its part of the memory.
+  /// With more than 1, a handler runs on several loops at once, RunOn::kInOrder is refused, and
+  /// code on a loop may use only this server's stop(), logger() and register_memory().
+  std::uint32_t threads = 1;
+  /// Each loop's most threads for RunOn::kWorker: at least 1. They start when they are needed.
   std::uint32_t workers = 8;
 
   /// The calls that each connection may have in flight: 1 to 4,096.
   std::uint32_t credits = 128;
+  /// The most RDMA Reads outstanding on each connection (ORD): up to 254.
+  std::uint32_t read_depth = 128;
+  /// The largest Send: a multiple of 1,024, up to 256 KiB.
+  std::uint32_t inline_bytes = 4096;
   /// The largest call: up to 1 GiB.
   std::uint32_t max_call_bytes = 17 << 20;
   /// The budget for all calls: 5/8 for their bulk data, beyond which they wait; 2/8 for their
@@ -59,8 +69,11 @@ struct ServerOptions {
   /// How long a new connection may take to set itself up.
   std::chrono::nanoseconds handshake_timeout = std::chrono::seconds(10);
 
-  /// The library prints nothing itself. This runs on the loop's thread. Of each level but kDebug,
-  /// it gets at most 20 messages in 10 seconds, and then the number that were left out.
+  /// Whether statistics have latencies and waiting times, which takes a few clock readings a call.
+  bool measures_time = false;
+
+  /// The library prints nothing itself. This runs on the first loop's thread. Of each level but
+  /// kDebug, it gets at most 20 messages in 10 seconds, and then the number that were left out.
   std::function<void(LogLevel, std::string_view)> log{};
 };
 
@@ -75,20 +88,6 @@ struct ProcedureOptions {
   /// Tells from the arguments how much the handler will allocate for its reply. On tcp://, where no
   /// chunk says so, the call waits until the budget has that.
   UniqueFunction<std::uint64_t(XdrReader)> reply_bytes{};
-};
-
-/// A plain value.
-struct ServerStatistics {
-  std::uint64_t calls = 0;
-  std::uint64_t connections = 0;
-  std::uint64_t calls_in_progress = 0;
-  /// These three add up to what is used of ServerOptions::memory_bytes.
-  std::uint64_t memory_bytes = 0;
-  std::uint64_t inline_bytes = 0;
-  std::uint64_t reply_cache_bytes = 0;
-  std::uint64_t reply_cache_hits = 0;
-  std::uint64_t connections_refused = 0;
-  TransportCounters transport{};
 };
 
 /// Serves every program that is added to it on every listener.
@@ -119,11 +118,16 @@ class RDMARPC_API Server {
   /// A listener whose RDMA device is removed comes back with it.
   Result<std::string> listen(std::string_view url, IfNoDevice missing = IfNoDevice::kFail);
 
+  /// Takes the limits of `options`: all but loop, poll_time, threads and log. Connections that are
+  /// open keep their sizes, depth and timeout, and never get more credits than they began with.
+  /// Throws std::invalid_argument, and then changes nothing.
+  void update(const ServerOptions& options);
   /// Caps the grant of every connection, from its next reply on. At least 1.
   void limit_credits(std::uint32_t credits);
-  /// Stops listening, gives the calls in progress up to `grace` to finish, closes every connection,
-  /// and waits for running handlers. On the loop's thread, inside a handler or callback, it only
-  /// closes, and does so after that has returned. On a worker it does not wait for other handlers.
+  /// Stops listening, gives the calls in progress up to `grace` to finish and starts no other,
+  /// closes every connection, and waits for running handlers. On the loop's thread, inside a
+  /// handler or callback, it only closes, and does so after that has returned. On a worker it does
+  /// not wait for other handlers.
   void stop(std::chrono::nanoseconds grace = {});
 
   /// For services: leads to ServerOptions::log, within its limit. The result is for any thread,
@@ -131,7 +135,13 @@ class RDMARPC_API Server {
   [[nodiscard]] std::function<void(LogLevel, std::string_view)> logger() const;
   /// For the memory of bulk results. It must be writable.
   [[nodiscard]] Registration register_memory(MutableBytes memory);
+  /// These ask every loop, and no worker.
   [[nodiscard]] ServerStatistics statistics() const;
+  [[nodiscard]] std::vector<ProcedureStatistics> procedures() const;
+  [[nodiscard]] std::vector<ConnectionStatus> connections() const;
+  [[nodiscard]] std::vector<ListenerStatus> listeners() const;
+  /// Closes one connection. False if there is none with this id.
+  bool drop(std::uint64_t connection_id);
 
  private:
   std::shared_ptr<detail::ServerCore> core_;

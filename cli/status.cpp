@@ -1,0 +1,92 @@
+#include "cli/status.h"
+
+#include <fmt/format.h>
+
+#include "cli/admin_client.h"
+#include "cli/command.h"
+
+namespace rdmarpc::cli {
+namespace {
+
+using Report = nlohmann::ordered_json;
+using Row = std::vector<std::string>;
+
+std::string text_at(const Report& object, const char* key) {
+  const Report value = object.value(key, Report());
+  return value.is_string() ? value.get<std::string>() : value.is_null() ? "-" : value.dump();
+}
+
+std::string size_at(const Report& object, const char* key) { return human_bytes(object.at(key)); }
+
+std::string oldest_call(const Report& connection) {
+  if (!connection.at("established")) return "(being set up)";
+  const Report& call = connection.at("oldest_call");
+  if (call.is_null()) return "-";
+  std::string cause = call.at("waiting_for");
+  std::ranges::replace(cause, '_', ' ');
+  return fmt::format("{} for {:.1f} s, waiting for {}",
+                     call.at("procedure").is_null() ? "a call" : text_at(call, "procedure"),
+                     call.at("age_s").get<double>(), cause);
+}
+
+Row row_of(const Report& connection) {
+  std::string provider = text_at(connection, "provider");
+  if (connection.contains("device")) provider += " " + text_at(connection, "device");
+  if (connection.value("crc", false)) provider += " crc";
+  if (connection.value("remote_invalidation", false)) provider += " inv";
+  const bool is_rdma = connection.contains("read_depth");
+  const auto pair = [&](const char* first, const char* second) {
+    return is_rdma ? text_at(connection, first) + "/" + text_at(connection, second) : "-";
+  };
+  return {text_at(connection, "id"),
+          text_at(connection, "peer"),
+          provider,
+          pair("inline_call_bytes", "inline_reply_bytes"),
+          text_at(connection, "grant"),
+          text_at(connection, "calls_in_flight"),
+          pair("reads_outstanding", "read_depth"),
+          text_at(connection, "reads_queued"),
+          text_at(connection, "free_send_slots"),
+          size_at(connection, "buffer_bytes"),
+          oldest_call(connection)};
+}
+
+void print_table(const std::vector<Row>& rows) {
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i + 1 < row.size(); ++i) fmt::print("{:<{}}  ", row[i], widths[i]);
+    fmt::print("{}\n", row.back());
+  }
+}
+
+}  // namespace
+
+void status(const StatusOptions& options) {
+  const Report report = ask_daemon(
+      options.admin_socket.empty() ? find_admin_socket() : options.admin_socket,
+      options.drop ? fmt::format("drop {}", *options.drop) : "status", options.timeout_s);
+  if (options.json) return fmt::print("{}\n", report.dump());
+  if (options.drop) return fmt::print("Connection {} was dropped.\n", *options.drop);
+
+  const Report& memory = report.at("memory");
+  fmt::print("rdmarpcd {}, process {}, {} calls so far\n", text_at(report, "version"),
+             text_at(report, "pid"), text_at(report, "calls"));
+  fmt::print("Memory: {} bulk, {} inline and {} in the reply cache, of {}\n",
+             size_at(memory, "bulk_bytes"), size_at(memory, "inline_bytes"),
+             size_at(memory, "reply_cache_bytes"), size_at(memory, "limit_bytes"));
+  for (const Report& listener : report.at("listeners")) {
+    fmt::print("{} {}\n", listener.at("has_device") ? "Listening on" : "Waiting for a device for",
+               text_at(listener, "url"));
+  }
+  if (report.at("connections").empty()) return fmt::print("No connections.\n");
+  std::vector<Row> rows{{"ID", "PEER", "PROVIDER", "INLINE", "GRANT", "CALLS", "READS", "QUEUED",
+                         "SLOTS", "BUFFERS", "OLDEST CALL"}};
+  for (const Report& connection : report.at("connections")) rows.push_back(row_of(connection));
+  fmt::print("\n");
+  print_table(rows);
+}
+
+}  // namespace rdmarpc::cli

@@ -1,0 +1,169 @@
+#include "daemon/daemon.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include <future>
+#include <ranges>
+
+#include "config/paths.h"
+#include "daemon/listeners.h"
+#include "daemon/log.h"
+#include "daemon/metrics.h"
+#include "daemon/status.h"
+
+namespace rdmarpc {
+namespace {
+
+using config::Config;
+
+/// Beyond the stop timeout: for handlers that are running, and then for flushing open files.
+constexpr std::chrono::seconds kHandlerPatience{2};
+constexpr std::chrono::seconds kFlushPatience{30};
+
+/// More than one connection has credits, so that its calls on a slow disk never hold up its others.
+/// They start only when they are needed.
+std::uint32_t worker_limit(const Config& config) {
+  if (config.workers > 0) return config.workers;
+  std::uint32_t credits = std::max(config.credits, 128U);
+  for (const std::string& url : config.listen) {
+    credits = std::max(credits, proto::parse_url(url).value().tuning.credits.value_or(0));
+  }
+  return 2 * credits;
+}
+
+/// Connections must leave descriptors for the files that calls open.
+std::uint32_t connection_limit(const Config& config) {
+  constexpr rlim_t kForFiles = 2048;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlim_t room = limit.rlim_cur - std::min(limit.rlim_cur / 2, kForFiles);
+  if (config.exports.empty() || room >= config.max_connections) return config.max_connections;
+  spdlog::info("the limit of {} descriptors allows {} connections", limit.rlim_cur, room);
+  return static_cast<std::uint32_t>(room);
+}
+
+ServerOptions options_for(const Config& config) {
+  return {.poll_time = config.poll_time,
+          .threads = config.threads,
+          .workers = worker_limit(config),
+          .credits = config.credits,
+          .read_depth = config.read_depth,
+          .inline_bytes = static_cast<std::uint32_t>(config.inline_bytes),
+          .max_call_bytes = static_cast<std::uint32_t>(config.max_call_bytes),
+          .memory_bytes = config.memory_bytes,
+          .max_connections = connection_limit(config),
+          .max_connections_per_address = config.max_connections_per_address,
+          .reply_cache_time = config.reply_cache_time,
+          .peer_timeout = config.peer_timeout,
+          .handshake_timeout = config.handshake_timeout,
+          .measures_time = !config.metrics.empty(),
+          .log = forward_log};
+}
+
+/// Puts back the values that only a start can change, and returns the keys of those that differed.
+std::vector<std::string_view> keep_fixed(const Config& running, Config& next) {
+  std::vector<std::string_view> keys;
+  const auto keep = [&](std::string_view key, auto Config::* value) {
+    if (std::exchange(next.*value, running.*value) != running.*value) keys.push_back(key);
+  };
+  keep("listen", &Config::listen);
+  keep("wait_for_device", &Config::wait_for_device);
+  keep("threads", &Config::threads);
+  keep("poll", &Config::poll_time);
+  keep("state_dir", &Config::state_dir);
+  keep("admin_socket", &Config::admin_socket);
+  keep("rpcbind", &Config::rpcbind);
+  keep("metrics.listen", &Config::metrics);
+  return keys;
+}
+
+void announce_exports(const Config& config, const std::vector<std::string>& listeners) {
+  for (const config::Export& share : config.exports) {
+    spdlog::info("exporting {:?}{} to {}; mount it with one of:", share.path,
+                 share.read_only ? " read-only" : "",
+                 fmt::join(share.clients | std::views::transform(&config::Network::text), ", "));
+    for (const std::string& command : mount_commands(listeners, share.path)) {
+      spdlog::info("  {}", command);
+    }
+    if (const std::string_view why = why_unreachable(listeners, share); !why.empty()) {
+      spdlog::warn("{:?}: {}", share.path, why);
+    }
+  }
+}
+
+}  // namespace
+
+Daemon::Daemon(Config config) : config_(std::move(config)), server_(options_for(config_)) {
+  test_service_ = services::make_test_service(server_);
+  if (!config_.exports.empty()) nfs_.emplace(server_, config_);
+  open_listeners(server_, config_);
+  reach_exports(config_);
+  open_admin_socket();
+  if (!config_.metrics.empty()) metrics_ = serve_metrics(server_, config_.metrics);
+  for (const std::string& url : urls_of(server_)) spdlog::info("listening on {}", url);
+  announce_exports(config_, urls_of(server_));
+  spdlog::info("ready");
+  supervision_ = std::make_unique<Supervision>(server_, config_.wait_for_device);
+}
+
+void Daemon::reach_exports(const Config& config) {
+  if (config.exports.empty()) return;
+  open_mount_listeners(server_);
+  if (config.rpcbind && !registered_) registered_.emplace(urls_of(server_));
+}
+
+void Daemon::open_admin_socket() {
+  const bool chosen = !config_.admin_socket.empty();
+  const std::string path = chosen ? config_.admin_socket : config::default_admin_socket();
+  try {
+    if (path.empty()) throw std::runtime_error("HOME is not set");
+    admin_.emplace(path, [this](const std::string& request) {
+      return answer_admin(server_, memory_limit_, request);
+    });
+  } catch (const std::exception& error) {
+    const std::string why =
+        fmt::format("cannot open the admin socket {:?}: {}", path, error.what());
+    if (chosen) throw std::runtime_error(why);
+    spdlog::warn("{}; 'rdmarpc status' needs --admin-socket here", why);
+  }
+}
+
+void Daemon::reload(const std::function<Config()>& load) try {
+  Supervision::reloading();
+  Config next = load();
+  const std::vector<std::string_view> fixed = keep_fixed(config_, next);
+  config::complete(next, {});
+  reach_exports(next);
+  if (nfs_) {
+    nfs_->reload(next);
+  } else if (!next.exports.empty()) {
+    nfs_.emplace(server_, next);
+  }
+  server_.update(options_for(next));
+  memory_limit_ = next.memory_bytes;
+  config_ = std::move(next);
+  spdlog::set_level(spdlog::level::from_str(config_.log_level));
+  if (!fixed.empty()) spdlog::warn("these changes need a restart: {}", fmt::join(fixed, ", "));
+  announce_exports(config_, urls_of(server_));
+  spdlog::info("reloaded");
+  supervision_->reloaded(true);
+} catch (const std::exception& error) {
+  spdlog::error("the configuration stays as it was: {}", error.what());
+  supervision_->reloaded(false);
+}
+
+void Daemon::stop() {
+  Supervision::stopping(config_.stop_timeout + kHandlerPatience + kFlushPatience);
+  const std::future<void> stopped =
+      std::async(std::launch::async, [&] { server_.stop(config_.stop_timeout); });
+  if (stopped.wait_for(config_.stop_timeout + kHandlerPatience) != std::future_status::ready) {
+    spdlog::error("a call is still stuck, perhaps on a disk; stopping without it");
+    std::_Exit(1);
+  }
+  const ServerStatistics totals = server_.statistics();
+  spdlog::info("stopped after {} calls, {} of them answered from the reply cache", totals.calls,
+               totals.reply_cache_hits);
+}
+
+}  // namespace rdmarpc

@@ -1,0 +1,27 @@
+#include "daemon/log.h"
+
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/sinks/systemd_sink.h>
+#include <spdlog/spdlog.h>
+#include <sys/stat.h>
+
+namespace rdmarpc {
+
+void open_log() {
+  // A child of another service inherits the variable, and may have another standard error.
+  const char* const journal = secure_getenv("JOURNAL_STREAM");
+  if (struct stat own{}; journal != nullptr && fstat(STDERR_FILENO, &own) == 0 &&
+                         fmt::format("{}:{}", own.st_dev, own.st_ino) == journal) {
+    return spdlog::set_default_logger(spdlog::systemd_logger_mt("rdmarpcd"));
+  }
+  spdlog::set_default_logger(spdlog::stderr_color_mt("rdmarpcd"));
+  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$: %v");
+}
+
+void forward_log(LogLevel level, std::string_view message) {
+  constexpr std::array kLevels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
+                               spdlog::level::err};
+  spdlog::log(kLevels.at(static_cast<std::size_t>(level)), "{}", message);
+}
+
+}  // namespace rdmarpc

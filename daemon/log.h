@@ -1,0 +1,12 @@
+#pragma once
+
+#include <rdmarpc/server.h>
+
+namespace rdmarpc {
+
+/// Sends spdlog's messages to the journal if standard error leads there, and else to standard
+/// error.
+void open_log();
+void forward_log(LogLevel level, std::string_view message);
+
+}  // namespace rdmarpc
