@@ -46,7 +46,7 @@ std::string check_metrics(const std::string& address) {
   const Result<proto::Url> parsed = proto::parse_url("tcp://" + address);
   const bool valid =
       parsed && address.find('?') == std::string::npos && Network::parse(parsed->host);
-  return valid ? "" : R"(must be an address and a port, as in "127.0.0.1:9549" or "[::1]:9549")";
+  return valid ? "" : R"(must be an address and a port, as in "127.0.0.1:9549")";
 }
 
 std::string add_export(Config& config, Export share) {

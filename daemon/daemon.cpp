@@ -3,7 +3,7 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
-#include <future>
+#include <csignal>
 #include <ranges>
 
 #include "config/paths.h"
@@ -155,12 +155,15 @@ void Daemon::reload(const std::function<Config()>& load) try {
 
 void Daemon::stop() {
   Supervision::stopping(config_.stop_timeout + kHandlerPatience + kFlushPatience);
-  const std::future<void> stopped =
-      std::async(std::launch::async, [&] { server_.stop(config_.stop_timeout); });
-  if (stopped.wait_for(config_.stop_timeout + kHandlerPatience) != std::future_status::ready) {
-    spdlog::error("a call is still stuck, perhaps on a disk; stopping without it");
+  // A signal, because a daemon that is short of memory can start no thread.
+  std::ignore = std::signal(SIGALRM, [](int /*unused*/) {
+    log_from_signal("a call is still stuck, perhaps on a disk; stopping without it\n");
     std::_Exit(1);
-  }
+  });
+  alarm(static_cast<unsigned>(
+      std::chrono::ceil<std::chrono::seconds>(config_.stop_timeout + kHandlerPatience).count()));
+  server_.stop(config_.stop_timeout);
+  alarm(0);
   const ServerStatistics totals = server_.statistics();
   spdlog::info("stopped after {} calls, {} of them answered from the reply cache", totals.calls,
                totals.reply_cache_hits);

@@ -8,5 +8,7 @@ namespace rdmarpc {
 /// error.
 void open_log();
 void forward_log(LogLevel level, std::string_view message);
+/// An error, as one whole line.
+void log_from_signal(std::string_view line);
 
 }  // namespace rdmarpc

@@ -146,7 +146,10 @@ std::shared_ptr<void> serve_metrics(const Server& server, const std::string& add
   return endpoint;
 } catch (const std::exception&) {
   throw std::runtime_error(fmt::format(
-      "cannot serve metrics on {}: the port is taken, or the address is not this host's", address));
+      "cannot serve metrics on {}: the port is taken, or the address is not this host's{}", address,
+      address.starts_with('[')
+          ? ", or the civetweb library is built without IPv6, as Debian 12's is"
+          : ""));
 }
 
 }  // namespace rdmarpc

@@ -5,7 +5,7 @@ cd "$scratch"
 mkdir -m 777 export
 chmod 755 .
 configure() {
-  printf '%s\n' 'listen = ["iwarp://[::1]:0", "tcp://127.0.0.1:0"]' 'metrics.listen = "[::1]:0"' \
+  printf '%s\n' 'listen = ["iwarp://[::1]:0", "tcp://127.0.0.1:0"]' 'metrics.listen = "127.0.0.1:0"' \
     "state_dir = '$scratch/state'" "$@" >config
 }
 has_reloads() { [[ $(grep -cE 'reloaded|stays as it was' "$log") == "$1" ]]; }
@@ -59,7 +59,7 @@ expect 0 'debug: .*connected' cat "$log"
 share=('[[export]]' "path = '$scratch/export'")
 reload "${share[@]}" 'clients = ["::1"]'
 rdmarpc cp config "$url$scratch/export"
-expect 1 'Permission denied' rdmarpc ls "$tcp$scratch/export"
+expect 1 'no export for this client' rdmarpc ls "$tcp$scratch/export"
 reload 'credits = 5' "${share[@]}" 'read_only = 1'
 expect 0 'error: the configuration stays as it was: config:7: "export.read_only"' cat "$log"
 reload 'credits = 5' '[[export]]' "path = '$scratch/state'"
@@ -68,7 +68,7 @@ rdmarpc cp config "$url$scratch/export"
 reload "${share[@]}" 'read_only = true'
 expect 1 'Read-only' rdmarpc cp config "$url$scratch/export/other"
 reload 'limits.connections = 1'
-expect 1 'Permission denied' rdmarpc ls "$url$scratch/export"
+expect 1 'no export for this client' rdmarpc ls "$url$scratch/export"
 scrape
 promtool check metrics <metrics
 expect 0 'call_errors_total.program="nfs",procedure="create". 1$' cat metrics
