@@ -3,7 +3,7 @@ target_link_libraries(rdmarpc_load PUBLIC rdmarpc_rpc rdmarpc_test_program)
 
 add_executable(rdmarpc_cli
   admin_client.cpp bench.cpp command.cpp cp.cpp doctor.cpp download.cpp echo.cpp files.cpp ls.cpp
-  main.cpp ping.cpp progress_bar.cpp remote.cpp remote_file.cpp status.cpp upload.cpp)
+  main.cpp ping.cpp progress_bar.cpp reload.cpp remote.cpp remote_file.cpp status.cpp upload.cpp)
 set_target_properties(rdmarpc_cli PROPERTIES OUTPUT_NAME rdmarpc)
 target_compile_definitions(rdmarpc_cli PRIVATE RDMARPC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rdmarpc_cli PRIVATE

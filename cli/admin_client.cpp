@@ -27,16 +27,17 @@ Failure cannot_ask(const std::string& path) {
                                       : "start rdmarpcd, or give its --admin-socket")};
 }
 
-}  // namespace
-
 std::string find_admin_socket() {
   const std::string own = config::default_admin_socket();
   std::error_code absent;
   return std::filesystem::is_socket(own, absent) ? own : config::kSystemAdminSocket;
 }
 
-nlohmann::ordered_json ask_daemon(const std::string& socket_path, const std::string& request,
+}  // namespace
+
+nlohmann::ordered_json ask_daemon(std::string socket_path, const std::string& request,
                                   double timeout_s) {
+  if (socket_path.empty()) socket_path = find_admin_socket();
   const sockaddr_un address = config::admin_address(socket_path);
   const transport::Descriptor daemon(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const timeval patience{std::lround(std::ceil(timeout_s)), 0};

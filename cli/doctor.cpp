@@ -103,13 +103,33 @@ void check_locked_memory(Findings& out) {
                        "again; in a unit, LimitMEMLOCK=infinity"});
 }
 
+void check_work(const nlohmann::ordered_json& report, Findings& out) {
+  constexpr double kStuckSeconds = 10;
+  double oldest = 0;
+  for (const auto& [list, key] :
+       {std::pair("connections", "oldest_call"), std::pair("orphans", "call")}) {
+    for (const auto& each : report.at(list)) {
+      if (!each.at(key).is_null())
+        oldest = std::max(oldest, each.at(key).at("age_s").get<double>());
+    }
+  }
+  if (oldest >= kStuckSeconds)
+    out.push_back({"problem", "daemon", fmt::format("a call is {:.0f} s old", oldest),
+                   "'rdmarpc status' says what it waits for"});
+  if (const auto& refusal = report.at("reloads").at("refusal"); !refusal.is_null()) {
+    out.push_back({"problem", "daemon",
+                   "its last reload was refused: " + refusal.get<std::string>(),
+                   "mend that, and run: rdmarpc reload"});
+  }
+}
+
 void check_daemon(const DoctorOptions& options, Findings& out) try {
-  const auto report = ask_daemon(
-      options.admin_socket.empty() ? find_admin_socket() : options.admin_socket, "status", 5);
+  const auto report = ask_daemon(options.admin_socket, "status", 5);
   out.push_back(
       {"ok", "daemon",
        fmt::format("rdmarpcd {} answers, and has {} connections",
                    report.at("version").get<std::string>(), report.at("connections").size())});
+  check_work(report, out);
   bool uses_device = false;
   for (const auto& listener : report.at("listeners")) {
     const std::string url = listener.at("url");
@@ -129,10 +149,10 @@ void check_daemon(const DoctorOptions& options, Findings& out) try {
   }
 } catch (const Failure& failure) {
   const bool stuck = failure.code() == ExitCode::kTimedOut;
-  out.push_back({stuck || !options.admin_socket.empty() ? "problem" : "note", "daemon",
-                 failure.what(),
-                 stuck ? "sudo systemctl restart rdmarpcd"
-                       : "a client needs none; see 'systemctl status rdmarpcd'"});
+  out.push_back(
+      {stuck || !options.admin_socket.empty() ? "problem" : "note", "daemon", failure.what(),
+       stuck ? "sudo systemctl restart rdmarpcd"
+             : "to serve from this host: sudo systemctl start rdmarpcd && sudo rdmarpc doctor"});
 }
 
 }  // namespace

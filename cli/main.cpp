@@ -7,6 +7,7 @@
 #include "cli/echo.h"
 #include "cli/ls.h"
 #include "cli/ping.h"
+#include "cli/reload.h"
 #include "cli/status.h"
 
 namespace rdmarpc::cli {
@@ -122,6 +123,14 @@ void add_status(CLI::App& app, StatusOptions& options) {
   command.callback([&] { status(options); });
 }
 
+void add_reload(CLI::App& app, ReloadOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("reload", "Make the local daemon read its configuration again");
+  add_admin_socket(command, options.admin_socket);
+  add_timeout(command, options.timeout_s);
+  command.callback([&] { reload(options); });
+}
+
 void add_doctor(CLI::App& app, DoctorOptions& options) {
   CLI::App& command =
       *app.add_subcommand("doctor", "Check this machine's RDMA set-up and its daemon");
@@ -140,6 +149,7 @@ ExitCode run(int argc, char** argv) {
   CpOptions cp_options;
   LsOptions ls_options;
   StatusOptions status_options;
+  ReloadOptions reload_options;
   DoctorOptions doctor_options;
   add_ls(app, ls_options);
   add_cp(app, cp_options);
@@ -147,6 +157,7 @@ ExitCode run(int argc, char** argv) {
   add_echo(app, echo_options);
   add_bench(app, bench_options);
   add_status(app, status_options);
+  add_reload(app, reload_options);
   add_doctor(app, doctor_options);
   try {
     app.parse(argc, argv);

@@ -18,9 +18,7 @@ std::string text_at(const Report& object, const char* key) {
 
 std::string size_at(const Report& object, const char* key) { return human_bytes(object.at(key)); }
 
-std::string oldest_call(const Report& connection) {
-  if (!connection.at("established")) return "(being set up)";
-  const Report& call = connection.at("oldest_call");
+std::string call_text(const Report& call) {
   if (call.is_null()) return "-";
   std::string cause = call.at("waiting_for");
   std::ranges::replace(cause, '_', ' ');
@@ -38,17 +36,18 @@ Row row_of(const Report& connection) {
   const auto pair = [&](const char* first, const char* second) {
     return is_rdma ? text_at(connection, first) + "/" + text_at(connection, second) : "-";
   };
-  return {text_at(connection, "id"),
-          text_at(connection, "peer"),
-          provider,
-          pair("inline_call_bytes", "inline_reply_bytes"),
-          text_at(connection, "grant"),
-          text_at(connection, "calls_in_flight"),
-          pair("reads_outstanding", "read_depth"),
-          text_at(connection, "reads_queued"),
-          text_at(connection, "free_send_slots"),
-          size_at(connection, "buffer_bytes"),
-          oldest_call(connection)};
+  return {
+      text_at(connection, "id"),
+      text_at(connection, "peer"),
+      provider,
+      pair("inline_call_bytes", "inline_reply_bytes"),
+      text_at(connection, "grant"),
+      text_at(connection, "calls_in_flight"),
+      pair("reads_outstanding", "read_depth"),
+      text_at(connection, "reads_queued"),
+      text_at(connection, "free_send_slots"),
+      size_at(connection, "buffer_bytes"),
+      connection.at("established") ? call_text(connection.at("oldest_call")) : "(being set up)"};
 }
 
 void print_table(const std::vector<Row>& rows) {
@@ -65,9 +64,9 @@ void print_table(const std::vector<Row>& rows) {
 }  // namespace
 
 void status(const StatusOptions& options) {
-  const Report report = ask_daemon(
-      options.admin_socket.empty() ? find_admin_socket() : options.admin_socket,
-      options.drop ? fmt::format("drop {}", *options.drop) : "status", options.timeout_s);
+  const Report report = ask_daemon(options.admin_socket,
+                                   options.drop ? fmt::format("drop {}", *options.drop) : "status",
+                                   options.timeout_s);
   if (options.json) return fmt::print("{}\n", report.dump());
   if (options.drop) return fmt::print("Connection {} was dropped.\n", *options.drop);
 
@@ -80,6 +79,13 @@ void status(const StatusOptions& options) {
   for (const Report& listener : report.at("listeners")) {
     fmt::print("{} {}\n", listener.at("has_device") ? "Listening on" : "Waiting for a device for",
                text_at(listener, "url"));
+  }
+  if (const Report& reloads = report.at("reloads"); !reloads.at("refusal").is_null()) {
+    fmt::print("The last reload was refused: {}\n", text_at(reloads, "refusal"));
+  }
+  for (const Report& orphan : report.at("orphans")) {
+    fmt::print("Still running, though {} has gone: {}\n", text_at(orphan, "peer"),
+               call_text(orphan.at("call")));
   }
   if (report.at("connections").empty()) return fmt::print("No connections.\n");
   std::vector<Row> rows{{"ID", "PEER", "PROVIDER", "INLINE", "GRANT", "CALLS", "READS", "QUEUED",

@@ -1,5 +1,6 @@
-// What the daemon and "rdmarpc status" agree on. A request is one line, "status" or "drop ID". The
-// answer is one JSON object, which has "error" if the request failed, and then the socket closes.
+// What the daemon and "rdmarpc status" agree on. A request is one line, "status", "reload" or "drop
+// ID". The answer is one JSON object, which has "error" if the request failed, and then the socket
+// closes.
 #pragma once
 
 #include <sys/socket.h>

@@ -1,6 +1,9 @@
 #include "config/config.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -58,6 +61,8 @@ std::string add_export(Config& config, Export share) {
   const fs::path given = fs::absolute(share.path, error);
   if (!error && !fs::is_directory(given, error) && !error) return refuse("it is not a directory");
   if (error) return refuse(error.message());
+  if (faccessat(AT_FDCWD, given.c_str(), R_OK | X_OK, AT_EACCESS) != 0)
+    return refuse(std::system_category().message(errno));
   // After a symbolic link, ".." does not lead where its spelling says.
   fs::path path = given.lexically_normal();
   if (!fs::equivalent(path, given, error)) path = fs::canonical(given);
@@ -107,7 +112,21 @@ void complete(Config& config, const Places& places) {
            fmt::format("can be at most limits.connections, which is {}", config.max_connections));
   }
   if (config.state_dir.empty()) config.state_dir = default_state_dir();
+  if (config.admin_socket.size() >= sizeof(sockaddr_un::sun_path))
+    refuse("admin_socket", "a socket's path may have 107 bytes");
   if (config.exports.empty()) return;
+  const auto takes_mount_port = [](const std::string& url) {
+    return url.starts_with("iwarp:") && proto::parse_url(url).value().port == kMountPort;
+  };
+  if (std::ranges::any_of(config.listen, takes_mount_port) &&
+      std::ranges::none_of(config.listen,
+                           [](const std::string& url) { return url.starts_with("tcp:"); })) {
+    refuse("listen", "MOUNT needs port 20048, unless there is a tcp:// listener");
+  }
+  for (std::error_code absent; const Export& share : config.exports) {
+    if (fs::equivalent(share.path, config.state_dir, absent))
+      refuse("state_dir", "it is exported, but the state directory holds a secret");
+  }
   if (config.state_dir.empty()) refuse("state_dir", "HOME is not set, so exports need --state-dir");
   if (std::error_code absent;
       fs::exists(config.state_dir, absent) && !fs::is_directory(config.state_dir, absent)) {

@@ -11,6 +11,7 @@
 
 namespace rdmarpc::config {
 
+inline constexpr std::uint16_t kMountPort = 20048;
 inline constexpr std::uint32_t kNobody = 65534;
 inline constexpr std::chrono::microseconds kMaxPollTime = std::chrono::seconds(10);
 inline constexpr std::uint64_t kLeastMemoryBytes = std::uint64_t{16} << 20;

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 
 #include "config/config.h"
 #include "config/section.h"
@@ -102,13 +103,23 @@ void read_top(Section top, Config& config) {
 
 }  // namespace
 
-Places read_file(const std::string& path, Config& config) try {
+Places read_file(const std::string& path, Config& config) {
+  const std::string text = text_of(path);
   Places places;
-  read_top({toml::parse(text_of(path), path), "", places}, config);
+  try {
+    read_top({toml::parse(text, path), "", places}, config);
+  } catch (const toml::parse_error& error) {
+    std::istringstream lines(text);
+    std::string line;
+    for (std::size_t i = 0; i < error.source().begin.line; ++i) std::getline(lines, line);
+    const bool unquoted =
+        line.find('=') != std::string::npos && line.find_first_of("\"'") == std::string::npos;
+    throw Exception(
+        {ErrorKind::kInvalid,
+         fmt::format("{}:{}: {:?}: {:?}{}", path, error.source().begin.line, line.substr(0, 80),
+                     error.description(), unquoted ? "; sizes, times and words need quotes" : "")});
+  }
   return places;
-} catch (const toml::parse_error& error) {
-  throw Exception({ErrorKind::kInvalid, fmt::format("{}:{}: {:?}", path, error.source().begin.line,
-                                                    error.description())});
 }
 
 }  // namespace rdmarpc::config

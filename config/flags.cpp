@@ -15,6 +15,7 @@ struct Flags {
   std::vector<std::string> exports;
   std::vector<std::string> allow;
   Export rules;
+  Places places;  ///< Of the file's keys that no flag has replaced.
 };
 
 void add_export_flags(CLI::App& app, Config& config, Flags& flags) {
@@ -97,6 +98,13 @@ std::optional<int> parse(int argc, const char* const* argv, Config& config, Flag
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
+  std::erase_if(flags.places, [&](const auto& place) {
+    std::string name =
+        place.first == "metrics.listen" ? "metrics" : place.first.substr(place.first.find('.') + 1);
+    std::ranges::replace(name, '_', '-');
+    const CLI::Option* const flag = app.get_option_no_throw("--" + name);
+    return flag != nullptr && flag->count() > 0;
+  });
   return std::nullopt;
 }
 
@@ -117,15 +125,14 @@ void apply_exports(Flags& flags, Config& config) {
 std::variant<Config, Exit> parse_flags(int argc, const char* const* argv) {
   Config config;
   Flags flags;
-  Places places;
   if (const std::optional<int> code = parse(argc, argv, config, flags)) return Exit{*code};
   if (flags.file) {
     config = {};
-    places = read_file(*flags.file, config);
+    flags.places = read_file(*flags.file, config);
     parse(argc, argv, config, flags);
   }
   apply_exports(flags, config);
-  complete(config, places);
+  complete(config, flags.places);
   if (!flags.check) return config;
   std::cout << "The configuration is valid.\n";
   return Exit{};

@@ -32,8 +32,10 @@ AdminSocket::AdminSocket(std::string path, Handler handler)
   namespace fs = std::filesystem;
   const sockaddr_un place = config::admin_address(path_);
   const auto* const address = reinterpret_cast<const sockaddr*>(&place);
-  const fs::path folder = fs::absolute(path_).parent_path();
-  if (fs::create_directories(folder)) must_succeed(chmod(folder.c_str(), 0750));
+  // Each with its mode, since the NFS service clears the umask.
+  for (fs::path folder; const fs::path& name : fs::absolute(path_).parent_path()) {
+    if (!fs::exists(folder /= name)) must_succeed(mkdir(folder.c_str(), 0755));
+  }
   if (fs::is_socket(fs::symlink_status(path_))) {
     if (connect(make_socket().get(), address, sizeof place) == 0)
       throw std::runtime_error("another daemon has it");

@@ -10,7 +10,6 @@
 #include "daemon/listeners.h"
 #include "daemon/log.h"
 #include "daemon/metrics.h"
-#include "daemon/status.h"
 
 namespace rdmarpc {
 namespace {
@@ -94,22 +93,34 @@ void announce_exports(const Config& config, const std::vector<std::string>& list
 
 }  // namespace
 
-Daemon::Daemon(Config config) : config_(std::move(config)), server_(options_for(config_)) {
+Daemon::Daemon(Config config, std::function<Config()> load)
+    : config_(std::move(config)), load_(std::move(load)), server_(options_for(config_)) {
   test_service_ = services::make_test_service(server_);
   if (!config_.exports.empty()) nfs_.emplace(server_, config_);
   open_listeners(server_, config_);
   reach_exports(config_);
   open_admin_socket();
   if (!config_.metrics.empty()) metrics_ = serve_metrics(server_, config_.metrics);
-  for (const std::string& url : urls_of(server_)) spdlog::info("listening on {}", url);
+  const std::vector<ListenerStatus> listeners = server_.listeners();
+  for (const ListenerStatus& listener : listeners) {
+    if (listener.has_device) spdlog::info("listening on {}", listener.url);
+  }
   announce_exports(config_, urls_of(server_));
-  spdlog::info("ready");
+  spdlog::info("ready{}", std::ranges::all_of(listeners, &ListenerStatus::has_device)
+                              ? ""
+                              : ", but for what waits for a device");
   supervision_ = std::make_unique<Supervision>(server_, config_.wait_for_device);
+  reloader_ = std::jthread([this](const std::stop_token& stop) {
+    sigset_t hang_up;
+    sigemptyset(&hang_up);
+    sigaddset(&hang_up, SIGHUP);
+    for (int signal = 0; sigwait(&hang_up, &signal) == 0 && !stop.stop_requested();) reload();
+  });
 }
 
 void Daemon::reach_exports(const Config& config) {
   if (config.exports.empty()) return;
-  open_mount_listeners(server_);
+  open_mount_listeners(server_, config);
   if (config.rpcbind && !registered_) registered_.emplace(urls_of(server_));
 }
 
@@ -119,7 +130,10 @@ void Daemon::open_admin_socket() {
   try {
     if (path.empty()) throw std::runtime_error("HOME is not set");
     admin_.emplace(path, [this](const std::string& request) {
-      return answer_admin(server_, memory_limit_, request);
+      std::unique_lock lock(mutex_);
+      const DaemonState state = state_;
+      lock.unlock();
+      return answer_admin(server_, state, request);
     });
   } catch (const std::exception& error) {
     const std::string why =
@@ -129,40 +143,61 @@ void Daemon::open_admin_socket() {
   }
 }
 
-void Daemon::reload(const std::function<Config()>& load) try {
-  Supervision::reloading();
-  Config next = load();
-  const std::vector<std::string_view> fixed = keep_fixed(config_, next);
+std::vector<std::string_view> Daemon::apply(Config next) {
+  std::vector<std::string_view> fixed = keep_fixed(config_, next);
   config::complete(next, {});
+  if (!nfs_ && !next.exports.empty()) nfs_.emplace(server_, config_);
+  const std::function<void()> serve_exports = nfs_ ? nfs_->prepare(next) : [] {};
   reach_exports(next);
-  if (nfs_) {
-    nfs_->reload(next);
-  } else if (!next.exports.empty()) {
-    nfs_.emplace(server_, next);
-  }
+
+  // Nothing can fail from here on.
+  serve_exports();
   server_.update(options_for(next));
-  memory_limit_ = next.memory_bytes;
-  config_ = std::move(next);
-  spdlog::set_level(spdlog::level::from_str(config_.log_level));
+  spdlog::set_level(spdlog::level::from_str(next.log_level));
   if (!fixed.empty()) spdlog::warn("these changes need a restart: {}", fmt::join(fixed, ", "));
-  announce_exports(config_, urls_of(server_));
-  spdlog::info("reloaded");
-  supervision_->reloaded(true);
-} catch (const std::exception& error) {
-  spdlog::error("the configuration stays as it was: {}", error.what());
-  supervision_->reloaded(false);
+  announce_exports(next, urls_of(server_));
+  const std::scoped_lock lock(mutex_);
+  config_ = std::move(next);
+  return fixed;
 }
 
-void Daemon::stop() {
-  Supervision::stopping(config_.stop_timeout + kHandlerPatience + kFlushPatience);
+void Daemon::reload() {
+  Supervision::reloading();
+  std::unique_lock lock(mutex_);
+  ++state_.reloads_begun;
+  DaemonState after = state_;
+  lock.unlock();
+  try {
+    after.needs_restart = apply(load_());
+    after.refusal.clear();
+    spdlog::info("reloaded");
+  } catch (const std::exception& error) {
+    after.refusal = error.what();
+    spdlog::error("the configuration stays as it was: {}", after.refusal);
+  }
+  supervision_->reloaded(after.refusal.empty());
+  after.memory_limit = config_.memory_bytes;
+  ++after.reloads_ended;
+  lock.lock();
+  state_ = std::move(after);
+}
+
+Daemon::~Daemon() {
+  std::unique_lock lock(mutex_);
+  const std::chrono::microseconds grace = config_.stop_timeout;
+  lock.unlock();
+  reloader_.request_stop();
+  pthread_kill(reloader_.native_handle(), SIGHUP);
+  Supervision::stopping(grace + kHandlerPatience + kFlushPatience);
   // A signal, because a daemon that is short of memory can start no thread.
   std::ignore = std::signal(SIGALRM, [](int /*unused*/) {
     log_from_signal("a call is still stuck, perhaps on a disk; stopping without it\n");
     std::_Exit(1);
   });
   alarm(static_cast<unsigned>(
-      std::chrono::ceil<std::chrono::seconds>(config_.stop_timeout + kHandlerPatience).count()));
-  server_.stop(config_.stop_timeout);
+      std::chrono::ceil<std::chrono::seconds>(grace + kHandlerPatience).count()));
+  server_.stop(grace);
+  reloader_.join();
   alarm(0);
   const ServerStatistics totals = server_.statistics();
   spdlog::info("stopped after {} calls, {} of them answered from the reply cache", totals.calls,

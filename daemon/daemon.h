@@ -5,29 +5,34 @@
 #include "daemon/rpcbind.h"
 #include "daemon/services/nfs/service.h"
 #include "daemon/services/test_service.h"
+#include "daemon/status.h"
 #include "daemon/supervision.h"
 
 namespace rdmarpc {
 
-/// Everything that one configuration asks for. For the main thread.
+/// Everything that one configuration asks for. All threads must block SIGHUP.
 class Daemon {
  public:
-  /// Throws std::exception.
-  explicit Daemon(config::Config config);
-
-  /// Applies what can change, and logs what cannot. If `load` throws, or what it gives cannot be
-  /// applied, that is logged, and the configuration stays.
-  void reload(const std::function<config::Config()>& load);
-  /// Ends the process if a handler is still stuck after the time that the configuration allows.
-  void stop();
+  /// On SIGHUP, it applies what can change of what `load` gives, and logs what cannot. If that
+  /// throws, the configuration stays. Throws std::exception.
+  Daemon(config::Config config, std::function<config::Config()> load);
+  Daemon(const Daemon&) = delete;
+  Daemon& operator=(const Daemon&) = delete;
+  /// Stops. It ends the process if something is still stuck after the time that is allowed.
+  ~Daemon();
 
  private:
   /// Makes MOUNT reachable.
   void reach_exports(const config::Config& config);
   void open_admin_socket();
+  void reload();
+  /// Returns the keys that need a restart.
+  std::vector<std::string_view> apply(config::Config next);
 
   config::Config config_;
-  std::atomic<std::uint64_t> memory_limit_ = config_.memory_bytes;
+  std::function<config::Config()> load_;
+  std::mutex mutex_;  ///< For state_, and for changes of config_.
+  DaemonState state_{config_.memory_bytes};
   // The services must outlive the server.
   std::unique_ptr<rdmarpc_test_1_server> test_service_;
   std::optional<nfsd::Service> nfs_;
@@ -36,6 +41,7 @@ class Daemon {
   std::optional<AdminSocket> admin_;
   std::shared_ptr<void> metrics_;
   std::unique_ptr<Supervision> supervision_;
+  std::jthread reloader_;  ///< A reload can wait for a disk, and a stop must not wait for that.
 };
 
 }  // namespace rdmarpc

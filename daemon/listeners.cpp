@@ -10,8 +10,6 @@
 namespace rdmarpc {
 namespace {
 
-constexpr std::uint16_t kMountPort = 20048;
-
 bool is_ipv6(const proto::Url& url) { return url.host.find(':') != std::string::npos; }
 bool is_wildcard(const proto::Url& url) { return url.host == "0.0.0.0" || url.host == "::"; }
 bool is_tcp(const proto::Url& url) { return url.scheme == proto::Scheme::kTcp; }
@@ -58,20 +56,25 @@ std::vector<std::string> urls_of(const Server& server) {
 
 void open_listeners(Server& server, const config::Config& config) {
   // Beside a listener that needs none, a device may come later. Otherwise nothing would be served.
-  const bool patient = std::ranges::any_of(parse_all(config.listen), [](const proto::Url& url) {
-    return url.scheme != proto::Scheme::kRdma;
-  });
+  // systemd is not told that it is ready meanwhile, and a device can be late at boot.
+  const bool patient = secure_getenv("NOTIFY_SOCKET") != nullptr ||
+                       std::ranges::any_of(parse_all(config.listen), [](const proto::Url& url) {
+                         return url.scheme != proto::Scheme::kRdma;
+                       });
   for (const std::string& url : config.listen) {
     server.listen(url, patient || config.wait_for_device ? IfNoDevice::kWait : IfNoDevice::kFail)
         .value();
   }
 }
 
-void open_mount_listeners(Server& server) {
+void open_mount_listeners(Server& server, const config::Config& config) {
+  if (std::ranges::any_of(parse_all(config.listen), is_tcp)) return;
   const std::vector<proto::Url> urls = parse_all(urls_of(server));
-  if (std::ranges::any_of(urls, is_tcp)) return;
 
   std::set<std::string> hosts;
+  for (const proto::Url& url : urls) {
+    if (is_tcp(url)) hosts.insert(url.host);
+  }
   for (const proto::Url& url : urls) {
     const bool covered =
         !is_wildcard(url) && std::ranges::any_of(urls, [&](const proto::Url& other) {
@@ -79,11 +82,11 @@ void open_mount_listeners(Server& server) {
         });
     if (covered || !hosts.insert(url.host).second) continue;
     const Result<std::string> added =
-        server.listen(fmt::format("tcp://{}:{}", bracketed(url), kMountPort));
+        server.listen(fmt::format("tcp://{}:{}", bracketed(url), config::kMountPort));
     if (!added) {
-      throw Exception(
-          {added.error().kind,
-           added.error().message + "; MOUNT needs TCP, so give --listen tcp://HOST:PORT"});
+      throw Exception({added.error().kind,
+                       added.error().message +
+                           "; MOUNT needs TCP, so add tcp://HOST:PORT to 'listen' (--listen)"});
     }
   }
 }
@@ -119,9 +122,10 @@ std::string_view why_unreachable(const std::vector<std::string>& listeners,
   const bool admits_widely =
       !std::ranges::all_of(share.clients, is_loopback, &config::Network::text);
   if (listens_widely == admits_widely) return {};
-  return admits_widely
-             ? "every listener is on loopback; other hosts need --listen with this one's address"
-             : "it admits only loopback; other addresses, even this host's own, need --allow";
+  return admits_widely ? "every listener is on loopback; other hosts need this one's address in "
+                         "'listen' (--listen)"
+                       : "it admits only loopback; other addresses, even this host's own, must be "
+                         "in 'clients' (--allow)";
 }
 
 }  // namespace rdmarpc

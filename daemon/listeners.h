@@ -11,7 +11,7 @@ namespace rdmarpc {
 void open_listeners(Server& server, const config::Config& config);
 /// With no tcp:// listener, adds one for each address, because MOUNT must be reachable over TCP
 /// (RFC 8267, 5.1).
-void open_mount_listeners(Server& server);
+void open_mount_listeners(Server& server, const config::Config& config);
 std::vector<std::string> urls_of(const Server& server);
 
 /// For each listener, the command that mounts `path` through it on Linux.

@@ -34,16 +34,15 @@ int run(int argc, char** argv) {
   if (const auto* const exit = std::get_if<config::Exit>(&parsed)) return exit->code;
   const auto& first = std::get<config::Config>(parsed);
   spdlog::set_level(spdlog::level::from_str(first.log_level));
-  const sigset_t signals = block_signals();
+  sigset_t signals = block_signals();
   raise_limits();
 
-  Daemon daemon(first);
+  const Daemon daemon(first,
+                      [&] { return std::get<config::Config>(config::parse_flags(argc, argv)); });
+  sigdelset(&signals, SIGHUP);
   int signal = 0;
-  while (sigwait(&signals, &signal) == 0 && signal == SIGHUP) {
-    daemon.reload([&] { return std::get<config::Config>(config::parse_flags(argc, argv)); });
-  }
+  sigwait(&signals, &signal);
   spdlog::info("stopping on {}", signal == SIGTERM ? "SIGTERM" : "SIGINT");
-  daemon.stop();
   return 0;
 }
 

@@ -79,11 +79,11 @@ void add_procedures(Families& out, const std::vector<ProcedureStatistics>& proce
 }
 
 void add_totals(Families& out, const ServerStatistics& totals) {
-  out.start("wait_seconds_total", "Time that calls have spent waiting.");
+  out.start("wait_seconds_total", "Time that calls have spent in waits that have ended.");
   for (std::size_t i = 0; i < kWaitNames.size(); ++i)
     out.add(as_seconds(totals.waited.at(i)), {{"resource", std::string(kWaitNames.at(i))}});
   out.start("calls_in_progress", "Calls that have arrived, and whose reply has not gone.")
-      .add(totals.calls_in_progress);
+      .add(totals.calls_in_progress + totals.orphaned_calls);
   out.start("chunks_total", "Calls with Read chunks, and Write and Reply chunks used.")
       .add(totals.chunks.read, {{"kind", "read"}})
       .add(totals.chunks.write, {{"kind", "write"}})
@@ -111,6 +111,16 @@ void add_totals(Families& out, const ServerStatistics& totals) {
       .add(totals.reply_cache_hits);
 }
 
+/// A wait counts in the totals only when it ends, so this is what shows a stall.
+void add_oldest_call(Families& out, const Server& server) {
+  std::chrono::nanoseconds oldest{};
+  for (const ConnectionStatus& each : server.connections())
+    oldest = std::max(oldest, each.oldest_call.value_or(CallStatus()).age);
+  for (const OrphanStatus& each : server.orphans()) oldest = std::max(oldest, each.call.age);
+  out.start("oldest_call_seconds", "The age of the oldest call in progress.")
+      .add(as_seconds(oldest));
+}
+
 class Collector final : public prometheus::Collectable {
  public:
   explicit Collector(const Server& server) : server_(server) {}
@@ -119,6 +129,7 @@ class Collector final : public prometheus::Collectable {
     Families out;
     add_procedures(out, server_.procedures());
     add_totals(out, server_.statistics());
+    add_oldest_call(out, server_);
     return std::move(out.all);
   }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <charconv>
+#include <csignal>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -58,7 +59,7 @@ Json report_of(const ConnectionStatus& connection) {
   return out;
 }
 
-Json report_of(const Server& server, std::uint64_t memory_limit) {
+Json report_of(const Server& server, const DaemonState& state) {
   const ServerStatistics totals = server.statistics();
   rlimit locked{};
   getrlimit(RLIMIT_MEMLOCK, &locked);
@@ -67,13 +68,21 @@ Json report_of(const Server& server, std::uint64_t memory_limit) {
       {"pid", getpid()},
       {"calls", totals.calls},
       {"memory",
-       {{"limit_bytes", memory_limit},
+       {{"limit_bytes", state.memory_limit},
         {"bulk_bytes", totals.memory_bytes},
         {"inline_bytes", totals.inline_bytes},
         {"reply_cache_bytes", totals.reply_cache_bytes},
-        {"lockable_bytes", locked.rlim_cur == RLIM_INFINITY ? Json() : Json(locked.rlim_cur)}}},
+        {"lockable_bytes",
+         locked.rlim_cur == RLIM_INFINITY || geteuid() == 0 ? Json() : Json(locked.rlim_cur)}}},
       {"listeners", Json::array()},
-      {"connections", Json::array()}};
+      {"connections", Json::array()},
+      {"orphans", Json::array()},
+      {"reloads",
+       {{"ended", state.reloads_ended},
+        {"refusal", state.refusal.empty() ? Json() : Json(state.refusal)},
+        {"needs_restart", state.needs_restart}}}};
+  for (const OrphanStatus& orphan : server.orphans())
+    out["orphans"].push_back({{"peer", orphan.peer}, {"call", report_of(orphan.call)}});
   for (const ListenerStatus& listener : server.listeners()) {
     out["listeners"].push_back({{"url", listener.url}, {"has_device", listener.has_device}});
   }
@@ -84,10 +93,14 @@ Json report_of(const Server& server, std::uint64_t memory_limit) {
 
 }  // namespace
 
-std::string answer_admin(Server& server, std::uint64_t memory_limit, const std::string& request) {
+std::string answer_admin(Server& server, const DaemonState& state, const std::string& request) {
   constexpr std::string_view kDrop = "drop ";
   Json answer{{"error", "the daemon does not know this request"}};
-  if (request == "status") answer = report_of(server, memory_limit);
+  if (request == "status") answer = report_of(server, state);
+  if (request == "reload") {
+    kill(getpid(), SIGHUP);
+    answer = {{"reload", state.reloads_begun + 1}};
+  }
   if (request.starts_with(kDrop)) {
     std::uint64_t id = 0;
     std::from_chars(request.data() + kDrop.size(), request.data() + request.size(), id);

@@ -44,7 +44,9 @@ void Supervision::watch(const std::stop_token& stop) {
     const bool becomes_ready = all_work && !ready_.exchange(true);
     sd_notify(0, fmt::format("WATCHDOG=1\nSTATUS={} connections, {} calls in progress{}\n{}",
                              totals.connections, totals.calls_in_progress, notes,
-                             becomes_ready ? "READY=1" : "")
+                             becomes_ready ? "READY=1"
+                             : ready_      ? ""
+                                           : "EXTEND_TIMEOUT_USEC=60000000")
                      .c_str());
   }
 }

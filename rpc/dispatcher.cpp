@@ -47,6 +47,11 @@ bool Dispatcher::needs_order(Bytes message) const {
   return entry != nullptr && entry->place == RunOn::kInOrder;
 }
 
+bool Dispatcher::makes_changes(Bytes message) const {
+  const Entry* const entry = find(proto::peek_procedure(message));
+  return entry != nullptr && entry->options->cache_replies;
+}
+
 std::uint64_t Dispatcher::reply_bytes(Bytes message) {
   const Entry* const entry = knows_reply_bytes_ ? find(proto::peek_procedure(message)) : nullptr;
   XdrReader in(message);

@@ -34,6 +34,7 @@ class Dispatcher {
   /// False if the procedure has no handler of its own.
   bool configure(const Procedure& procedure, std::shared_ptr<ProcedureOptions> options);
   [[nodiscard]] bool needs_order(Bytes message) const;
+  [[nodiscard]] bool makes_changes(Bytes message) const;
   [[nodiscard]] std::uint64_t reply_bytes(Bytes message);
   [[nodiscard]] const ReplyCache& cache() const { return *cache_; }
   [[nodiscard]] std::vector<ProcedureStatistics> statistics() const;

@@ -24,6 +24,7 @@ class Listeners {
     transport::SocketAddress address;
     std::unique_ptr<transport::Listener> listener{};
     bool has_device = false;
+    std::string last_failure{};
 
     [[nodiscard]] std::string url() const;
   };

@@ -120,6 +120,12 @@ std::vector<ConnectionStatus> Server::connections() const {
   return all;
 }
 
+std::vector<OrphanStatus> Server::orphans() const {
+  std::vector<OrphanStatus> all;
+  core_->on_each_loop([&](const ServerLoop& loop) { loop.add_to(all); });
+  return all;
+}
+
 bool Server::drop(std::uint64_t connection_id) {
   bool found = false;
   core_->on_each_loop([&](ServerLoop& loop) { found = found || loop.drop(connection_id); });

@@ -65,6 +65,10 @@ class ServerLoop::Connection final : public channel::ServerChannel::Events {
     return server_.dispatcher_.needs_order(message);
   }
 
+  [[nodiscard]] bool makes_changes(Bytes message) const override {
+    return server_.dispatcher_.makes_changes(message);
+  }
+
   [[nodiscard]] std::uint64_t reply_bytes(Bytes message) const override {
     return server_.dispatcher_.reply_bytes(message);
   }
@@ -119,6 +123,7 @@ void ServerLoop::update(const ServerOptions& options) {
   resources_.budget->set_limit(5 * eighth);
   // Connections within their shares can add as much again.
   resources_.inline_limit = std::max(eighth, kLeastInlineBytes);
+  if (options.loop == nullptr) resources_.context.pool->limit_spares(2 * eighth);
   resources_.credits = options.credits;
   resources_.measures_time = options.measures_time;
   dispatcher_.set_limits(options.workers, {eighth, options.reply_cache_time},
@@ -127,6 +132,8 @@ void ServerLoop::update(const ServerOptions& options) {
 
 void ServerLoop::accept(Arrival arrival) {
   if (closed_) return;
+  if (!transport::has_memory_to_spare())
+    return log_(LogLevel::kError, arrival.peer.to_string() + ": refused: out of memory");
   channel::Settings settings =
       channel::server_settings(arrival.listener, options_.credits, options_.max_call_bytes,
                                options_.inline_bytes, options_.read_depth);
@@ -167,6 +174,7 @@ void ServerLoop::check_drained() {
 void ServerLoop::close() {
   closed_ = true;
   connections_.clear();
+  resources_.orphans.clear();
   providers_.clear();
   dispatcher_.cancel();
   resources_.budget->stop_waking();
@@ -177,6 +185,7 @@ void ServerLoop::close() {
 void ServerLoop::add_to(ServerStatistics& totals) const {
   totals.calls += calls_;
   totals.connections += connections_.size();
+  totals.orphaned_calls += resources_.orphans.size();
   for (const Connection& each : connections_)
     totals.calls_in_progress += each.channel().live_calls();
   totals.memory_bytes += resources_.budget->used();
@@ -195,6 +204,11 @@ void ServerLoop::add_to(ServerStatistics& totals) const {
         &Counters::registrations, &Counters::placed_bytes, &Counters::copied_bytes}) {
     totals.transport.*count += resources_.context.counters.*count;
   }
+}
+
+void ServerLoop::add_to(std::vector<OrphanStatus>& all) const {
+  for (const channel::ServerCall& call : resources_.orphans)
+    all.push_back({call.peer.to_string(), channel::status_of(call)});
 }
 
 void ServerLoop::add_to(std::vector<ConnectionStatus>& all) const {

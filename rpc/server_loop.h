@@ -48,6 +48,7 @@ class ServerLoop {
   void close();
 
   void add_to(ServerStatistics& totals) const;
+  void add_to(std::vector<OrphanStatus>& all) const;
   void add_to(std::vector<ConnectionStatus>& all) const;
 
  private:

@@ -116,8 +116,7 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   add_tool(capture_fields interop/capture_fields.cpp rdmarpc_capture)
   add_tool(long_call programs/long_call.cpp rdmarpc_test_program)
   add_tool(allocations programs/allocations.cpp rdmarpc_services)
-  add_tool(nfs_load bench/nfs_load.cpp rdmarpc_nfs_client rdmarpc_nfs_protocol)
-  target_compile_options(nfs_load PRIVATE -O2)
+  add_subdirectory(bench)
   add_test(NAME programs/allocations COMMAND allocations)
   list(APPEND scripts flush generator install large_file limits manual status system_calls
  tshark vanishing)

@@ -14,8 +14,7 @@ constexpr std::size_t kSlabBytes = 128 * kKiB;
 /// From this size, a class has room for headers and alignment beside a power-of-two payload.
 constexpr std::size_t kRoomyBytes = 32 * kKiB;
 constexpr std::size_t kRoomBytes = 2 * BufferPool::kPageBytes;
-/// Beyond this, large buffers go back to the system.
-constexpr std::size_t kMaxSpareLargeBytes = 128 * kMiB;
+constexpr std::size_t kHeadroomBytes = 4 * kMiB;
 
 constexpr std::size_t capacity_of(std::size_t size_class) {
   const std::size_t power = kSmallestBytes << size_class;
@@ -68,13 +67,14 @@ BufferPool::BufferPool(std::shared_ptr<Loop> loop, std::shared_ptr<MemoryMap> ma
 
 BufferPool::~BufferPool() = default;
 
-Buffer BufferPool::take(std::size_t size) {
+Buffer BufferPool::take(std::size_t size, bool leaves_room) {
   static_assert(class_of(kMaxBytes + kRoomBytes) == kClasses - 1);
   if (size > kMaxBytes + kRoomBytes) throw std::bad_alloc();
   const std::size_t size_class = class_of(size);
   const bool on_loop = loop_->is_current();
   const std::optional<std::byte*> spare = free_[size_class].take(on_loop);
   if (spare && is_large(size_class)) spare_large_bytes_ -= capacity_of(size_class);
+  if (!spare && leaves_room && !has_memory_to_spare(capacity_of(size_class))) return {};
 
   Buffer buffer;
   buffer.bytes_ = {spare ? *spare : carve(size_class, on_loop), size};
@@ -86,9 +86,16 @@ Buffer BufferPool::take(std::size_t size) {
 }
 
 Buffer BufferPool::try_take(std::size_t size) try {
-  return take(size);
+  return take(size, true);
 } catch (const std::bad_alloc&) {
   return {};
+}
+
+bool has_memory_to_spare(std::size_t bytes) {
+  bytes += kHeadroomBytes;
+  void* const trial =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return trial != MAP_FAILED && munmap(trial, bytes) == 0;
 }
 
 Error out_of_memory(std::size_t bytes) {
@@ -114,7 +121,7 @@ std::byte* BufferPool::carve(std::size_t size_class, bool on_loop) {
 void BufferPool::give_back(std::byte* block, std::size_t size_class, bool taken_on_loop) {
   if (is_large(size_class)) {
     const std::size_t capacity = capacity_of(size_class);
-    if (spare_large_bytes_ + capacity > kMaxSpareLargeBytes) {
+    if (spare_large_bytes_ + capacity > most_spare_bytes_) {
       const std::scoped_lock lock(slabs_mutex_);
       slabs_.erase(block);
       mapped_bytes_ -= capacity;

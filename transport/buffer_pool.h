@@ -62,16 +62,20 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   ~BufferPool();
 
   /// Starts on a page if `size` is a page or more. Throws std::bad_alloc.
-  Buffer take(std::size_t size);
-  /// For a size that a peer chose: returns an empty buffer instead of throwing.
+  Buffer take(std::size_t size) { return take(size, false); }
+  /// For a size that a peer chose: returns an empty buffer unless has_memory_to_spare() afterwards.
   Buffer try_take(std::size_t size);
+  /// Beyond this, large buffers go back to the system.
+  void limit_spares(std::size_t bytes) { most_spare_bytes_ = std::min(bytes, kMostSpareBytes); }
   [[nodiscard]] std::size_t mapped_bytes() const { return mapped_bytes_; }
 
  private:
   friend class Buffer;
   class Slab;
   static constexpr std::size_t kClasses = 23;
+  static constexpr std::size_t kMostSpareBytes = 128 * kMiB;
 
+  Buffer take(std::size_t size, bool leaves_room);
   std::byte* carve(std::size_t size_class, bool on_loop);
   void give_back(std::byte* block, std::size_t size_class, bool taken_on_loop);
 
@@ -80,11 +84,15 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   // The lists are not threaded through the blocks, which an iWARP peer may be able to write.
   std::array<FreeList<std::byte*>, kClasses> free_;
   std::atomic<std::size_t> spare_large_bytes_ = 0;
+  std::atomic<std::size_t> most_spare_bytes_ = kMostSpareBytes;
   std::atomic<std::size_t> mapped_bytes_ = 0;
   std::mutex slabs_mutex_;
   std::map<std::byte*, std::unique_ptr<Slab>> slabs_;
 };
 
+/// Whether the process could take `bytes`, and still have room for the small allocations that
+/// cannot be refused.
+bool has_memory_to_spare(std::size_t bytes = 0);
 Error out_of_memory(std::size_t bytes);
 
 }  // namespace rdmarpc::transport

@@ -19,6 +19,13 @@ class Listener {
   [[nodiscard]] virtual SocketAddress address() const = 0;
 };
 
+/// The bytes of a connection so far, as far as it can tell.
+struct Traffic {
+  std::uint64_t received = 0;
+  std::uint64_t delivered = 0;
+  std::uint64_t unacknowledged = 0;
+};
+
 inline Error no_device(std::string message) {
   return {.kind = ErrorKind::kUnreachable,
           .message = std::move(message),

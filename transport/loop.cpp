@@ -11,8 +11,15 @@ namespace {
 
 /// Tasks that keep scheduling tasks must not starve the descriptors.
 constexpr int kTaskRounds = 8;
-/// A spinning loop asks epoll about the other descriptors once in this many polls of the hot one.
-constexpr std::uint32_t kSpinsPerEpoll = 32;
+/// How often a spinning loop asks epoll about quiet descriptors: beside a busy socket, and beside
+/// pollers alone.
+constexpr std::chrono::microseconds kEpollBesideSocket{50};
+constexpr std::chrono::microseconds kEpollBesidePollers{1000};
+constexpr int kPollsPerClockReading = 32;
+
+TimePoint later_by(TimePoint start, Duration delay) {
+  return delay >= TimePoint::max() - start ? TimePoint::max() : start + delay;
+}
 
 int whole_milliseconds(Duration time) {
   const auto bounded = std::clamp<Duration>(time, Duration::zero(), std::chrono::hours(1));
@@ -82,6 +89,7 @@ void Loop::shut_down() {
   }
   dropped.clear();
   tasks_.clear();
+  pollers_.clear();
   timers_.clear();
   owner_ = std::thread::id();
 }
@@ -96,20 +104,17 @@ void Loop::post(Job job) {
   if (!attentive_) wake();
 }
 
-TimePoint Loop::after(Duration delay) const {
-  const TimePoint start = now();
-  return delay >= TimePoint::max() - start ? TimePoint::max() : start + delay;
-}
+TimePoint Loop::after(Duration delay) const { return later_by(now(), delay); }
 
 void Loop::turn(Duration max_wait) {
   ensure(is_current() && !in_turn_);
   in_turn_ = true;
-  attentive_ = true;
+  attentive_.store(true, std::memory_order_relaxed);
   // Queued work may be what the caller waits for, so return at once; but not twice running.
   const bool worked = run_queued();
   skipped_wait_ = worked && !skipped_wait_ && max_wait > Duration::zero();
   if (!skipped_wait_) {
-    wait(worked ? Duration::zero() : std::min(max_wait, next_timeout()));
+    wait(worked ? Duration::zero() : max_wait);
     run_timers();
     run_queued();
   }
@@ -127,8 +132,12 @@ int Loop::descriptor() {
 
 Duration Loop::next_timeout() const {
   if (has_jobs_ || !tasks_.empty()) return Duration::zero();
-  if (timers_.empty() || timers_.begin()->when_ == TimePoint::max()) return kForever;
-  return std::max(timers_.begin()->when_ - now(), Duration::zero());
+  return next_timer() == TimePoint::max() ? kForever
+                                          : std::max(next_timer() - now(), Duration::zero());
+}
+
+TimePoint Loop::next_timer() const {
+  return timers_.empty() ? TimePoint::max() : timers_.begin()->when_;
 }
 
 bool Loop::run_queued() {
@@ -148,62 +157,77 @@ bool Loop::run_queued() {
     due.swap(tasks_);
     while (!due.empty()) pop_front(due).job_();
   }
-  if (worked && poll_time_ > Duration::zero()) last_event_ = now();
+  had_event_ = had_event_ || worked;
   return worked;
 }
 
 void Loop::run_timers() {
-  if (timers_.empty()) return;
-  const TimePoint time = now();
-  while (!timers_.empty() && timers_.begin()->when_ <= time) {
+  while (next_timer() <= recent_) {
     Timer& timer = *timers_.begin();
     timer.stop();
     timer.job_();
   }
 }
 
+/// Between a message and its answer, the loop reads no clock.
 void Loop::wait(Duration max_wait) {
+  recent_ = now();
+  const TimePoint end = std::max(recent_, std::min(later_by(recent_, max_wait), next_timer()));
   if (clock_) {
-    ensure(max_wait != kForever);  // Nothing could ever end the wait.
-    recent_ = clock_->now += max_wait;
+    ensure(end != TimePoint::max());  // Nothing could ever end the wait.
+    if (!has_jobs_) recent_ = clock_->now = end;
     return;
   }
-  if (poll_time_ > Duration::zero() && max_wait > Duration::zero()) {
-    const TimePoint end = after(max_wait);
-    if (spin(std::min(end, last_event_ + poll_time_))) return;
-    max_wait = end - now();
+  if (std::exchange(had_event_, false)) last_event_ = recent_;
+  if (const TimePoint bedtime = last_event_ + poll_time_; recent_ < bedtime) {
+    had_event_ = spin(std::min(end, bedtime));
+    if (had_event_ || (recent_ >= end && !has_outer_loop_)) return;
   }
+  pollers_.clear();
   attentive_ = false;
-  dispatch_events(has_jobs_ ? 0 : whole_milliseconds(max_wait));
+  had_event_ = dispatch_events(has_jobs_ ? 0 : whole_milliseconds(end - recent_));
 }
 
 bool Loop::spin(TimePoint until) {
-  while ((recent_ = now()) < until) {
-    const bool direct = hot_ != nullptr && ++spins_ % kSpinsPerEpoll != 0;
-    if (has_jobs_ || (direct ? hot_->poller_() : dispatch_events(0))) {
-      last_event_ = now();
-      return true;
-    }
-    if (!tasks_.empty()) return true;
-  }
+  do {
+    if (poll_once()) return true;
+  } while ((recent_ = now()) < until);
   return false;
+}
+
+bool Loop::poll_once() {
+  const bool knows_sources =
+      hot_ != nullptr || (!pollers_.empty() && recent_ >= sockets_busy_until_);
+  if (!knows_sources || recent_ >= next_epoll_) {
+    next_epoll_ = recent_ + (hot_ != nullptr ? kEpollBesideSocket : kEpollBesidePollers);
+    if (dispatch_events(0)) return true;
+  }
+  bool found = hot_ != nullptr && hot_->reader_();
+  int polls = knows_sources && hot_ == nullptr ? kPollsPerClockReading : 1;
+  do {
+    // No poller is destroyed inside its own events.
+    for (Poller& poller : pollers_) found = poller.poll_() || found;
+  } while (!found && --polls > 0);
+  return found || has_jobs_ || !tasks_.empty();
 }
 
 bool Loop::dispatch_events(int timeout_ms) {
   const int count =
       epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), timeout_ms);
-  attentive_ = true;
+  attentive_.store(true, std::memory_order_relaxed);
+  if (timeout_ms > 0) recent_ = now();
   if (count <= 0) return false;
-  recent_ = now();
   undispatched_ = std::span(events_).first(static_cast<std::size_t>(count));
   for (const epoll_event& event : undispatched_) {
     auto* const watch = static_cast<Watch*>(event.data.ptr);
     if (watch == nullptr) continue;
-    hot_ = std::exchange(last_ready_, watch) == watch && watch->poller_ ? watch : nullptr;
+    if (watch->reader_) {
+      hot_ = std::exchange(last_ready_, watch) == watch ? watch : nullptr;
+      sockets_busy_until_ = recent_ + kEpollBesidePollers;
+    }
     watch->handler_(event.events);
   }
   undispatched_ = {};
-  if (poll_time_ > Duration::zero()) last_event_ = now();
   return true;
 }
 

@@ -66,16 +66,29 @@ class Timer : public boost::intrusive::set_base_hook<
   TimePoint when_;
 };
 
+/// Looks for work in memory, with no system call, and says whether there was some. A spinning loop
+/// asks it from start() until that loop next sleeps.
+class Poller : public ListHook<> {
+ public:
+  Poller(Loop& loop, UniqueFunction<bool()> poll) : loop_(loop), poll_(std::move(poll)) {}
+  void start();
+
+ private:
+  friend class Loop;
+  Loop& loop_;
+  UniqueFunction<bool()> poll_;
+};
+
 /// Level-triggered interest in a descriptor. Stop it before closing the descriptor.
 class Watch {
  public:
   /// Gets epoll's event bits.
   using Handler = UniqueFunction<void(std::uint32_t)>;
-  /// Looks for work without being told of any, and says whether there was some.
-  using Poller = UniqueFunction<bool()>;
+  /// Reads without being told of anything to read, and says whether there was some.
+  using Reader = UniqueFunction<bool()>;
 
-  Watch(Loop& loop, Handler handler, Poller poller = {})
-      : loop_(loop), handler_(std::move(handler)), poller_(std::move(poller)) {}
+  Watch(Loop& loop, Handler handler, Reader reader = {})
+      : loop_(loop), handler_(std::move(handler)), reader_(std::move(reader)) {}
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
   ~Watch() { stop(); }
@@ -88,7 +101,7 @@ class Watch {
   friend class Loop;
   Loop& loop_;
   Handler handler_;
-  Poller poller_;
+  Reader reader_;
   int fd_ = -1;
   std::uint32_t events_ = 0;
 };
@@ -128,6 +141,7 @@ class Loop {
   [[nodiscard]] Duration next_timeout() const;
 
  private:
+  friend class Poller;
   friend class Task;
   friend class Timer;
   friend class Watch;
@@ -136,6 +150,8 @@ class Loop {
   void run_timers();
   void wait(Duration max_wait);
   bool spin(TimePoint until);
+  bool poll_once();
+  [[nodiscard]] TimePoint next_timer() const;
   bool dispatch_events(int timeout_ms);
   void wake();
   void wake_outer_loop();
@@ -150,11 +166,14 @@ class Loop {
   std::array<epoll_event, 64> events_{};
   std::span<epoll_event> undispatched_;
   Watch* last_ready_ = nullptr;
-  Watch* hot_ = nullptr;  ///< The only busy watch, which a spinning loop polls directly.
-  std::uint32_t spins_ = 0;
+  Watch* hot_ = nullptr;  ///< The only busy socket, which a spinning loop reads directly.
+  List<Poller> pollers_;
+  TimePoint next_epoll_;
+  TimePoint sockets_busy_until_;
   Duration poll_time_{};
   TimePoint last_event_;
   TimePoint recent_;
+  bool had_event_ = false;  ///< Since last_event_ was set.
   bool in_turn_ = false;
   bool skipped_wait_ = false;
   bool has_outer_loop_ = false;
@@ -167,6 +186,10 @@ class Loop {
   std::atomic<bool> has_jobs_ = false;
   std::atomic<bool> attentive_ = false;  ///< It will look at has_jobs_ before it sleeps.
 };
+
+inline void Poller::start() {
+  if (!is_linked()) loop_.pollers_.push_back(*this);
+}
 
 inline void Task::schedule() {
   if (is_linked()) return;

@@ -112,6 +112,8 @@ class QueuePair {
   [[nodiscard]] bool closed() const { return failure_.has_value(); }
 
   [[nodiscard]] virtual const SocketAddress& peer() const = 0;
+  /// Of what it has received, only Read Responses count.
+  [[nodiscard]] virtual Traffic traffic() const { return {}; }
   virtual BufferPool& sink_pool() { return *context_.pool; }
 
   /// Replaces consumed Receives, ahead of any Send that is posted later.

@@ -1,7 +1,9 @@
 #include "transport/stream.h"
 
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 namespace rdmarpc::transport {
@@ -178,14 +180,25 @@ void Stream::set_reading(bool reading) {
   update_watch();
 }
 
+Traffic Stream::traffic() const {
+  int queued = 0;
+  ioctl(socket_.descriptor.get(), SIOCOUTQ, &queued);
+  const auto unacknowledged = std::min(static_cast<std::uint64_t>(queued), sent_);
+  return {received_, sent_ - unacknowledged, unacknowledged};
+}
+
 std::size_t Stream::receive(std::span<iovec> into) {
   if (!socket_.descriptor) return 0;
   const int fd = socket_.descriptor.get();
   msghdr message = message_of(into);
   const ssize_t got =
       into.size() == 1 ? recv(fd, into[0].iov_base, into[0].iov_len, 0) : recvmsg(fd, &message, 0);
-  if (got > 0) return static_cast<std::size_t>(got);
+  if (got > 0) {
+    received_ += static_cast<std::size_t>(got);
+    return static_cast<std::size_t>(got);
+  }
   if (got == 0) {
+    hung_up_ = true;
     set_reading(false);
     events_.on_end();
   } else if (errno != EAGAIN && errno != EINTR) {
@@ -209,6 +222,7 @@ std::size_t Stream::send(std::span<iovec> from) {
   const auto sent = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
   std::size_t offered = 0;
   for (const iovec& piece : from) offered += piece.iov_len;
+  sent_ += sent;
   blocked_ = sent < offered;
   update_watch();
   return sent;
@@ -228,6 +242,10 @@ void Stream::on_events(std::uint32_t events) {
   } else if (broken) {
     const int error = pending_error();
     return fail(error != 0 ? error : ECONNRESET);
+  } else if ((events & EPOLLRDHUP) != 0) {
+    hung_up_ = true;
+    update_watch();
+    events_.on_hang_up();
   }
   if (socket_.descriptor && (events & EPOLLOUT) != 0) events_.on_writable();
 }
@@ -239,7 +257,9 @@ void Stream::fail(int error) {
 }
 
 void Stream::update_watch() {
-  watch_.change((reading_ ? std::uint32_t{EPOLLIN} : 0) | (blocked_ ? std::uint32_t{EPOLLOUT} : 0));
+  const std::uint32_t paused = hung_up_ ? 0 : std::uint32_t{EPOLLRDHUP};
+  watch_.change((reading_ ? std::uint32_t{EPOLLIN} : paused) |
+                (blocked_ ? std::uint32_t{EPOLLOUT} : 0));
 }
 
 int Stream::pending_error() const {

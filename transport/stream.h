@@ -34,6 +34,8 @@ class Stream {
     virtual void on_failed(Error error) = 0;
     /// The peer will send no more. Called from inside receive().
     virtual void on_end() = 0;
+    /// It has shut down while this end was not reading. There may be bytes left.
+    virtual void on_hang_up() {}
 
    protected:
     ~Events() = default;
@@ -46,6 +48,8 @@ class Stream {
   void close();
   void set_reading(bool reading);
   [[nodiscard]] const SocketAddress& peer() const { return socket_.peer; }
+
+  [[nodiscard]] Traffic traffic() const;
 
   /// Returns the bytes received: 0 if there are none now.
   std::size_t receive(std::span<iovec> into);
@@ -66,6 +70,9 @@ class Stream {
   bool connected_ = false;
   bool reading_ = true;
   bool blocked_ = false;
+  bool hung_up_ = false;
+  std::uint64_t received_ = 0;
+  std::uint64_t sent_ = 0;
 };
 
 inline iovec to_iovec(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }

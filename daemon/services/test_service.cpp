@@ -39,7 +39,10 @@ class TestService final : public rdmarpc_test_1_server {
   }
 
   void test_delay(const u_int& milliseconds, Responder<u_int> responder) override {
-    if (milliseconds > TEST_MAX_DELAY_MS) return responder.reject(Status::kGarbageArgs);
+    // Padding would be held, for free, for as long as the call.
+    if (milliseconds > TEST_MAX_DELAY_MS || !responder.request().args().rest().empty()) {
+      return responder.reject(Status::kGarbageArgs);
+    }
     delayed_.add(std::chrono::milliseconds(milliseconds),
                  [milliseconds, responder = std::move(responder)]() mutable {
                    responder.reply(milliseconds);

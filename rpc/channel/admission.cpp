@@ -18,7 +18,7 @@ void AdmissionQueue::shrink(ServerCall& call, std::uint64_t bytes) {
   const std::uint64_t excess = call.budget_bytes - std::min(call.budget_bytes, bytes);
   call.budget_bytes -= excess;
   held_bytes_ -= excess;
-  budget_->give_back(excess);
+  budget_->give_back(account_, excess);
   on_budget();
 }
 
@@ -30,7 +30,7 @@ void AdmissionQueue::on_budget() {
     const bool over_share =
         held_bytes_ > 0 && held_bytes_ + call.budget_bytes > budget_->limit() / kShares;
     if (over_share) budget_->leave(*this);
-    if (over_share || !budget_->take(*this, call.budget_bytes, held_bytes_ > 0)) break;
+    if (over_share || !budget_->take(*this, account_, call.budget_bytes, held_bytes_ > 0)) break;
     waiting_.pop_front();
     call.admitted_by = this;
     held_bytes_ += call.budget_bytes;

@@ -8,9 +8,9 @@ namespace rdmarpc::channel {
 /// server's budget, or one call, so that a peer that stalls leaves room for others.
 class AdmissionQueue final : MemoryBudget::Waiter {
  public:
-  AdmissionQueue(std::shared_ptr<MemoryBudget> budget,
+  AdmissionQueue(std::shared_ptr<MemoryBudget> budget, MemoryBudget::Account& account,
                  UniqueFunction<void(ServerCall&)> on_admitted)
-      : budget_(std::move(budget)), on_admitted_(std::move(on_admitted)) {}
+      : budget_(std::move(budget)), account_(account), on_admitted_(std::move(on_admitted)) {}
   AdmissionQueue(const AdmissionQueue&) = delete;
   AdmissionQueue& operator=(const AdmissionQueue&) = delete;
   ~AdmissionQueue() { budget_->leave(*this); }
@@ -25,6 +25,7 @@ class AdmissionQueue final : MemoryBudget::Waiter {
   void on_budget() override;
 
   std::shared_ptr<MemoryBudget> budget_;
+  MemoryBudget::Account& account_;
   UniqueFunction<void(ServerCall&)> on_admitted_;
   transport::List<ServerCall, WaitingTag> waiting_;
   std::uint64_t held_bytes_ = 0;

@@ -31,15 +31,12 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
  public:
   RdmaResponder(ServerResources& resources, std::unique_ptr<transport::QueuePair> queue_pair,
                 const Settings& settings, ServerChannel::Events& events)
-      : ServerChannel(resources, settings, events),
+      : ServerChannel(resources, queue_pair->peer(), settings, events),
         queue_pair_(std::move(queue_pair)),
         send_queue_(*queue_pair_) {}
 
   void start() override { queue_pair_->start(*this); }
   void close(Error why) override { queue_pair_->close(std::move(why)); }
-  [[nodiscard]] const transport::SocketAddress& peer() const override {
-    return queue_pair_->peer();
-  }
 
   void describe(ConnectionStatus& status) const override {
     ServerChannel::describe(status);
@@ -185,6 +182,8 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     if (needs_probes_) send_queue_.submit({&empty, 1}, {});
     return needs_probes_;
   }
+
+  [[nodiscard]] transport::Traffic traffic() const override { return queue_pair_->traffic(); }
 
   void on_complete(transport::WorkId id) override {
     const std::optional<ResponderWork> work = send_queue_.complete(id);

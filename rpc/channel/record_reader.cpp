@@ -35,6 +35,11 @@ bool RecordReader::pump(transport::Stream& stream) {
 
 void RecordReader::parse() {
   while (target_.wants_record()) {
+    if (announced_) {
+      make_room(*announced_);
+      announced_.reset();
+      continue;
+    }
     unfilled_ = copy_bytes(take_front(unparsed_, unfilled_.size()), unfilled_);
     if (!unfilled_.empty()) return;
     in_fragment_ = !in_fragment_;
@@ -61,7 +66,12 @@ void RecordReader::begin_fragment(std::uint32_t mark) {
                      "be speaking RPC on TCP",
                      total, limit_)});
   }
+  announced_ = length;
   target_.on_announced(total, last_fragment_);
+}
+
+void RecordReader::make_room(std::size_t length) {
+  const std::size_t total = record_bytes_ + length;
   if (!record_ || total > record_.bytes().size()) {
     transport::Buffer larger =
         context_.pool->try_take(last_fragment_ ? total : std::min<std::size_t>(2 * total, limit_));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "transport/read_ahead.h"
 #include "transport/stream.h"
@@ -33,6 +34,7 @@ class RecordReader {
  private:
   void parse();
   void begin_fragment(std::uint32_t mark);
+  void make_room(std::size_t length);
 
   transport::Context& context_;
   std::uint32_t limit_;
@@ -42,7 +44,8 @@ class RecordReader {
   Bytes unparsed_;
 
   std::array<std::byte, 4> mark_{};
-  MutableBytes unfilled_ = mark_;  ///< The rest of the mark or of the fragment.
+  MutableBytes unfilled_ = mark_;         ///< The rest of the mark or of the fragment.
+  std::optional<std::size_t> announced_;  ///< A fragment that has no buffer until it is wanted.
   bool in_fragment_ = false;
   bool last_fragment_ = false;
   transport::Buffer record_;

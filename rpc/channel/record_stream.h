@@ -21,6 +21,7 @@ class RecordStream final : transport::Stream::Events, RecordReader::Target {
     /// Everything appended so far has gone, and the owner may append() more.
     virtual void on_drained() = 0;
     virtual void on_end() = 0;
+    virtual void on_hang_up() {}
     /// The last event. The stream may be destroyed inside it.
     virtual void on_closed(const Error& why) = 0;
 
@@ -35,6 +36,7 @@ class RecordStream final : transport::Stream::Events, RecordReader::Target {
   void close(Error why);
   [[nodiscard]] bool closed() const { return failure_.has_value(); }
   [[nodiscard]] const transport::SocketAddress& peer() const { return stream_.peer(); }
+  [[nodiscard]] transport::Traffic traffic() const { return stream_.traffic(); }
   void resume();
 
   /// Leads to on_drained().
@@ -49,6 +51,7 @@ class RecordStream final : transport::Stream::Events, RecordReader::Target {
   void on_writable() override;
   void on_failed(Error error) override { close(std::move(error)); }
   void on_end() override;
+  void on_hang_up() override { owner_.on_hang_up(); }
   [[nodiscard]] bool wants_record() const override { return !closed() && owner_.has_room(); }
   void on_record(transport::Buffer storage, Bytes record) override;
   void on_announced(std::size_t bytes, bool final) override { owner_.on_announced(bytes, final); }

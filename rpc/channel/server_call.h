@@ -41,6 +41,7 @@ struct ServerCall : Recycler<ServerCall>::Record,
     storage = {};
     scratch.clear();
     send = {};
+    account.reset();
     budget.reset();
     budget_bytes = 0;
     chunks_agree = true;
@@ -62,7 +63,8 @@ struct ServerCall : Recycler<ServerCall>::Record,
   bool over_rdma = false;
   bool silent = false;  ///< On TCP, the reply is not sent.
   transport::SocketAddress peer;
-  std::shared_ptr<MemoryBudget> budget;  ///< Set once it has outlived its connection.
+  std::shared_ptr<MemoryBudget> budget;  ///< These two are set once it has outlived its connection.
+  std::shared_ptr<MemoryBudget::Account> account;
   std::uint64_t budget_bytes = 0;
   std::uint64_t inline_bytes = 0;
   AdmissionQueue* admitted_by = nullptr;

@@ -18,6 +18,8 @@ WaitingFor waiting_for(const ServerCall& call) {
   return call.queued ? WaitingFor::kWorker : call.stage;
 }
 
+}  // namespace
+
 CallStatus status_of(const ServerCall& call) {
   CallStatus status{.xid = call.over_rdma ? call.chunks.xid : 0,
                     .age = call.loop->now() - call.arrived,
@@ -32,14 +34,15 @@ CallStatus status_of(const ServerCall& call) {
   return status;
 }
 
-}  // namespace
-
-ServerChannel::ServerChannel(ServerResources& resources, const Settings& settings, Events& events)
+ServerChannel::ServerChannel(ServerResources& resources, const transport::SocketAddress& peer,
+                             const Settings& settings, Events& events)
     : resources_(resources),
+      peer_(peer),
+      account_(resources.budget->account_of(peer)),
       settings_(settings),
       events_(events),
-      incoming_(resources.budget, [this](ServerCall& call) { admitted(call); }),
-      arrived_(resources.budget, [this](ServerCall& call) { admitted(call); }),
+      incoming_(resources.budget, *account_, [this](ServerCall& call) { admitted(call); }),
+      arrived_(resources.budget, *account_, [this](ServerCall& call) { admitted(call); }),
       check_timer_(*resources.context.loop, [this] { check_peer(); }) {
   ++resources_.connections;
   check_timer_.start(settings_.queue_pair.peer_timeout / kChecksPerTimeout);
@@ -58,6 +61,8 @@ ServerChannel::~ServerChannel() {
     if (call.admitted_by == nullptr) call.budget_bytes = 0;
     if (call.lent()) {
       call.budget = resources_.budget;
+      call.account = account_;
+      resources_.orphans.push_back(call);
     } else {
       resources_.budget->inline_bytes -= call.inline_bytes;
       ServerCallHandle(&call).reset();
@@ -145,8 +150,9 @@ void ServerChannel::check_peer() {
     replying = replying || call.stage == WaitingFor::kSendQueue;
     holds_memory = holds_memory || (call.admitted_by != nullptr && !call.lent());
   }
-  inbound_.check(receiving);
-  outbound_.check(replying);
+  const transport::Traffic moved = receiving || replying ? traffic() : transport::Traffic();
+  inbound_.check(receiving, moved.received);
+  outbound_.check(replying, moved.delivered);
 
   const int stalled = std::max(inbound_.stalled_checks, outbound_.stalled_checks) - 1;
   const bool needed = holds_memory && resources_.budget->has_waiters();
@@ -190,8 +196,9 @@ void ServerChannel::lend(ServerCall& call) {
 void ServerChannel::finish(ServerCallHandle call) {
   if (call->on_answered) std::exchange(call->on_answered, {})(*call);
   if (call->channel == nullptr) {
+    call->transport::ListHook<LiveTag>::unlink();
     call->budget->inline_bytes -= call->inline_bytes;
-    return call->budget->give_back(call->budget_bytes);
+    return call->budget->give_back(*call->account, call->budget_bytes);
   }
   ServerCall& answered = *call.release();
   answered.channel->enter(answered, WaitingFor::kSendQueue);

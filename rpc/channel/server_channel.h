@@ -29,6 +29,8 @@ struct ServerResources {
   bool measures_time = false;
   ByWait<transport::Duration> waited{};
   ChunkCounts chunks{};
+  /// Calls that a handler or worker still has, though their connection has closed.
+  transport::List<ServerCall, LiveTag> orphans{};
 };
 
 /// Keeps a connection's calls, admits them against the memory budget, and watches the peer.
@@ -41,6 +43,8 @@ class ServerChannel {
     virtual void on_call(ServerCallHandle call) = 0;
     /// Whether this call must wait for earlier ones that are still being read.
     [[nodiscard]] virtual bool needs_order(Bytes message) const = 0;
+    /// Whether its replies are cached, which says that it changes something.
+    [[nodiscard]] virtual bool makes_changes(Bytes message) const = 0;
     /// The memory that its handler has said it takes for the reply.
     [[nodiscard]] virtual std::uint64_t reply_bytes(Bytes message) const = 0;
     /// The last event. The channel may be destroyed inside it.
@@ -56,18 +60,21 @@ class ServerChannel {
 
   virtual void start() = 0;
   virtual void close(Error why) = 0;
-  [[nodiscard]] virtual const transport::SocketAddress& peer() const = 0;
+  [[nodiscard]] const transport::SocketAddress& peer() const { return peer_; }
   [[nodiscard]] std::uint32_t live_calls() const { return live_count_; }
 
-  /// Whether a call from before the draining is left.
-  [[nodiscard]] bool is_busy() const { return !live_.empty() && !live_.front().too_late; }
+  /// Whether a call from before the draining is left, or a reply that closing could still lose.
+  [[nodiscard]] bool is_busy() const {
+    return (!live_.empty() && !live_.front().too_late) || traffic().unacknowledged > 0;
+  }
   virtual void describe(ConnectionStatus& status) const;
 
   /// Sends the call's reply, unless its connection has been told to close.
   static void finish(ServerCallHandle call);
 
  protected:
-  ServerChannel(ServerResources& resources, const Settings& settings, Events& events);
+  ServerChannel(ServerResources& resources, const transport::SocketAddress& peer,
+                const Settings& settings, Events& events);
 
   virtual void on_admitted(ServerCall& call) = 0;
   /// Leads to retire().
@@ -75,6 +82,7 @@ class ServerChannel {
   /// Nothing has come for a while. A channel that cannot tell otherwise whether the peer is still
   /// there sends something, and calls note_probed() when that has gone. Returns whether it did.
   virtual bool probe() { return false; }
+  [[nodiscard]] virtual transport::Traffic traffic() const = 0;
 
   void enter(ServerCall& call, WaitingFor stage) {
     if (resources_.measures_time) measure(call);
@@ -111,7 +119,12 @@ class ServerChannel {
   struct Turn {
     bool moved = false;
     int stalled_checks = 0;  ///< In a row.
-    void check(bool waiting) {
+    std::uint64_t bytes = 0;
+    /// A trickle is no progress, or it could hold memory for ever.
+    static constexpr std::uint64_t kLeastBytes = 16 * kKiB;
+    void check(bool waiting, std::uint64_t bytes_now) {
+      moved = moved || bytes_now >= bytes + kLeastBytes;
+      if (moved || !waiting) bytes = bytes_now;
       if (std::exchange(moved, false) || !waiting) stalled_checks = 0;
       if (waiting) ++stalled_checks;
     }
@@ -125,6 +138,8 @@ class ServerChannel {
   void deliver_held();
 
   ServerResources& resources_;
+  transport::SocketAddress peer_;
+  std::shared_ptr<MemoryBudget::Account> account_;
   Settings settings_;
   Events& events_;
   transport::List<ServerCall, LiveTag> live_;  ///< Owns those that are not lent.
@@ -140,6 +155,8 @@ class ServerChannel {
   int quiet_checks_ = 0;
   bool probing_ = false;
 };
+
+CallStatus status_of(const ServerCall& call);
 
 std::unique_ptr<ServerChannel> accept_rdma(ServerResources& resources,
                                            std::unique_ptr<transport::QueuePair> queue_pair,

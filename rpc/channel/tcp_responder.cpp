@@ -16,18 +16,19 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
  public:
   TcpResponder(ServerResources& resources, transport::Socket socket, const Settings& settings,
                Events& events)
-      : ServerChannel(resources, settings, events),
+      : ServerChannel(resources, socket.peer, settings, events),
         stream_(resources.context, std::move(socket), settings.max_message_bytes, *this),
         linger_(*resources.context.loop, [this] { close(peer_closed()); }) {}
 
   void start() override { stream_.start(); }
   void close(Error why) override { stream_.close(std::move(why)); }
-  [[nodiscard]] const transport::SocketAddress& peer() const override { return stream_.peer(); }
 
  private:
   void on_connected() override {
     events().on_connected({.scheme = "tcp", .peer = peer().to_string()});
   }
+
+  [[nodiscard]] transport::Traffic traffic() const override { return stream_.traffic(); }
 
   [[nodiscard]] bool has_room() const override {
     if (incoming_ != nullptr) return incoming_->stage == WaitingFor::kPeerData;
@@ -45,6 +46,8 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
   }
 
   void on_record(transport::Buffer storage, Bytes record) override {
+    // It has waited in the socket, and the client may since have made newer changes elsewhere.
+    if (hung_up_ && events().makes_changes(record)) return close(peer_closed());
     ServerCall& call =
         incoming_ != nullptr ? *std::exchange(incoming_, nullptr) : open_call(record.size());
     call.storage = std::move(storage);
@@ -93,6 +96,8 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
     close_if_done();
   }
 
+  void on_hang_up() override { hung_up_ = true; }
+
   void close_if_done() {
     if (linger_.running() && live_calls() == (incoming_ != nullptr ? 1 : 0)) close(peer_closed());
   }
@@ -104,6 +109,7 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
   transport::List<ServerCall, WaitingTag> unsent_;
   transport::List<ServerCall, WaitingTag> sending_;
   std::size_t unsent_bytes_ = 0;
+  bool hung_up_ = false;
   transport::Timer linger_;
 };
 

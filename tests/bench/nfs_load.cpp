@@ -1,15 +1,15 @@
-// nfs_load URL/file SIZE DEPTH SECONDS MOUNT_PORT: reads a file of any NFS server, over and over,
-// and prints calls a second. It first writes the file, in which each 8 bytes hold their own offset.
-#include <fmt/core.h>
+// nfs_load URL/file SIZE DEPTH SECONDS MOUNT_PORT: reads a file of any NFS server, over and over.
+// It first writes the file, in which each 8 bytes hold their own offset.
 #include <nfs3.rdmarpc.h>
 #include <rdmarpc/nfs.h>
 
 #include <filesystem>
 
-namespace rdmarpc {
+#include "tests/bench/tool.h"
+
+namespace rdmarpc::bench {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Words = std::vector<std::uint64_t>;
 
 constexpr std::size_t kFileBytes = std::size_t{16} << 20;
@@ -77,18 +77,20 @@ class ReadLoad {
   bool failed_ = false;
 };
 
-}  // namespace
-}  // namespace rdmarpc
-
-int main(int argc, char** argv) try {
-  const std::vector<std::string> args(argv, argv + argc);
-  const auto location = rdmarpc::nfs::Location::parse(args.at(1)).value();
-  rdmarpc::ReadLoad load(location.server, rdmarpc::make_file(location, std::stoi(args.at(5))),
-                         std::stoul(args.at(2)), std::stoul(args.at(3)));
-  const std::chrono::duration<double> time(std::stod(args.at(4)));
+void run_nfs_load(const Arguments& args) {
+  pin(Core::kClient);
+  const auto location = nfs::Location::parse(args.at(0)).value();
+  ReadLoad load(location.server, make_file(location, std::stoi(args.at(4))), std::stoul(args.at(1)),
+                std::stoul(args.at(2)));
+  const std::chrono::duration<double> time(std::stod(args.at(3)));
   load.run(time / 10);
-  fmt::print("{:.0f}\n", load.run(time));
-} catch (const std::exception& error) {
-  std::ignore = std::fprintf(stderr, "nfs_load: %s\n", error.what());
-  return 1;
+  const double rate = load.run(time);
+  fmt::print(R"({{"calls_per_s": {}, "bytes_per_s": {}}})", rate, rate * std::stod(args[1]));
+}
+
+}  // namespace
+}  // namespace rdmarpc::bench
+
+int main(int argc, char** argv) {
+  return rdmarpc::bench::run_tool(argc, argv, rdmarpc::bench::run_nfs_load);
 }

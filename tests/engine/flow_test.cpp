@@ -150,9 +150,9 @@ TEST_CASE("Writes that exhaust the memory budget all finish, and NULL answers me
       client.call(std::move(call), outcomes.collector());
     }
   }
-  rig.run_until([&] { return rig.held.size() == 5; });
+  rig.run_until([&] { return rig.held.size() == 4; });
   for (Client& client : clients) must(null_call(client));
-  CHECK(rig.held.size() == 5);
+  CHECK(rig.held.size() == 4);
   CHECK(rig.server.statistics().calls_in_progress >= 32);
 
   // The clients have nothing more to send, so only returned memory can wake the others.

@@ -142,6 +142,25 @@ TEST_CASE("1,000 connections, 100 of them stalled, stay in the budget while the 
   CHECK(clients.back().statistics().credits == 16);
 }
 
+TEST_CASE("One address, with any number of connections, leaves memory for another", "[limits]") {
+  Rig rig({.kind = "tcp", .server = {.memory_bytes = 32 * kMiB}});
+  std::deque<RawSocket> greedy;
+  for (int i = 0; i < 200; ++i) {
+    greedy.emplace_back(rig).connect(rig.address);
+    greedy.back().send(words({0x8010'0000}));
+  }
+  rig.settle();
+  CHECK(rig.context().pool->mapped_bytes() < 40 * kMiB);
+  const std::string other = must(rig.server.listen("tcp://[::1]:0"));
+  Client client = must(Client::connect(other, {.loop = &rig.loop(), .connections = 4}));
+  const Data data = noise(kMiB);
+  Data sink(kMiB);
+  Outcomes outcomes;
+  const Promptly service(rig);
+  for (int i = 0; i < 12; ++i) client.call(echo_call(client, data, sink), outcomes.collector());
+  rig.run_until([&] { return outcomes.successes() == 12; });
+}
+
 TEST_CASE("A flood of bad peers makes few log messages, and the rest are counted") {
   Rig rig({.server = {.max_connections = 0}});
   for (int i = 0; i < 500; ++i) error_of(Client::connect(rig.address, {.loop = &rig.loop()}));

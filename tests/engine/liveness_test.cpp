@@ -77,6 +77,47 @@ TEST_CASE("A peer that stops reading, or stops in the middle of a record, is dro
   CHECK(is_at_rest(rig.server.statistics(), 0));
 }
 
+TEST_CASE("A peer that is slow, but keeps moving, is not dropped") {
+  Rig rig({.kind = "tcp", .server = {.peer_timeout = 600ms}});
+  RawSocket peer(rig);
+  peer.connect(rig.address);
+  peer.send(words({0x8000'0000 + 40 + 50 * 20'000}) +
+            rpc_call(1, proto::test_procedure(TEST_NULL)));
+  for (int i = 0; i < 50; ++i) {
+    peer.send(noise(20'000));
+    rig.run_for(25ms);
+  }
+  CHECK(peer.receive(28) == words({0x8000'0018}) + rpc_reply(1));
+}
+
+TEST_CASE("A change that waits in the socket of a client that has left never runs") {
+  Rig rig({.kind = "tcp", .server = {.credits = 1}});
+  rig.hold(1);
+  rig.server.configure(procedure(1), {.cache_replies = true});
+  RawSocket peer(rig);
+  peer.connect(rig.address);
+  for (const std::uint32_t xid : {1, 2})
+    peer.send(words({0x8000'0028}) + rpc_call(xid, procedure(1)));
+  rig.settle();
+  peer.shut_down();
+  rig.settle();
+  rig.release();
+  peer.receive_to_end();
+  CHECK(rig.server.statistics().calls == 1);
+}
+
+TEST_CASE("A stopping server waits until its replies have arrived") {
+  Rig rig({.kind = "tcp"});
+  RawSocket peer(rig);
+  peer.connect(rig.address);
+  peer.send(words({0x8000'0034}) + rpc_call(1, proto::test_procedure(TEST_READ)) +
+            words({0, 0, 400'000}));
+  rig.settle();
+  const transport::TimePoint start = rig.now();
+  rig.server.stop(300ms);
+  CHECK(rig.now() - start >= 300ms);
+}
+
 TEST_CASE("A silenced peer's resources return on time, and an idle one stays connected") {
   Rig rig;
   const Data data = noise(100'000);

@@ -19,7 +19,7 @@ expect 0 'No connections' guest 'setpriv --reuid 65534 --regid rdmarpc --clear-g
 
 echo "An export, whose device comes late"
 guest <<END
-mkdir -p /srv/data $drop_ins; mount -t tmpfs data /srv/data
+mkdir -p /srv/data $drop_ins; mount -t tmpfs -o mode=777 data /srv/data
 cp /usr/share/doc/rdmarpcd/examples/export.conf $drop_ins
 printf '[Service]\nWatchdogSec=8\n' >$drop_ins/test.conf
 cat >$config <<TOML

@@ -32,6 +32,7 @@ refuses '1: "inline_size": must be 1 to 256 whole KiB' 'inline_size = "1500B"'
 refuses '1: "threads": 64 threads need limits.memory of at least "1024MiB"' 'threads = 64'
 refuses '3: "limits.call_size": can be at most "20MiB"' '[limits]' 'memory = "32MiB"' 'call_size = "21MiB"'
 refuses '2: .*at most limits.connections, which is 5' 'limits.connections = 5' 'limits.connections_per_address = 6'
+refuses '1: "stop_timeout=10s": .*need quotes' 'stop_timeout=10s'
 refuses '2: .*expected' '' 'credits 3'
 expect 2 'cannot read "missing": No such file' "$bin/rdmarpcd" --config missing
 expect 2 'cannot read "open": Is a directory' "$bin/rdmarpcd" --config open

@@ -62,6 +62,9 @@ rdmarpc cp config "$url$scratch/export"
 expect 1 'no export for this client' rdmarpc ls "$tcp$scratch/export"
 reload 'credits = 5' "${share[@]}" 'read_only = 1'
 expect 0 'error: the configuration stays as it was: config:7: "export.read_only"' cat "$log"
+expect 1 'stays as it was: config:7' rdmarpc reload
+((++reloads))
+expect 1 'problem daemon: its last reload was refused' rdmarpc doctor
 reload 'credits = 5' '[[export]]' "path = '$scratch/state'"
 expect_json '.credits == 128' rdmarpc ping "$url" --json
 rdmarpc cp config "$url$scratch/export"

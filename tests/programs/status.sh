@@ -41,14 +41,17 @@ wait "$server" 2>/dev/null || true
 expect 3 'start rdmarpcd' rdmarpc status --admin-socket admin.sock
 
 # Every worker is stuck in a flush. The socket that the last daemon left is taken over.
-runner=(strace -D -f -o /dev/null -e trace=fsync -e inject=fsync:delay_enter=6s)
+runner=(strace -D -f -o /dev/null -e trace=fsync -e inject=fsync:delay_enter=9s)
 start_server rdmarpcd "${flags[@]}" --workers 1
 runner=()
 "$bin/rdmarpc" cp config "$url$scratch/export" 2>/dev/null &
 started+=($!)
 wait_for holds '.connections | any(.oldest_call | .procedure == "nfs.create" and .waiting_for == "handler" and .age_s > 0.3)'
+kill -KILL $!
+wait_for holds '.orphans[0].call.procedure == "nfs.create"'
 "$bin/rdmarpc" ls "$url$scratch/export" &>/dev/null &
 started+=($!)
 wait_for holds '.connections | any(.oldest_call.waiting_for == "worker")'
+expect 0 'has gone: nfs.create for .* waiting for handler' rdmarpc status
 kill -TERM "$server"
 wait_for grep -q 'still stuck' "$log"

@@ -33,6 +33,11 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
         nudge_(*context.loop, [this] { nudge(); }) {}
 
   [[nodiscard]] const SocketAddress& peer() const override { return stream_.peer(); }
+  [[nodiscard]] Traffic traffic() const override {
+    Traffic traffic = stream_.traffic();
+    traffic.received = receiver_.all_response_bytes();
+    return traffic;
+  }
   void post_receives(std::uint32_t count) override { receiver_.add_receives(count); }
   Result<RemoteAddress> reserve_key(Bytes memory, Access access) override {
     return keys_.reserve(memory, access);

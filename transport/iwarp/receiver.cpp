@@ -103,6 +103,7 @@ MutableBytes Receiver::place_untagged(const DdpHeader& header, std::size_t size,
 void Receiver::on_segment(const DdpHeader& header, Bytes payload) {
   has_received_ = true;
   if (header.opcode == RdmapOpcode::kReadResponse) {
+    all_response_bytes_ += payload.size();
     response_bytes_ = header.last ? 0 : response_bytes_ + payload.size();
     if (header.last) owner_.on_read_done(sender_.reads().pop().id);
   }

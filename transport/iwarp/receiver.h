@@ -32,6 +32,7 @@ class Receiver final : FpduReader::Target {
   void configure(bool crc, std::uint32_t ird);
   /// Receives are only counted. A buffer is taken if a Send arrives in pieces.
   void add_receives(std::uint32_t count) { receives_ += count; }
+  [[nodiscard]] std::uint64_t all_response_bytes() const { return all_response_bytes_; }
   FpduReader& reader() { return reader_; }
   [[nodiscard]] bool has_received() const { return has_received_; }
 
@@ -65,6 +66,7 @@ class Receiver final : FpduReader::Target {
   std::uint32_t ird_ = 0;
   std::array<Inbound, 3> queues_;
   std::size_t response_bytes_ = 0;  ///< Of the oldest outstanding Read.
+  std::uint64_t all_response_bytes_ = 0;
   bool has_received_ = false;
 };
 

@@ -39,8 +39,8 @@ WorkQueues::WorkQueues(transport::Context& context, std::shared_ptr<Domain> doma
       domain_(std::move(domain)),
       sink_pool_(context.pool),
       keys_(make_keys(context, *domain_)),
-      watch_(
-          *context.loop, [this](std::uint32_t) { on_channel_event(); }, [this] { return poll(); }),
+      watch_(*context.loop, [this](std::uint32_t) { on_channel_event(); }),
+      poller_(*context.loop, [this] { return poll(); }),
       flusher_(*context.loop, [this] { flush(); }),
       sinks_idle_(*context.loop, [this] { free_idle_sinks(); }) {}
 
@@ -265,6 +265,7 @@ void WorkQueues::on_channel_event() {
     ibv_ack_cq_events(cq, 1);
     ibv_req_notify_cq(cq, 0);  // Before polling, or a completion in between would go unnoticed.
   }
+  poller_.start();
   poll();
 }
 

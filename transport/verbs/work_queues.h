@@ -86,6 +86,7 @@ class WorkQueues {
   CmQueuePair qp_;
   std::unique_ptr<Keys> keys_;  ///< rxe refuses to destroy a queue pair while a window is bound.
   transport::Watch watch_;
+  transport::Poller poller_;
   transport::Task flusher_;
   transport::Timer sinks_idle_;
 };

@@ -112,15 +112,16 @@ void Exports::admit(const Export& share, const Request& request) const {
   if (status == NFS3_OK) return;
   log_(LogLevel::kWarning,
        fmt::format("{}: refused {:?}: {}", request.peer(), share.rules.path,
-                   status == NFS3ERR_PERM ? "the export needs a port below 1024"
-                                          : "the address is not among its clients (--allow)"));
+                   status == NFS3ERR_PERM
+                       ? "the export needs a port below 1024"
+                       : "the address is not among its clients ('clients', or --allow)"));
   throw Failure(status);
 }
 
 CurrentExports::CurrentExports(const config::Config& config, Log log)
     : log_(std::move(log)), state_(load_state(config.state_dir)) {
   if (access("/proc/self/fd", F_OK) != 0) throw std::runtime_error("exports need /proc mounted");
-  replace(config);
+  set(prepare(config));
   if (state_.is_exposed)
     log_(LogLevel::kWarning,
          "other users can read handle-key in the state directory, and so forge file handles");
@@ -136,10 +137,8 @@ CurrentExports::CurrentExports(const config::Config& config, Log log)
                    geteuid()));
 }
 
-void CurrentExports::replace(const config::Config& config) {
-  auto next = std::make_shared<const Exports>(config, state_, get().get(), log_);
-  const std::scoped_lock lock(mutex_);
-  exports_.swap(next);
+std::shared_ptr<const Exports> CurrentExports::prepare(const config::Config& config) const {
+  return std::make_shared<const Exports>(config, state_, get().get(), log_);
 }
 
 std::string host_of(const Request& request) {

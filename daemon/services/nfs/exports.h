@@ -54,9 +54,14 @@ class Exports {
 /// The exports in force. A call keeps those that it began with. For any thread.
 class CurrentExports {
  public:
-  /// Both throw std::runtime_error, and then change nothing.
+  /// Both throw std::runtime_error.
   CurrentExports(const config::Config& config, Log log);
-  void replace(const config::Config& config);
+  [[nodiscard]] std::shared_ptr<const Exports> prepare(const config::Config& config) const;
+
+  void set(std::shared_ptr<const Exports> next) {
+    const std::scoped_lock lock(mutex_);
+    exports_.swap(next);
+  }
 
   [[nodiscard]] std::shared_ptr<const Exports> get() const {
     const std::scoped_lock lock(mutex_);

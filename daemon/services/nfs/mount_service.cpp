@@ -120,7 +120,8 @@ class MountService final : public mount_program_3_server {
       log_(LogLevel::kWarning,
            is_client(request)
                ? fmt::format("{}: refused {:?}: it is not exported", request.peer(), text)
-               : fmt::format("{}: refused: the address is not among any export's clients (--allow)",
+               : fmt::format("{}: refused: the address is not among any export's clients "
+                             "('clients', or --allow)",
                              request.peer()));
       throw Failure(NFS3ERR_ACCES);
     }

@@ -168,8 +168,16 @@ void NameIndex::search_step() {
     walk_disturbed_ = walk_disturbed_ || (!directory && !denied);
   } catch (const Failure& failure) {
     // A lack of descriptors or a bad disk must not pass for an absence: the step stays to be done.
-    if (failure.status() == NFS3ERR_JUKEBOX || failure.status() == NFS3ERR_IO) throw;
+    // It goes last, so that what is elsewhere can still be found.
+    if (failure.status() == NFS3ERR_JUKEBOX || failure.status() == NFS3ERR_IO) {
+      unscanned_.push_back(unscanned_.front());
+      unscanned_.pop_front();
+      if (++failures_in_a_row_ < unscanned_.size()) return;
+      failures_in_a_row_ = 0;
+      throw;
+    }
   }
+  failures_in_a_row_ = 0;
   unscanned_.pop_front();
 }
 

@@ -80,6 +80,7 @@ class NameIndex {
   std::deque<std::uint64_t> unscanned_;
   std::unordered_set<std::uint64_t> moved_;  ///< Directories to scan again.
   std::unordered_set<std::uint64_t> requeued_;
+  std::size_t failures_in_a_row_ = 0;
   int walks_ = 0;  ///< Of the current search.
   std::chrono::system_clock::time_point walk_start_;
   bool walk_disturbed_ = false;

@@ -16,6 +16,8 @@ std::uint64_t count_after(XdrReader args) {
   return std::min(args.u32(), kMaxTransfer);
 }
 
+}  // namespace
+
 class NfsService final : public nfs_program_3_server {
  public:
   explicit NfsService(Shared& shared) : shared_(shared) {}
@@ -114,8 +116,6 @@ class NfsService final : public nfs_program_3_server {
   Shared& shared_;
 };
 
-}  // namespace
-
 struct Service::Parts {
   Parts(const config::Config& config, const Log& log) : shared(config, log) {}
 
@@ -148,6 +148,9 @@ Service::Service(Server& server, const config::Config& config)
 
 Service::~Service() = default;
 
-void Service::reload(const config::Config& config) { parts_->shared.exports.replace(config); }
+std::function<void()> Service::prepare(const config::Config& config) {
+  CurrentExports& exports = parts_->shared.exports;
+  return [&exports, next = exports.prepare(config)] { exports.set(next); };
+}
 
 }  // namespace rdmarpc::nfsd

@@ -18,8 +18,9 @@ class Service {
   Service& operator=(const Service&) = delete;
   ~Service();
 
-  /// Takes the exports of `config`. Throws std::runtime_error, and then changes nothing.
-  void reload(const config::Config& config);
+  /// Opens the exports of `config`. They are served once the result is called. Throws
+  /// std::runtime_error.
+  [[nodiscard]] std::function<void()> prepare(const config::Config& config);
 
  private:
   struct Parts;

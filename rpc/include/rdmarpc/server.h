@@ -139,6 +139,7 @@ class RDMARPC_API Server {
   [[nodiscard]] ServerStatistics statistics() const;
   [[nodiscard]] std::vector<ProcedureStatistics> procedures() const;
   [[nodiscard]] std::vector<ConnectionStatus> connections() const;
+  [[nodiscard]] std::vector<OrphanStatus> orphans() const;
   [[nodiscard]] std::vector<ListenerStatus> listeners() const;
   /// Closes one connection. False if there is none with this id.
   bool drop(std::uint64_t connection_id);

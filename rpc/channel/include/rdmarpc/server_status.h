@@ -53,6 +53,12 @@ struct ConnectionStatus {
   std::uint32_t free_send_slots = 0;
 };
 
+/// A call that is still running, though its connection has closed.
+struct OrphanStatus {
+  std::string peer;
+  CallStatus call;
+};
+
 struct ListenerStatus {
   std::string url;
   bool has_device = true;  ///< If not, it waits for one.
@@ -84,7 +90,8 @@ struct ChunkCounts {
 struct ServerStatistics {
   std::uint64_t calls = 0;
   std::uint64_t connections = 0;
-  std::uint64_t calls_in_progress = 0;
+  std::uint64_t calls_in_progress = 0;  ///< On open connections.
+  std::uint64_t orphaned_calls = 0;
   /// These three add up to what is used of ServerOptions::memory_bytes.
   std::uint64_t memory_bytes = 0;
   std::uint64_t inline_bytes = 0;
