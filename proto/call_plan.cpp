@@ -59,6 +59,10 @@ std::optional<CallPlan> fit(const CallShape& shape, const CallLimits& limits, Ca
 }  // namespace
 
 CallPlan plan_call(const CallShape& shape, const CallLimits& limits) {
+  if (kMinHeaderBytes + shape.call_bytes <= limits.call_threshold &&
+      kMinHeaderBytes + shape.reply_bytes <= limits.reply_threshold) {
+    return {.form = CallForm::kInline};
+  }
   const bool wants_write_chunks = shape.reply_bytes > shape.reduced_reply_bytes &&
                                   shape.result_items <= kMaxWriteChunks &&
                                   kMinHeaderBytes + shape.reply_bytes > limits.reply_threshold;

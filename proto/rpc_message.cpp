@@ -19,10 +19,7 @@ constexpr std::uint32_t kSuccess = 0;
 constexpr std::uint32_t kRpcMismatch = 0;
 constexpr std::uint32_t kAuthError = 1;
 
-void encode_auth_none(XdrWriter& out) {
-  out.u32(kAuthNone);
-  out.u32(0);
-}
+void encode_auth_none(XdrWriter& out) { out.words(kAuthNone, 0); }
 
 void encode_auth_sys(XdrWriter& out, const AuthSys& auth) {
   if (!out.require(auth.machine_name.size() <= kMaxMachineName && auth.gids.size() <= kMaxGids)) {
@@ -82,12 +79,6 @@ std::string describe(const Rejection& r) {
 
 }  // namespace
 
-std::optional<MessagePrefix> peek_prefix(Bytes message) {
-  XdrReader in(message);
-  const MessagePrefix prefix{.xid = in.u32(), .type = static_cast<MessageType>(in.u32())};
-  return in.ok() ? std::optional(prefix) : std::nullopt;
-}
-
 Procedure peek_procedure(Bytes call) {
   XdrReader in(call);
   in.fixed(12);
@@ -96,12 +87,8 @@ Procedure peek_procedure(Bytes call) {
 
 void encode_call(XdrWriter& out, std::uint32_t xid, const Procedure& procedure,
                  const AuthSys* auth) {
-  out.u32(xid);
-  out.u32(static_cast<std::uint32_t>(MessageType::kCall));
-  out.u32(kRpcVersion);
-  out.u32(procedure.program);
-  out.u32(procedure.version);
-  out.u32(procedure.number);
+  out.words(xid, MessageType::kCall, kRpcVersion, procedure.program, procedure.version,
+            procedure.number);
   if (auth != nullptr) {
     encode_auth_sys(out, *auth);
   } else {
@@ -144,8 +131,7 @@ std::optional<Rejection> decode_call(XdrReader& in, CallHeader& header) {
 }
 
 void encode_success(XdrWriter& out, std::uint32_t xid) {
-  encode_reply_start(out, xid, kMsgAccepted);
-  out.u32(kSuccess);
+  out.words(xid, MessageType::kReply, kMsgAccepted, kAuthNone, 0, kSuccess);
 }
 
 void encode_rejection(XdrWriter& out, std::uint32_t xid, const Rejection& rejection) {

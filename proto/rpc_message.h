@@ -32,7 +32,11 @@ struct CallHeader {
 };
 
 /// The first two words, if the message has them.
-std::optional<MessagePrefix> peek_prefix(Bytes message);
+inline std::optional<MessagePrefix> peek_prefix(Bytes message) {
+  if (message.size() < 8) return std::nullopt;
+  XdrReader in(message);
+  return MessagePrefix{.xid = in.u32(), .type = static_cast<MessageType>(in.u32())};
+}
 
 /// What a call asks for, with zeros for the words that it lacks.
 Procedure peek_procedure(Bytes call);

@@ -10,9 +10,7 @@ Segment decode_segment(XdrReader& in) {
 }
 
 void encode_segment(XdrWriter& out, const Segment& segment) {
-  out.u32(segment.handle);
-  out.u32(segment.length);
-  out.u64(segment.offset);
+  out.words(segment.handle, segment.length, segment.offset >> 32, segment.offset);
 }
 
 void decode_chunk(XdrReader& in, std::size_t& allowance, std::vector<Segment>& segments) {
@@ -98,10 +96,7 @@ HeaderCheck decode_header(XdrReader& in, TransportHeader& header) {
 }
 
 void encode_header(XdrWriter& out, const TransportHeader& header) {
-  out.u32(header.xid);
-  out.u32(header.vers);
-  out.u32(header.credit);
-  out.u32(static_cast<std::uint32_t>(header.proc));
+  out.words(header.xid, header.vers, header.credit, header.proc);
   if (header.proc == RdmaProc::kError) {
     out.u32(static_cast<std::uint32_t>(header.err));
     if (header.err == RdmaErrcode::kVers) {

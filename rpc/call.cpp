@@ -15,7 +15,7 @@ void PendingCall::reset() {
   message.clear();
   sinks.clear();
   sink_pieces.clear();
-  reply_storage = {};
+  pool.empty(reply_storage);
   failure.reset();
   scratch.clear();
   done = {};

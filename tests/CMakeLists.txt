@@ -115,7 +115,7 @@ set(scripts bridge commands config cuts nfs_commands nfs_host nfs_ordinary_user 
 if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need no second run.
   add_tool(capture_fields interop/capture_fields.cpp rdmarpc_capture)
   add_tool(long_call programs/long_call.cpp rdmarpc_test_program)
-  add_tool(allocations programs/allocations.cpp rdmarpc_services)
+  add_tool(allocations programs/allocations.cpp rdmarpc_services -Wl,--wrap=pthread_mutex_lock)
   add_subdirectory(bench)
   add_test(NAME programs/allocations COMMAND allocations)
   list(APPEND scripts flush generator install large_file limits manual status system_calls

@@ -1,6 +1,5 @@
 #include "transport/buffer_pool.h"
 
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
 #include <bit>
@@ -9,7 +8,7 @@
 namespace rdmarpc::transport {
 namespace {
 
-constexpr std::size_t kSmallestBytes = 256;
+constexpr std::size_t kSmallestBytes = BufferPool::kSmallestBytes;
 constexpr std::size_t kSlabBytes = 128 * kKiB;
 /// From this size, a class has room for headers and alignment beside a power-of-two payload.
 constexpr std::size_t kRoomyBytes = 32 * kKiB;
@@ -58,8 +57,8 @@ class BufferPool::Slab {
 };
 
 void Buffer::release() noexcept {
-  ASAN_POISON_MEMORY_REGION(bytes_.data(), capacity_of(size_class_));
-  pool_->give_back(bytes_.data(), size_class_, taken_on_loop_);
+  ASAN_POISON_MEMORY_REGION(block_, capacity_of(size_class_));
+  pool_->give_back(block_, size_class_, taken_on_loop_);
 }
 
 BufferPool::BufferPool(std::shared_ptr<Loop> loop, std::shared_ptr<MemoryMap> map)
@@ -77,7 +76,8 @@ Buffer BufferPool::take(std::size_t size, bool leaves_room) {
   if (!spare && leaves_room && !has_memory_to_spare(capacity_of(size_class))) return {};
 
   Buffer buffer;
-  buffer.bytes_ = {spare ? *spare : carve(size_class, on_loop), size};
+  buffer.block_ = spare ? *spare : carve(size_class, on_loop);
+  buffer.bytes_ = {buffer.block_, size};
   buffer.size_class_ = static_cast<std::uint8_t>(size_class);
   buffer.taken_on_loop_ = on_loop;
   buffer.pool_ = shared_from_this();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sanitizer/asan_interface.h>
+
 #include <array>
 #include <atomic>
 #include <map>
@@ -29,7 +31,7 @@ class Buffer {
     if (pool_) release();
   }
 
-  explicit operator bool() const { return pool_ != nullptr; }
+  explicit operator bool() const { return bytes_.data() != nullptr; }
   /// As many bytes as were asked for.
   [[nodiscard]] MutableBytes bytes() const { return bytes_; }
 
@@ -38,13 +40,15 @@ class Buffer {
   void release() noexcept;
   void swap(Buffer& other) noexcept {
     pool_.swap(other.pool_);
+    std::swap(block_, other.block_);
     std::swap(bytes_, other.bytes_);
     std::swap(size_class_, other.size_class_);
     std::swap(taken_on_loop_, other.taken_on_loop_);
   }
 
   std::shared_ptr<BufferPool> pool_;
-  MutableBytes bytes_;
+  std::byte* block_ = nullptr;
+  MutableBytes bytes_;  ///< Null while the block is only kept.
   std::uint8_t size_class_ = 0;
   bool taken_on_loop_ = false;
 };
@@ -54,6 +58,7 @@ class Buffer {
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
   static constexpr std::size_t kMaxBytes = 1024 * kMiB;
+  static constexpr std::size_t kSmallestBytes = 256;
   static constexpr std::size_t kPageBytes = 4096;
 
   BufferPool(std::shared_ptr<Loop> loop, std::shared_ptr<MemoryMap> map);
@@ -65,6 +70,18 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   Buffer take(std::size_t size) { return take(size, false); }
   /// For a size that a peer chose: returns an empty buffer unless has_memory_to_spare() afterwards.
   Buffer try_take(std::size_t size);
+  /// These two are for a record that is used again and again. Emptying keeps a block of the
+  /// smallest size, and filling uses that if it can, so most calls never reach the pool.
+  void empty(Buffer& buffer) const {
+    if (buffer.size_class_ > 0 || buffer.pool_.get() != this) return Buffer().swap(buffer);
+    ASAN_POISON_MEMORY_REGION(buffer.block_, kSmallestBytes);
+    buffer.bytes_ = {};
+  }
+  MutableBytes fill(Buffer& buffer, std::size_t size) {
+    if (size > kSmallestBytes || buffer.pool_.get() != this) return (buffer = take(size)).bytes();
+    ASAN_UNPOISON_MEMORY_REGION(buffer.block_, size);
+    return buffer.bytes_ = {buffer.block_, size};
+  }
   /// Beyond this, large buffers go back to the system.
   void limit_spares(std::size_t bytes) { most_spare_bytes_ = std::min(bytes, kMostSpareBytes); }
   [[nodiscard]] std::size_t mapped_bytes() const { return mapped_bytes_; }

@@ -91,7 +91,7 @@ void Loop::shut_down() {
   tasks_.clear();
   pollers_.clear();
   timers_.clear();
-  owner_ = std::thread::id();
+  owner_ = nullptr;
 }
 
 void Loop::post(Job job) {
@@ -126,6 +126,7 @@ void Loop::turn(Duration max_wait) {
 
 int Loop::descriptor() {
   has_outer_loop_ = true;
+  for (Poller& poller : pollers_) poller.arm_();
   wake_outer_loop();
   return epoll_.get();
 }
@@ -183,9 +184,20 @@ void Loop::wait(Duration max_wait) {
     had_event_ = spin(std::min(end, bedtime));
     if (had_event_ || (recent_ >= end && !has_outer_loop_)) return;
   }
-  pollers_.clear();
+  had_event_ = arm_pollers();
+  if (had_event_) return;
   attentive_ = false;
   had_event_ = dispatch_events(has_jobs_ ? 0 : whole_milliseconds(end - recent_));
+}
+
+bool Loop::arm_pollers() {
+  bool found = false;
+  while (!pollers_.empty()) {
+    Poller& poller = pop_front(pollers_);
+    poller.arm_();
+    found = poller.poll_() || found;
+  }
+  return found || !tasks_.empty();
 }
 
 bool Loop::spin(TimePoint until) {

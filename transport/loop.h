@@ -67,16 +67,20 @@ class Timer : public boost::intrusive::set_base_hook<
 };
 
 /// Looks for work in memory, with no system call, and says whether there was some. A spinning loop
-/// asks it from start() until that loop next sleeps.
+/// asks it from start() until that loop next sleeps. Before that, it has it `arm` its descriptor,
+/// and asks once more.
 class Poller : public ListHook<> {
  public:
-  Poller(Loop& loop, UniqueFunction<bool()> poll) : loop_(loop), poll_(std::move(poll)) {}
+  Poller(Loop& loop, UniqueFunction<bool()> poll, Job arm)
+      : loop_(loop), poll_(std::move(poll)), arm_(std::move(arm)) {}
+  /// For when its descriptor has fired. On a loop that does not spin, it is armed again at once.
   void start();
 
  private:
   friend class Loop;
   Loop& loop_;
   UniqueFunction<bool()> poll_;
+  Job arm_;
 };
 
 /// Level-triggered interest in a descriptor. Stop it before closing the descriptor.
@@ -112,13 +116,13 @@ class Loop {
   explicit Loop(std::shared_ptr<VirtualClock> clock = nullptr);
 
   /// Makes the calling thread the owner.
-  void claim() { owner_ = std::this_thread::get_id(); }
+  void claim() { owner_ = __builtin_thread_pointer(); }
   /// Drops waiting jobs, refuses new ones, and leaves the loop without an owner.
   void shut_down();
 
   // For any thread.
   [[nodiscard]] bool is_current() const {
-    return owner_.load(std::memory_order_relaxed) == std::this_thread::get_id();
+    return owner_.load(std::memory_order_relaxed) == __builtin_thread_pointer();
   }
   /// Runs `job` on the owner's thread, or destroys it if the loop has shut down.
   void post(Job job);
@@ -151,13 +155,14 @@ class Loop {
   void wait(Duration max_wait);
   bool spin(TimePoint until);
   bool poll_once();
+  bool arm_pollers();
   [[nodiscard]] TimePoint next_timer() const;
   bool dispatch_events(int timeout_ms);
   void wake();
   void wake_outer_loop();
 
   std::shared_ptr<VirtualClock> clock_;
-  std::atomic<std::thread::id> owner_;
+  std::atomic<void*> owner_ = nullptr;  ///< Unlike a thread's id, its pointer costs no call.
   Descriptor epoll_;
   Descriptor wake_;
   List<Task> tasks_;
@@ -188,6 +193,7 @@ class Loop {
 };
 
 inline void Poller::start() {
+  if (loop_.poll_time_ == Duration::zero() || loop_.has_outer_loop_) return arm_();
   if (!is_linked()) loop_.pollers_.push_back(*this);
 }
 

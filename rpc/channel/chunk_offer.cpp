@@ -136,8 +136,7 @@ bool ChunkOffer::accept(transport::Context& context, proto::TransportHeader& rep
   if (*long_bytes > 0) {
     call.reply_storage = std::move(reply_chunk_);
   } else {
-    call.reply_storage = context.pool->take(message.size());
-    copy_bytes(message, call.reply_storage.bytes());
+    copy_bytes(message, context.pool->fill(call.reply_storage, message.size()));
   }
   call.reply = call.reply_storage.bytes().first(message.size());
   return true;

@@ -5,7 +5,7 @@
 namespace rdmarpc::channel {
 namespace {
 
-constexpr std::size_t kFirstBytes = 256;
+constexpr std::size_t kFirstBytes = transport::BufferPool::kSmallestBytes;
 
 }  // namespace
 
@@ -25,7 +25,7 @@ void OutboundMessage::bulk_pieces(std::span<const Bytes> pieces) {
 
 void OutboundMessage::clear() {
   restart({});
-  buffer_ = {};
+  pool_.empty(buffer_);
   items_.clear();
   pieces_.clear();
 }
@@ -48,8 +48,9 @@ std::size_t OutboundMessage::flatten(MutableBytes out) const {
 }
 
 MutableBytes OutboundMessage::grow(std::size_t size) {
+  if (size <= kFirstBytes) return pool_.fill(buffer_, kFirstBytes);
   if (size <= kMaxMessageBytes) {
-    transport::Buffer larger = pool_.take(std::bit_ceil(std::max(size, kFirstBytes)));
+    transport::Buffer larger = pool_.take(std::bit_ceil(size));
     copy_bytes(written(), larger.bytes());
     buffer_ = std::move(larger);
   }

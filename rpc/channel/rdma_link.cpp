@@ -28,17 +28,15 @@ ConnectionInfo negotiate(Role role, const Settings& settings, const transport::L
           .remote_invalidation = agreed.remote_invalidation};
 }
 
-transport::Buffer build_send(transport::Context& context, const proto::TransportHeader& header,
-                             const OutboundMessage& message) {
+void build_send(transport::Context& context, const proto::TransportHeader& header,
+                const OutboundMessage& message, transport::Buffer& send) {
   const bool with_message = header.proc == proto::RdmaProc::kMsg;
   const std::size_t header_bytes = header.encoded_size();
-  transport::Buffer send = context.pool->take(header_bytes + (with_message ? message.size() : 0));
-  XdrWriter out(send.bytes());
+  XdrWriter out(context.pool->fill(send, header_bytes + (with_message ? message.size() : 0)));
   proto::encode_header(out, header);
   if (with_message) {
     context.counters.copied_bytes += message.flatten(send.bytes().subspan(header_bytes));
   }
-  return send;
 }
 
 }  // namespace rdmarpc::channel

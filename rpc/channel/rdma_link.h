@@ -18,7 +18,7 @@ ConnectionInfo negotiate(Role role, const Settings& settings, const transport::L
                          const transport::SocketAddress& peer);
 
 /// The bytes of a Send: the header, and behind an RDMA_MSG the message.
-transport::Buffer build_send(transport::Context& context, const proto::TransportHeader& header,
-                             const OutboundMessage& message);
+void build_send(transport::Context& context, const proto::TransportHeader& header,
+                const OutboundMessage& message, transport::Buffer& send);
 
 }  // namespace rdmarpc::channel

@@ -74,7 +74,7 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
     exchange.xid = call.xid;
     unanswered_.insert(exchange);
     exchange.offer.header().credit = wanted_;
-    exchange.send = build_send(context_, exchange.offer.header(), call.message);
+    build_send(context_, exchange.offer.header(), call.message, exchange.send);
 
     chain_keys(exchange, Opcode::kBind, std::nullopt);
     chain_.push_back({.opcode = Opcode::kSend, .local = exchange.send.bytes()});
@@ -182,7 +182,7 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
       if (patience_.running()) patience_.start(kRevocationPatience);
       release(exchange);
     } else {
-      exchange.send = {};
+      context_.pool->empty(exchange.send);
     }
     recycle_if_done(exchange);
   }

@@ -82,8 +82,7 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     if (check != HeaderCheck::kOk || !plan_reads(call, in.rest().size())) {
       return send_error(call, RdmaErrcode::kChunk);
     }
-    call.storage = context().pool->take(in.rest().size());
-    call.message = call.storage.bytes();
+    call.message = context().pool->fill(call.storage, in.rest().size());
     copy_bytes(in.rest(), call.storage.bytes());
     admit(call, memory_needed(call), call.chunks.read_list.empty());
   }
@@ -167,7 +166,7 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
 
   void post_chain(ServerCall& call, std::optional<std::uint32_t> invalidate) {
     call.chunks.credit = grant();
-    call.send = build_send(context(), call.chunks, call.reply);
+    build_send(context(), call.chunks, call.reply, call.send);
     chain_.push_back({.opcode = invalidate ? Opcode::kSendInvalidate : Opcode::kSend,
                       .local = call.send.bytes(),
                       .remote = {.key = invalidate.value_or(0)}});

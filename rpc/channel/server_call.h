@@ -38,9 +38,9 @@ struct ServerCall : Recycler<ServerCall>::Record,
     queued_for = {};
     statistics = nullptr;
     message = {};
-    storage = {};
+    pool.empty(storage);
     scratch.clear();
-    send = {};
+    pool.empty(send);
     account.reset();
     budget.reset();
     budget_bytes = 0;

@@ -34,7 +34,7 @@ class MemoryQueuePair final : public QueuePair {
         out_(out),
         starter_(*context.loop, [this] { establish(); }),
         completer_(*context.loop, [this] { complete(); }),
-        poller_(*context.loop, [this] { return poll(); }) {}
+        poller_(*context.loop, [this] { return poll(); }, [] {}) {}
 
   [[nodiscard]] const SocketAddress& peer() const override { return peer_; }
   void post_receives(std::uint32_t /*count*/) override {}

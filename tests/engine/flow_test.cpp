@@ -247,6 +247,20 @@ TEST_CASE("100 mixed calls make 100 calls, 100 replies, 400 Writes and 160 Reads
   CHECK(at_client.invalidates == 0);
 }
 
+TEST_CASE("A warm reply is one post, and with memory windows no call registers memory",
+          "[device]") {
+  Rig rig({.kind = providers().back()});
+  EventLoop& loop = rig.loop();
+  Client client = rig.connect();
+  cli::Load load(loop, client, cli::Op::kRead, 32768, 1);
+  run_mix(rig, load, 5);
+  const TransportCounters before = loop.counters();
+  run_mix(rig, load, 50);
+  CHECK(loop.counters().posts - before.posts == 50 + 50);  // The calls and the replies.
+  if (must(client.info()).remote_invalidation)
+    CHECK(loop.counters().registrations == before.registrations);
+}
+
 TEST_CASE("Inline and Write-chunk calls take one round trip, and a Read chunk two") {
   Rig rig({.sim = {.delay = 500us, .bytes_per_ns = 1e9}});
   Client client = rig.connect();

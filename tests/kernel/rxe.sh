@@ -14,6 +14,20 @@ record_stock
 start_guest_daemon bridge_server "rdma://$GUEST_IP:7003"
 same_on_rdma in_guest "$bin/bridge_client" bridge "rdma://$GUEST_IP:7003"
 
+# A polling daemon reads its completions from memory. rxe's own doorbell is a write().
+start_guest_daemon rdmarpcd --listen "rdma://$GUEST_IP:7004" --poll-us 500000 --metrics "$GUEST_IP:9549"
+count_system_calls() {
+  guest "strace -qfc -U calls,name -o /dev/shm/counts -p $guest_daemon & sleep 1
+         $bin/rdmarpc ping rdma://$GUEST_IP:7004 --count $1 >/dev/null; sleep 1; kill -INT \$!; wait
+         awk '\$2 == \"write\" { posts = \$1 } \$2 !~ /write|epoll|total|clock_get/ { rest += \$1 } END { print posts, rest }' /dev/shm/counts"
+}
+read -r posts_few rest_few < <(count_system_calls 1)
+read -r posts rest < <(count_system_calls 201)
+echo "200 more calls: $((posts - posts_few)) more posts, and $((rest - rest_few)) more other system calls but epoll"
+((posts - posts_few <= 205 && rest - rest_few <= 5)) || fail "too many system calls"
+guest "$bin/rdmarpc bench rdma://$GUEST_IP:7004 --seconds 3 >/dev/null & sleep 2
+       curl -s --noproxy '*' $GUEST_IP:9549/metrics | grep '^rdmarpc_pinned_bytes [1-9]'; wait; kill $guest_daemon"
+
 start_export "tcp://$HOST_IP:2049" --no-root-squash
 check_tree "$log" tcp
 check_console

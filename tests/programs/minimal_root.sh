@@ -6,8 +6,9 @@ chmod 755 "$scratch"
 cp "$bin"/*.deb "$scratch"
 apt-config dump | grep '^Acquire::.*Proxy' >"$scratch/apt.conf" || true
 mapfile -t sources < <(find /etc/apt/sources.list* -type f -size +0 \( -name '*.list' -o -name '*.sources' \))
+packages=("$scratch"/rdmarpc{,d}_*.deb)
 mmdebstrap --quiet --variant=apt --aptopt="$scratch/apt.conf" --hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount \
-  --include="$(printf '%s,' "$scratch"/rdmarpc{,d}_*.deb)" bookworm "$root" "${sources[@]}"
+  "${packages[@]/#/--include=}" bookworm "$root" "${sources[@]}"
 
 unshare --net --mount --pid --fork bash -es "$root" <<'END'
 ip link set lo up

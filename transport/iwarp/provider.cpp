@@ -14,6 +14,9 @@ using proto::TerminateCause;
 
 /// A busy sender must let its own receiver, and other connections, have a turn.
 constexpr int kBatchesPerTurn = 4;
+/// So many chains go without waiting for the end of the turn, so that the peer can start on them
+/// while we make more.
+constexpr std::uint32_t kChainsPerWrite = 32;
 constexpr Duration kFirstNudge = 100ms;
 constexpr Duration kLastNudge = 1600ms;
 
@@ -64,6 +67,7 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
     } else {
       local_completions_.push(id);
     }
+    if (last_message != nullptr && ++unwritten_chains_ == kChainsPerWrite) write_batches(1);
     flusher_.schedule();
   }
 
@@ -140,17 +144,25 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
            "iWARP, or need ?mpa=1"});
   }
 
-  void flush() {
-    // The responder may send no FPDU before it has received one (RFC 5044, 7.1.2).
-    const bool may_frame = established_ && (initiator_ || receiver_.has_received());
+  /// The responder may send no FPDU before it has received one (RFC 5044, 7.1.2).
+  [[nodiscard]] bool may_frame() const {
+    return established_ && (initiator_ || receiver_.has_received());
+  }
+
+  void write_batches(int most) {
+    unwritten_chains_ = 0;
     SendBatch& batch = sender_.batch();
-    for (int i = 0; i < kBatchesPerTurn && !closed() && !blocked_; ++i) {
-      if (batch.empty() && may_frame) sender_.fill();
+    for (int i = 0; i < most && !closed() && !blocked_; ++i) {
+      if (batch.empty() && may_frame()) sender_.fill();
       if (batch.empty()) break;
       blocked_ = !batch.write(stream_);
-      if (may_frame && std::exchange(nudge_wanted_, false)) nudge_.start(nudge_delay_);
+      if (may_frame() && std::exchange(nudge_wanted_, false)) nudge_.start(nudge_delay_);
     }
-    if (may_frame && !blocked_ && sender_.has_work()) next_turn_.start(Duration::zero());
+  }
+
+  void flush() {
+    write_batches(kBatchesPerTurn);
+    if (may_frame() && !blocked_ && sender_.has_work()) next_turn_.start(Duration::zero());
 
     while (!closed() && !local_completions_.empty()) events().on_complete(local_completions_.pop());
     while (!closed()) {
@@ -207,6 +219,7 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
   bool established_ = false;
   bool blocked_ = false;
   bool nudge_wanted_ = false;
+  std::uint32_t unwritten_chains_ = 0;
   Duration nudge_delay_ = kFirstNudge;
   FrameReader frame_reader_;
   Stream stream_;

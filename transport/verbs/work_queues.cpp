@@ -40,7 +40,8 @@ WorkQueues::WorkQueues(transport::Context& context, std::shared_ptr<Domain> doma
       sink_pool_(context.pool),
       keys_(make_keys(context, *domain_)),
       watch_(*context.loop, [this](std::uint32_t) { on_channel_event(); }),
-      poller_(*context.loop, [this] { return poll(); }),
+      poller_(
+          *context.loop, [this] { return poll(); }, [this] { ibv_req_notify_cq(cq_.get(), 0); }),
       flusher_(*context.loop, [this] { flush(); }),
       sinks_idle_(*context.loop, [this] { free_idle_sinks(); }) {}
 
@@ -263,9 +264,8 @@ void WorkQueues::on_channel_event() {
   void* unused = nullptr;
   if (ibv_get_cq_event(channel_.get(), &cq, &unused) == 0) {
     ibv_ack_cq_events(cq, 1);
-    ibv_req_notify_cq(cq, 0);  // Before polling, or a completion in between would go unnoticed.
+    poller_.start();  // Before polling, or a completion in between would go unnoticed.
   }
-  poller_.start();
   poll();
 }
 

@@ -81,6 +81,17 @@ class RDMARPC_API XdrWriter {
 
   void u32(std::uint32_t value) { store(htobe32(value)); }
   void u64(std::uint64_t value) { store(htobe64(value)); }
+  /// Several words, for the price of one.
+  template <typename... Words>
+  void words(Words... values) {
+    const std::size_t start = size_;
+    if (!reserve(4 * sizeof...(values))) return;
+    size_ += 4 * sizeof...(values);
+    std::byte* to = output_.data() + start;
+    for (const std::uint32_t word : {htobe32(static_cast<std::uint32_t>(values))...}) {
+      std::memcpy(std::exchange(to, to + 4), &word, 4);
+    }
+  }
   void boolean(bool value) { u32(value ? 1 : 0); }
   /// A fixed-length opaque that the caller fills in, before writing more. Empty after a failure.
   MutableBytes extend(std::size_t size) {

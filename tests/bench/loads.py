@@ -1,0 +1,123 @@
+"""Each load: one run of it gives a dictionary of figures. Servers get core 0, and clients 1."""
+import contextlib
+import json
+import os
+import re
+import subprocess
+import time
+
+POLL = ["--poll-us", "200"]
+MIB = 1 << 20
+
+
+def figures(*command):
+    return json.loads(subprocess.check_output(list(map(str, command)), timeout=600))
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    with subprocess.Popen(list(map(str, command)), text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+class Loads:
+    def __init__(self, programs, seconds):
+        self.programs = programs
+        self.seconds = seconds
+
+    @contextlib.contextmanager
+    def daemon(self, *flags):
+        """A new one for each run, on iwarp://'s own port."""
+        with running("taskset", "-c", 0, self.programs / "rdmarpcd", *flags,
+                     stderr=subprocess.PIPE) as process:
+            if not any("info: ready" in line for line in process.stderr):
+                raise RuntimeError("the daemon did not start")
+            yield process
+
+    def bench(self, url, *flags):
+        return figures("taskset", "-c", 1, self.programs / "rdmarpc", "bench", url, "--json",
+                       "--seconds", self.seconds, *flags)
+
+    def ours(self, *flags, query="", poll=True):
+        with self.daemon(*(POLL if poll else [])):
+            return self.bench("iwarp://127.0.0.1" + query, *flags, *(POLL if poll else []))
+
+    def delayed_mix(self, throttle):
+        relay = os.path.join(os.path.dirname(__file__), "../support/relay.py")
+        with self.daemon("--listen", f"iwarp://127.0.0.1?throttle={throttle}"), \
+                running(relay, "127.0.0.1", 20049, "--delay", 0.002,
+                        stdout=subprocess.PIPE) as process:
+            return self.bench(f"iwarp://127.0.0.1:{int(process.stdout.readline())}?ird=4",
+                              "--op", "mix")
+
+    def peer(self, kind, waiting):
+        return figures(self.programs / "peers", kind, waiting, self.seconds)
+
+    def engines(self, depth):
+        return figures(self.programs / "engines", depth, self.seconds)
+
+    def ucx(self, per_second, *test):
+        """It prints half a round trip, and counts messages and not time."""
+        environment = dict(os.environ, UCX_TLS="tcp", UCX_NET_DEVICES="lo", UCX_LOG_LEVEL="fatal")
+        with running("ucx_perftest", "-c", 0, env=environment, stdout=subprocess.DEVNULL):
+            for _ in range(200):
+                if subprocess.check_output(["ss", "-Hltn", "sport = 13337"]):
+                    break
+                time.sleep(0.02)
+            text = subprocess.check_output(
+                ["ucx_perftest", "127.0.0.1", "-c", "1", "-f", "-w", "1000", *test,
+                 "-n", str(int(per_second * self.seconds))], env=environment, text=True, timeout=90)
+        row = [float(word) for word in re.findall(r"[\d.]+", text.splitlines()[-1])]
+        return {"latency_us": {"p50": 2 * row[1]}, "mean_us": 2 * row[3], "calls_per_s": row[-1]}
+
+    def nfs(self, server, size, depth):
+        url, mount_port = {"ganesha": ("tcp://127.0.0.1:2049", 2050),
+                           "tcp": ("tcp://127.0.0.1:20048", 20048),
+                           "iwarp": ("iwarp://127.0.0.1", 20048)}[server]
+        with self.daemon("--export", "export", "--no-root-squash", "--state-dir", "state"):
+            return figures(self.programs / "nfs_load", f"{url}{os.getcwd()}/export/file", size,
+                           depth, self.seconds, mount_port)
+
+    def crowd(self, active, stalled, depth):
+        with self.daemon() as process:
+            # An idle connection has something to do only every 5 seconds.
+            seconds = self.seconds * (5 if depth == 0 else 1)
+            return figures(self.programs / "crowd", "iwarp://127.0.0.1", process.pid, active,
+                           stalled, depth, seconds)
+
+    def all(self):
+        """In an order that keeps each load near its baseline."""
+        shared_memory = ["-x", "posix", "-d", "memory"]
+        loads = {
+            "bare poll": lambda: self.peer("exchange", "poll"),
+            "poll": lambda: self.ours(),
+            "depth 64": lambda: self.ours("--depth", 64),
+            "ucx tcp": lambda: self.ucx(60e3, "-t", "ucp_am_lat"),
+            "bare sleep": lambda: self.peer("exchange", "sleep"),
+            "libtirpc": lambda: self.peer("libtirpc", "sleep"),
+            "sleep": lambda: self.ours(poll=False),
+            "stream poll": lambda: self.peer("stream", "poll"),
+            "stream sleep": lambda: self.peer("stream", "sleep"),
+        }
+        for size, depth in [("1MiB", 8), ("32KiB", 64)]:
+            for crc in ["off", "on"]:
+                for op in ["read", "write"]:
+                    loads[f"{op} {size} crc {crc}"] = lambda o=op, s=size, d=depth, c=crc: \
+                        self.ours("--op", o, "--size", s, "--depth", d, query=f"?crc={c}")
+        loads |= {
+            "ucx memory": lambda: self.ucx(2e6, "-t", "am_lat", *shared_memory),
+            "engines 1": lambda: self.engines(1),
+            "ucx memory rate": lambda: self.ucx(1e7, "-t", "am_bw", *shared_memory),
+            "engines 64": lambda: self.engines(64),
+        }
+        for size, depth in [(4096, 64), (MIB, 8)]:
+            for server in ["ganesha", "tcp", "iwarp"]:
+                loads[f"nfs {server} {size}"] = lambda v=server, s=size, d=depth: self.nfs(v, s, d)
+        for shape in [(100, 0, 0), (10, 0, 8), (1000, 0, 8), (90, 10, 8), (900, 100, 8)]:
+            loads["crowd %d %d %d" % shape] = lambda s=shape: self.crowd(*s)
+        for throttle in ["on", "off"]:
+            loads[f"relay {throttle}"] = lambda t=throttle: self.delayed_mix(t)
+        return loads

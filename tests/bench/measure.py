@@ -1,0 +1,35 @@
+"""Runs every load in turn, several times, and writes results.json, results.md and the charts."""
+import argparse
+import json
+import pathlib
+import sys
+
+import charts
+import loads
+import report
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("programs", type=pathlib.Path)
+parser.add_argument("output", type=pathlib.Path)
+parser.add_argument("--rounds", type=int, default=7)
+parser.add_argument("--seconds", type=float, default=1)
+parser.add_argument("--brief", action="store_true", help="only show that everything runs")
+options = parser.parse_args()
+if options.brief:
+    options.rounds, options.seconds = 1, 0.05
+
+each = loads.Loads(options.programs, options.seconds).all()
+runs = {name: [] for name in each}
+for count in range(options.rounds):
+    print(f"round {count + 1} of {options.rounds}", file=sys.stderr)
+    for name, load in each.items():
+        runs[name].append(load())
+simulated = loads.figures(options.programs / "experiments", *["brief"] * options.brief)
+
+rows = report.comparisons(runs)
+text = report.tables(rows, runs, simulated)
+(options.output / "results.md").write_text(text)
+(options.output / "results.json").write_text(
+    json.dumps({"comparisons": rows, "runs": runs, "simulated": simulated}, indent=1))
+charts.draw(options.output, rows, simulated)
+print(text)
