@@ -16,6 +16,8 @@ constexpr int kTaskRounds = 8;
 constexpr std::chrono::microseconds kEpollBesideSocket{50};
 constexpr std::chrono::microseconds kEpollBesidePollers{1000};
 constexpr int kPollsPerClockReading = 32;
+/// Then a hot socket leaves epoll, where each of its messages costs the sender a callback.
+constexpr int kHotReadsInEpoll = 8;
 
 TimePoint later_by(TimePoint start, Duration delay) {
   return delay >= TimePoint::max() - start ? TimePoint::max() : start + delay;
@@ -42,26 +44,33 @@ void Timer::start_at(TimePoint when) {
 
 void Timer::start(Duration delay) { start_at(loop_.after(delay)); }
 
+bool Watch::set_in_epoll(bool wanted) {
+  epoll_event event{.events = events_, .data = {.ptr = this}};
+  return std::exchange(in_epoll_, wanted) == wanted ||
+         epoll_ctl(loop_.epoll_.get(), wanted ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, fd_, &event) == 0;
+}
+
 Result<> Watch::start(int fd, std::uint32_t events) {
   stop();
-  epoll_event event{.events = events, .data = {.ptr = this}};
-  if (epoll_ctl(loop_.epoll_.get(), EPOLL_CTL_ADD, fd, &event) != 0) {
-    return Error{ErrorKind::kNoResources, "cannot watch a descriptor: " + errno_text()};
-  }
   fd_ = fd;
   events_ = events;
-  return {};
+  if (set_in_epoll(true)) return {};
+  const Error error{ErrorKind::kNoResources, "cannot watch a descriptor: " + errno_text()};
+  stop();
+  return error;
 }
 
 void Watch::change(std::uint32_t events) {
   if (fd_ < 0 || std::exchange(events_, events) == events) return;
+  if (loop_.hot_ == this) loop_.set_hot(nullptr);
   epoll_event event{.events = events, .data = {.ptr = this}};
   ensure(epoll_ctl(loop_.epoll_.get(), EPOLL_CTL_MOD, fd_, &event) == 0);
 }
 
 void Watch::stop() {
   if (fd_ < 0) return;
-  epoll_ctl(loop_.epoll_.get(), EPOLL_CTL_DEL, std::exchange(fd_, -1), nullptr);
+  set_in_epoll(false);
+  fd_ = -1;
   for (epoll_event& event : loop_.undispatched_) {
     if (event.data.ptr == this) event.data.ptr = nullptr;
   }
@@ -126,6 +135,7 @@ void Loop::turn(Duration max_wait) {
 
 int Loop::descriptor() {
   has_outer_loop_ = true;
+  set_hot(nullptr);
   for (Poller& poller : pollers_) poller.arm_();
   wake_outer_loop();
   return epoll_.get();
@@ -184,10 +194,18 @@ void Loop::wait(Duration max_wait) {
     had_event_ = spin(std::min(end, bedtime));
     if (had_event_ || (recent_ >= end && !has_outer_loop_)) return;
   }
+  set_hot(nullptr);
   had_event_ = arm_pollers();
   if (had_event_) return;
   attentive_ = false;
   had_event_ = dispatch_events(has_jobs_ ? 0 : whole_milliseconds(end - recent_));
+}
+
+void Loop::set_hot(Watch* watch) {
+  if (watch == hot_) return;
+  if (hot_ != nullptr) ensure(hot_->set_in_epoll(true));
+  hot_ = watch;
+  hot_reads_ = 0;
 }
 
 bool Loop::arm_pollers() {
@@ -215,6 +233,7 @@ bool Loop::poll_once() {
     if (dispatch_events(0)) return true;
   }
   bool found = hot_ != nullptr && hot_->reader_();
+  if (found && hot_ != nullptr && hot_->in_epoll_ && ++hot_reads_ == kHotReadsInEpoll) hot_->set_in_epoll(false);
   int polls = knows_sources && hot_ == nullptr ? kPollsPerClockReading : 1;
   do {
     // No poller is destroyed inside its own events.
@@ -234,7 +253,8 @@ bool Loop::dispatch_events(int timeout_ms) {
     auto* const watch = static_cast<Watch*>(event.data.ptr);
     if (watch == nullptr) continue;
     if (watch->reader_) {
-      hot_ = std::exchange(last_ready_, watch) == watch ? watch : nullptr;
+      const bool alone = std::exchange(last_ready_, watch) == watch;
+ set_hot(alone && watch->events_ == EPOLLIN && !has_outer_loop_ ? watch : nullptr);
       sockets_busy_until_ = recent_ + kEpollBesidePollers;
     }
     watch->handler_(event.events);

@@ -103,11 +103,14 @@ class Watch {
 
  private:
   friend class Loop;
+  bool set_in_epoll(bool wanted);
+
   Loop& loop_;
   Handler handler_;
   Reader reader_;
   int fd_ = -1;
   std::uint32_t events_ = 0;
+  bool in_epoll_ = false;
 };
 
 class Loop {
@@ -156,6 +159,7 @@ class Loop {
   bool spin(TimePoint until);
   bool poll_once();
   bool arm_pollers();
+  void set_hot(Watch* watch);
   [[nodiscard]] TimePoint next_timer() const;
   bool dispatch_events(int timeout_ms);
   void wake();
@@ -172,6 +176,7 @@ class Loop {
   std::span<epoll_event> undispatched_;
   Watch* last_ready_ = nullptr;
   Watch* hot_ = nullptr;  ///< The only busy socket, which a spinning loop reads directly.
+  int hot_reads_ = 0;
   List<Poller> pollers_;
   TimePoint next_epoll_;
   TimePoint sockets_busy_until_;
