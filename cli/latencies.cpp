@@ -13,7 +13,7 @@ constexpr std::size_t kSampleSize = 1'000'000;
 void Latencies::add(std::chrono::nanoseconds time) {
   if (count_++ == 0) sample_.reserve(kSampleSize);  // Growing would stall the run.
   if (sample_.size() < kSampleSize) return sample_.push_back(time);
-  const auto index = std::uniform_int_distribution<std::uint64_t>(0, count_ - 1)(random_);
+  const std::uint64_t index = random_() % count_;
   if (index < kSampleSize) sample_[index] = time;
 }
 

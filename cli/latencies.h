@@ -17,7 +17,7 @@ class Latencies {
  private:
   std::vector<std::chrono::nanoseconds> sample_;
   std::uint64_t count_ = 0;
-  std::minstd_rand random_{std::random_device()()};
+  std::mt19937_64 random_{std::random_device()()};
 };
 
 }  // namespace rdmarpc::cli

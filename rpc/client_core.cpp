@@ -57,6 +57,7 @@ void ClientCore::add_connection() {
 
 void ClientCore::close() {
   closing_ = true;
+  records_->close();
   for (ClientConnection& connection : connections_) connection.drop(client_closed());
   connections_.clear();
   destination_.provider.reset();
@@ -81,7 +82,7 @@ Call ClientCore::prepare(const Procedure& procedure, const AuthSys* credentials)
 void ClientCore::submit(Call request, Client::Callback done) {
   CallHandle call = std::move(request.call_);
   call->done = std::move(done);
-  call->deadline = loop_.after(call->timeout);
+  call->deadline = loop_.deadline(call->timeout);
   if (loop_.is_current()) return start(std::move(call));
   loop_.post([self = shared_from_this(), call = std::move(call)]() mutable {
     self->start(std::move(call));

@@ -173,6 +173,7 @@ void ServerLoop::check_drained() {
 
 void ServerLoop::close() {
   closed_ = true;
+  resources_.calls->close();
   connections_.clear();
   resources_.orphans.clear();
   providers_.clear();

@@ -25,6 +25,9 @@ class FreeList {
     shared_.push_back(std::move(item));
   }
 
+  /// For the loop's thread.
+  [[nodiscard]] const std::vector<T>& local() const { return local_; }
+
  private:
   static T pop(std::vector<T>& list) {
     T item = std::move(list.back());

@@ -1,6 +1,7 @@
 #include "transport/loop.h"
 
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 
 #include <algorithm>
 
@@ -23,23 +24,18 @@ TimePoint later_by(TimePoint start, Duration delay) {
   return delay >= TimePoint::max() - start ? TimePoint::max() : start + delay;
 }
 
-int whole_milliseconds(Duration time) {
-  const auto bounded = std::clamp<Duration>(time, Duration::zero(), std::chrono::hours(1));
-  return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(bounded).count());
-}
-
 }  // namespace
 
 void Timer::start_at(TimePoint when) {
   stop();
   when_ = when;
-  // Deadlines mostly arrive in order.
-  if (!loop_.timers_.empty() && *this < *loop_.timers_.rbegin()) {
-    loop_.timers_.insert(*this);
-  } else {
-    loop_.timers_.push_back(*this);
-  }
-  if (!loop_.in_turn_ && &*loop_.timers_.begin() == this) loop_.wake_outer_loop();
+  List<Timer>& ordered = loop_.ordered_timers_;
+  // Each moves at most once. Those in the tree were started earlier, so they win a tie.
+  auto place = ordered.end();
+  while (place != ordered.begin() && *this < *std::prev(place)) --place;
+  for (; place != ordered.end(); place = ordered.erase(place)) loop_.timers_.insert(*place);
+  ordered.push_back(*this);
+  if (!loop_.in_turn_ && loop_.first_timer() == this) loop_.wake_outer_loop();
 }
 
 void Timer::start(Duration delay) { start_at(loop_.after(delay)); }
@@ -81,11 +77,14 @@ void Watch::stop() {
 Loop::Loop(std::shared_ptr<VirtualClock> clock)
     : clock_(std::move(clock)),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
-      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  // Edge-triggered, so that the counter never has to be read.
-  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.ptr = nullptr}};
-  if (!epoll_ || !wake_ || epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, wake_.get(), &event) != 0) {
-    throw std::system_error(errno, std::system_category(), "cannot create an event loop");
+      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      alarm_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
+  // Edge-triggered, so that their counters never have to be read.
+  for (const int fd : {wake_.get(), alarm_.get()}) {
+    epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.ptr = nullptr}};
+    if (!epoll_ || fd < 0 || epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) != 0) {
+      throw std::system_error(errno, std::system_category(), "cannot create an event loop");
+    }
   }
 }
 
@@ -99,6 +98,7 @@ void Loop::shut_down() {
   dropped.clear();
   tasks_.clear();
   pollers_.clear();
+  ordered_timers_.clear();
   timers_.clear();
   owner_ = nullptr;
 }
@@ -114,6 +114,16 @@ void Loop::post(Job job) {
 }
 
 TimePoint Loop::after(Duration delay) const { return later_by(now(), delay); }
+
+TimePoint Loop::deadline(Duration delay) const {
+  // The coarse clock is behind by a tick, which is at most 10 ms.
+  constexpr std::chrono::milliseconds kSlack{20};
+  if (clock_ || delay < 100 * kSlack) return after(delay);
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return later_by(TimePoint(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec) + kSlack),
+                  delay);
+}
 
 void Loop::turn(Duration max_wait) {
   ensure(is_current() && !in_turn_);
@@ -147,8 +157,15 @@ Duration Loop::next_timeout() const {
                                           : std::max(next_timer() - now(), Duration::zero());
 }
 
+const Timer* Loop::first_timer() const {
+  const Timer* const listed = ordered_timers_.empty() ? nullptr : &ordered_timers_.front();
+  return timers_.empty() || (listed != nullptr && *listed < *timers_.begin()) ? listed
+                                                                              : &*timers_.begin();
+}
+
 TimePoint Loop::next_timer() const {
-  return timers_.empty() ? TimePoint::max() : timers_.begin()->when_;
+  const Timer* const first = first_timer();
+  return first != nullptr ? first->when_ : TimePoint::max();
 }
 
 bool Loop::run_queued() {
@@ -174,7 +191,7 @@ bool Loop::run_queued() {
 
 void Loop::run_timers() {
   while (next_timer() <= recent_) {
-    Timer& timer = *timers_.begin();
+    auto& timer = const_cast<Timer&>(*first_timer());
     timer.stop();
     timer.job_();
   }
@@ -198,7 +215,19 @@ void Loop::wait(Duration max_wait) {
   had_event_ = arm_pollers();
   if (had_event_) return;
   attentive_ = false;
-  had_event_ = dispatch_events(has_jobs_ ? 0 : whole_milliseconds(end - recent_));
+  const bool sleeps = !has_jobs_ && end > recent_;
+  if (sleeps) set_alarm(end);
+  had_event_ = dispatch_events(sleeps);
+}
+
+/// A timeout would make the kernel start and cancel a timer for each wait. This one may ring early,
+/// so it is seldom set.
+void Loop::set_alarm(TimePoint when) {
+  if (when == TimePoint::max() || (alarm_time_ > recent_ && alarm_time_ <= when)) return;
+  alarm_time_ = when;
+  const auto [seconds, nanoseconds] = std::lldiv(when.time_since_epoch().count(), std::nano::den);
+  const itimerspec time{.it_interval = {}, .it_value = {seconds, nanoseconds}};
+  ensure(timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &time, nullptr) == 0);
 }
 
 void Loop::set_hot(Watch* watch) {
@@ -230,10 +259,11 @@ bool Loop::poll_once() {
       hot_ != nullptr || (!pollers_.empty() && recent_ >= sockets_busy_until_);
   if (!knows_sources || recent_ >= next_epoll_) {
     next_epoll_ = recent_ + (hot_ != nullptr ? kEpollBesideSocket : kEpollBesidePollers);
-    if (dispatch_events(0)) return true;
+    if (dispatch_events(false)) return true;
   }
   bool found = hot_ != nullptr && hot_->reader_();
-  if (found && hot_ != nullptr && hot_->in_epoll_ && ++hot_reads_ == kHotReadsInEpoll) hot_->set_in_epoll(false);
+  if (found && hot_ != nullptr && hot_->in_epoll_ && ++hot_reads_ == kHotReadsInEpoll)
+    hot_->set_in_epoll(false);
   int polls = knows_sources && hot_ == nullptr ? kPollsPerClockReading : 1;
   do {
     // No poller is destroyed inside its own events.
@@ -242,25 +272,27 @@ bool Loop::poll_once() {
   return found || has_jobs_ || !tasks_.empty();
 }
 
-bool Loop::dispatch_events(int timeout_ms) {
+bool Loop::dispatch_events(bool sleeps) {
   const int count =
-      epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), timeout_ms);
+      epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), sleeps ? -1 : 0);
   attentive_.store(true, std::memory_order_relaxed);
-  if (timeout_ms > 0) recent_ = now();
+  if (sleeps) recent_ = now();
   if (count <= 0) return false;
   undispatched_ = std::span(events_).first(static_cast<std::size_t>(count));
+  bool any = false;
   for (const epoll_event& event : undispatched_) {
     auto* const watch = static_cast<Watch*>(event.data.ptr);
     if (watch == nullptr) continue;
+    any = true;
     if (watch->reader_) {
       const bool alone = std::exchange(last_ready_, watch) == watch;
- set_hot(alone && watch->events_ == EPOLLIN && !has_outer_loop_ ? watch : nullptr);
+      set_hot(alone && watch->events_ == EPOLLIN && !has_outer_loop_ ? watch : nullptr);
       sockets_busy_until_ = recent_ + kEpollBesidePollers;
     }
     watch->handler_(event.events);
   }
   undispatched_ = {};
-  return true;
+  return any;
 }
 
 void Loop::wake() { eventfd_write(wake_.get(), 1); }

@@ -48,14 +48,20 @@ class Task : public ListHook<> {
   Job job_;
 };
 
-class Timer : public boost::intrusive::set_base_hook<
+class Timer : public ListHook<>,
+              public boost::intrusive::set_base_hook<
                   boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
  public:
   Timer(Loop& loop, Job job) : loop_(loop), job_(std::move(job)) {}
   void start_at(TimePoint when);
   void start(Duration delay);
-  void stop() { unlink(); }
-  [[nodiscard]] bool running() const { return is_linked(); }
+  void stop() {
+    ListHook<>::unlink();
+    if (set_base_hook::is_linked()) set_base_hook::unlink();
+  }
+  [[nodiscard]] bool running() const {
+    return ListHook<>::is_linked() || set_base_hook::is_linked();
+  }
 
   friend bool operator<(const Timer& a, const Timer& b) { return a.when_ < b.when_; }
 
@@ -134,6 +140,8 @@ class Loop {
   }
   /// now() + delay, without overflow.
   [[nodiscard]] TimePoint after(Duration delay) const;
+  /// The same, but cheaper, and up to 1% later.
+  [[nodiscard]] TimePoint deadline(Duration delay) const;
 
   /// Waits up to `max_wait` for work, and does it.
   void turn(Duration max_wait);
@@ -160,8 +168,10 @@ class Loop {
   bool poll_once();
   bool arm_pollers();
   void set_hot(Watch* watch);
+  [[nodiscard]] const Timer* first_timer() const;
   [[nodiscard]] TimePoint next_timer() const;
-  bool dispatch_events(int timeout_ms);
+  void set_alarm(TimePoint when);
+  bool dispatch_events(bool sleeps);
   void wake();
   void wake_outer_loop();
 
@@ -169,7 +179,10 @@ class Loop {
   std::atomic<void*> owner_ = nullptr;  ///< Unlike a thread's id, its pointer costs no call.
   Descriptor epoll_;
   Descriptor wake_;
+  Descriptor alarm_;
+  TimePoint alarm_time_;
   List<Task> tasks_;
+  List<Timer> ordered_timers_;  ///< Deadlines mostly arrive in order, and then need no tree.
   boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> timers_;
 
   std::array<epoll_event, 64> events_{};

@@ -30,7 +30,7 @@ std::vector<Client> connect_warm(EventLoop& loop, const std::string& url, std::s
   std::vector<Client> clients;
   while (clients.size() < count) {
     std::span one(&clients.emplace_back(Client::connect(url, {.loop = &loop}).value()), 1);
-    keep_calling(loop, one, 256, 0);
+    keep_calling(loop, one, 128, 0);
   }
   return clients;
 }

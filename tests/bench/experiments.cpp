@@ -76,15 +76,14 @@ Json throttle_row(int gigabits, std::chrono::microseconds round_trip, bool throt
   return row;
 }
 
-/// Enough writes are in flight that only IRD and the link can limit their Reads.
+/// Each write is one Read, and enough are in flight that only IRD and the link can limit them.
 Json depth_row(int gigabits, std::chrono::microseconds round_trip, std::uint32_t segment_bytes,
                std::uint32_t ird) {
-  const std::size_t size = std::max<std::size_t>(segment_bytes, 32 * kKiB);
-  const std::uint32_t depth = 3 * ird * segment_bytes / size + 4;
-  const Setting setting{gigabits,        round_trip, "",    ird,      segment_bytes,
-                        cli::Op::kWrite, size,       depth, 2 * depth};
+  const std::uint32_t depth = 3 * ird + 4;
+  const Setting setting{gigabits,        round_trip,    "?inline=1024", ird,      0,
+                        cli::Op::kWrite, segment_bytes, depth,          2 * depth};
   // The difference of two runs leaves out the start and the end.
-  const std::uint64_t extra = 2 * std::max<std::uint64_t>(ird * segment_bytes / size, 8);
+  const std::uint64_t extra = std::max(2 * ird, 16U);
   Setting longer = setting;
   longer.calls += extra;
   const std::chrono::duration<double> time = simulate(longer).time - simulate(setting).time;
@@ -94,7 +93,7 @@ Json depth_row(int gigabits, std::chrono::microseconds round_trip, std::uint32_t
           {"round_trip_us", round_trip.count()},
           {"segment_bytes", segment_bytes},
           {"ird", ird},
-          {"bytes_per_s", extra * size / time.count()},
+          {"bytes_per_s", extra * segment_bytes / time.count()},
           {"formula_bytes_per_s", std::min(link, ird * segment_bytes / one_read)}};
 }
 

@@ -85,8 +85,9 @@ class Loads:
         with self.daemon() as process:
             # An idle connection has something to do only every 5 seconds.
             seconds = self.seconds * (5 if depth == 0 else 1)
-            return figures(self.programs / "crowd", "iwarp://127.0.0.1", process.pid, active,
-                           stalled, depth, seconds)
+            run = figures(self.programs / "crowd", "iwarp://127.0.0.1", process.pid, active,
+                          stalled, depth, seconds)
+        return run | {"server_us": depth and 1e6 * run["core_share"] / run["calls_per_s"]}
 
     def all(self):
         """In an order that keeps each load near its baseline."""

@@ -2,8 +2,9 @@
 from statistics import median
 
 UNITS = {"p50": (1, "us"), "mean_us": (1, "us"), "calls_per_s": (1e3, "k/s"),
-         "bytes_per_s": (1e9, "GB/s"), "server_bytes_each": (1024, "KiB")}
-TIMES = ("p50", "mean_us", "server_bytes_each")
+         "bytes_per_s": (1e9, "GB/s"), "server_bytes_each": (1024, "KiB"),
+         "server_us": (1, "us")}
+COSTS = ("p50", "mean_us", "server_bytes_each", "server_us")
 
 
 def series(runs, name, key):
@@ -36,16 +37,16 @@ def comparisons(runs):
     wanted += [
         ("1,000 connections", "crowd 1000 0 8", "10 connections", "crowd 10 0 8", "calls_per_s",
          0.5),
-        ("1,000, a tenth stalled", "crowd 900 100 8", "100, a tenth stalled", "crowd 90 10 8",
-         "calls_per_s", None),
-        ("Memory for each of 1,000", "crowd 900 100 8", "of 100", "crowd 90 10 8",
+        ("Daemon's time a call, 1,000 with 100 stalled", "crowd 900 100 8", "100 with 10",
+         "crowd 90 10 8", "server_us", None),
+        ("Its memory a connection, likewise", "crowd 900 100 8", "100 with 10", "crowd 90 10 8",
          "server_bytes_each", None),
     ]
     rows = []
     for work, name, peer, peer_name, key, target in wanted:
         ours, theirs = series(runs, name, key), series(runs, peer_name, key)
         ratios = [one / other for one, other in zip(ours, theirs)]
-        ratio, is_cost = median(ratios), key in TIMES
+        ratio, is_cost = median(ratios), key in COSTS
         rows.append({"work": work, "peer": peer, "measure": key, "ours": median(ours),
                      "theirs": median(theirs), "ratio": ratio, "least": min(ratios),
                      "most": max(ratios), "target": target, "is_cost": is_cost,

@@ -15,10 +15,21 @@ for size in 16M 1G; do
 done
 ((client_kib[1G] * 2 < client_kib[16M] * 3)) || fail "the client's memory grew with the file"
 ((server_kib[1G] * 2 < server_kib[16M] * 3)) || fail "the daemon's memory grew with the file"
+stop_server
 
-# A call that the daemon has no memory for costs that connection alone.
-"${runner[@]}" prlimit --pid "$server" --as=$(($(awk '/VmSize/ { print $2 }' "/proc/$server/status") * 1024 + 4000000))
+# A new daemon, since buffers that the last one is about to return would move the cap.
+start_server rdmarpcd --listen iwarp://127.0.0.1:0
+leave_mib() {
+  local kib
+  kib=$(awk '/VmSize/ { print $2 }' "/proc/$server/status")
+  "${runner[@]}" prlimit --pid "$server" --as=$(((kib + $1 * 1024) * 1024)):
+}
+# Under the 4 MiB that the daemon keeps in hand, a connection is refused.
+leave_mib 2
+expect 3 'may be full' rdmarpc ping "$url"
+# Above it, a call that there is no memory for costs that connection alone.
+leave_mib 12
 expect 7 'lost the connection' rdmarpc bench "$url" --op write --size 16MiB
-grep -q 'out of memory for' "$log" || fail "the cause was not logged"
+grep -q 'out of memory for 1[0-9]\{7\} bytes' "$log" || fail "the cause was not logged"
 expect 0 '1 reply' rdmarpc ping "$url"
 stop_server

@@ -225,6 +225,10 @@ struct Codec {
 
 template <typename T, typename Code, typename Stream, typename Owner>
 T* decode(Stream& in, Owner& owner) {
+  if constexpr (std::is_empty_v<T>) {
+    static T nothing;
+    return in.ok() ? &nothing : nullptr;
+  }
   Reader reader(in, owner);
   T* const value = reader.template make<T>(1);
   if (value != nullptr) Code()(reader, *value);
