@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154  # A part of lib.sh, which sets the variables.
 # Linux's NFS client against the daemon, and our client against Linux's server.
 project=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
 
@@ -69,7 +69,7 @@ check_our_client() {
                         ln -s \$(printf 't%.0s' {1..4000}) tree/link"
   "${run[@]}" "$bin/rdmarpc" cp -r "$work/tree" "$base/tree$query"
   [[ $("${run[@]}" bash -c "cd $work/tree; cat \$(ls | grep -vx link) | cksum") == \
-    "$(guest 'cd /srv/export/tree; cat $(ls | grep -vx link) | cksum')" ]] || fail "nfsd has other bytes"
+    "$(guest "cd /srv/export/tree; cat \$(ls | grep -vx link) | cksum")" ]] || fail "nfsd has other bytes"
   "${run[@]}" "$bin/rdmarpc" cp -r "$base/tree$query" "$work/back" --mount-port 20048
   "${run[@]}" diff -r --no-dereference "$work/tree" "$work/back"
   guest 'cd /srv/export/tree; touch name-{1..700}'

@@ -45,7 +45,7 @@ expect 1 'problem permissions' guest 'chmod 600 /dev/infiniband/rdma_cm; trap "c
                                       setpriv --reuid 65534 --regid 65534 --clear-groups rdmarpc doctor'
 guest 'journalctl -u rdmarpcd -o cat' >"$scratch/journal"
 mount_as_logged "$scratch/journal" rdma6
-guest 'setpriv --reuid 1234 --regid 1234 --clear-groups touch /mnt/own; test "$(stat -c %u /srv/data/own)" = 1234
+guest 'setpriv --reuid 1234 --regid 1234 --clear-groups touch /mnt/own; stat -c %u /srv/data/own | grep -qx 1234
        umount /mnt'
 mount_as_logged "$scratch/journal" rdma
 
@@ -88,6 +88,7 @@ expect 0 'register [0-9]+ bytes.*limited to 65536 bytes.*LimitMEMLOCK' guest 'jo
 expect 1 'the daemon may lock 64 KiB' guest 'rdmarpc doctor'
 
 echo "Removal"
+# shellcheck disable=SC2016  # The guest expands it.
 guest 'dpkg --purge --no-triggers rdmarpcd >/dev/null; test "$(systemctl is-active rdmarpcd)" = inactive
        for file in /srv/data/file*; do cmp /dev/shm/data $file; done; ls /srv/data | wc -l'
 check_console

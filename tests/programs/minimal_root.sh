@@ -26,6 +26,7 @@ END
 
 # The development files need only a compiler beside what they declare.
 cp "$scratch"/librdmarpc*.deb "$root/tmp"
+# shellcheck disable=SC2016  # The shell in the root expands it.
 chroot "$root" bash -ec '
   apt-get update -qq
   apt-get install -qq --no-install-recommends /tmp/librdmarpc*.deb g++ >/dev/null 2>&1

@@ -31,7 +31,8 @@ expect 0 '\[#* *\] +[0-9]+%' script -qec "${runner[*]} $bin/rdmarpc cp $top/f /d
 # A tree, with the names and files that are hard to get right.
 long=$(printf 'n%.0s' {1..255})
 user mkdir -p tree/{empty,locked,a/b}
-user touch tree/{'a b',$'line\nbreak',$'\xff\xfe',$'\e[31m','"quoted"',é,"$long",locked/file}
+names=('a b' $'line\nbreak' $'\xff\xfe' $'\e[31m' '"quoted"' é "$long" locked/file)
+user touch "${names[@]/#/tree/}"
 user ln -s ../nowhere tree/a/dangling
 user install -m 755 4097.bin tree/a/b/program
 user truncate -s 5G tree/sparse

@@ -52,4 +52,4 @@ as 3000 "$url$scratch/export/shared" shared
 rdmarpc cp "$big" "$url$scratch/overlay/merged/sub/"
 cmp "$big" overlay/merged/sub/3M.bin
 stop_server
-! rpcinfo -p 127.0.0.1 | grep 10000[35] || fail "rpcbind still lists the daemon"
+! rpcinfo -p 127.0.0.1 | grep '10000[35]' || fail "rpcbind still lists the daemon"

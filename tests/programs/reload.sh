@@ -28,7 +28,7 @@ check_echo "$url" "$(random_file 100000)"
 scrape() { curl -sS --noproxy '*' "$(grep -oP 'metrics are at \K.*' "$log")" >metrics; }
 is_idle() { scrape && grep -qx 'rdmarpc_connections 0' metrics; }
 wait_for is_idle
-promtool check metrics <metrics
+promtool check metrics <./metrics
 while read -r line; do grep -qxF "rdmarpc_$line" metrics || fail "no '$line' in: $(grep -v '_bucket\| 0$' metrics)"; done <<'END'
 calls_total{program="test",procedure="null"} 123
 call_errors_total{program="test",procedure="null"} 0
@@ -73,6 +73,6 @@ expect 1 'Read-only' rdmarpc cp config "$url$scratch/export/other"
 reload 'limits.connections = 1'
 expect 1 'no export for this client' rdmarpc ls "$url$scratch/export"
 scrape
-promtool check metrics <metrics
+promtool check metrics <./metrics
 expect 0 'call_errors_total.program="nfs",procedure="create". 1$' cat metrics
 stop_server

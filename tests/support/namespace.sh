@@ -8,5 +8,5 @@ if [[ -z ${IN_NAMESPACE:-} ]]; then
   fi
   IN_NAMESPACE=1 exec unshare --net --mount "$0" "$@"
 fi
-source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/../support/lib.sh"
 ip link set lo up
