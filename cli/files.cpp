@@ -100,7 +100,8 @@ Bytes InputFile::read(MutableBytes buffer) {
 
 std::optional<Extent> InputFile::seek_data(std::uint64_t offset) {
   // Flushing makes the stream forget its buffer and its position, which lseek() is about to move.
-  const int fd = std::fflush(file_.get()) == 0 ? fileno(file_.get()) : -1;
+  const int fd = fileno(file_.get());
+  if (fd < 0 || std::fflush(file_.get()) != 0) fail_local("read", path_);
   const off_t start = lseek(fd, static_cast<off_t>(offset), SEEK_DATA);
   if (start < 0 && errno == ENXIO) return std::nullopt;
   const off_t end = start < 0 ? start : lseek(fd, start, SEEK_HOLE);

@@ -26,7 +26,7 @@ TypeName name_of(nfs::FileType type) {
 
 /// As it is, or else in quotes with escapes. A name that has a quote is itself quoted.
 std::string printable(const std::string& name) {
-  std::string quoted = fmt::format("{:?}", name);
+  const std::string quoted = fmt::format("{:?}", name);
   return quoted.size() == name.size() + 2 ? name : quoted;
 }
 

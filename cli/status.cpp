@@ -13,7 +13,8 @@ using Row = std::vector<std::string>;
 
 std::string text_at(const Report& object, const char* key) {
   const Report value = object.value(key, Report());
-  return value.is_string() ? value.get<std::string>() : value.is_null() ? "-" : value.dump();
+  if (value.is_null()) return "-";
+  return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
 std::string size_at(const Report& object, const char* key) { return human_bytes(object.at(key)); }

@@ -75,63 +75,80 @@ std::string add_export(Config& config, Export share) {
   return {};
 }
 
-void complete(Config& config, const Places& places) {
-  const auto refuse = [&](std::string_view key, std::string_view why) {
-    const auto place = places.find(key);
-    throw Exception(
-        {ErrorKind::kInvalid,
-         fmt::format("{}{:?}: {}", place != places.end() ? place->second + ": " : "", key, why)});
-  };
+namespace {
+
+[[noreturn]] void refuse(const Places& places, std::string_view key, std::string_view why) {
+  const auto place = places.find(key);
+  throw Exception(
+      {ErrorKind::kInvalid,
+       fmt::format("{}{:?}: {}", place != places.end() ? place->second + ": " : "", key, why)});
+}
+
+void check_ports(const Config& config, const Places& places) {
   std::vector<std::string> sockets = config.listen;
   if (!config.metrics.empty()) sockets.push_back("tcp://" + config.metrics);
   for (std::size_t i = 0; i < sockets.size(); ++i) {
     for (std::size_t j = 0; j < i; ++j) {
       if (!clash(proto::parse_url(sockets[i]).value(), proto::parse_url(sockets[j]).value()))
         continue;
-      refuse(i < config.listen.size() ? "listen" : "metrics.listen",
+      refuse(places, i < config.listen.size() ? "listen" : "metrics.listen",
              fmt::format("{:?} and {:?} need different ports", sockets[j], sockets[i]));
     }
   }
+}
+
+void complete_limits(Config& config, const Places& places) {
   if (!proto::is_inline_size(config.inline_bytes))
-    refuse("inline_size", "must be 1 to 256 whole KiB");
+    refuse(places, "inline_size", "must be 1 to 256 whole KiB");
   if (config.memory_bytes / config.threads < kLeastMemoryBytes) {
-    refuse(places.contains("threads") ? "threads" : "limits.memory",
+    refuse(places, places.contains("threads") ? "threads" : "limits.memory",
            fmt::format("{} threads need limits.memory of at least \"{}MiB\"", config.threads,
                        config.threads * kLeastMemoryBytes / kMiB));
   }
   const std::uint64_t bulk = config.memory_bytes / config.threads / 8 * 5;
   if (config.max_call_bytes > bulk) {
-    refuse("limits.call_size",
+    refuse(places, "limits.call_size",
            fmt::format("can be at most \"{}MiB\", which is 5/8 of a thread's part of limits.memory",
                        bulk / kMiB));
   }
   if (config.max_call_bytes == 0) config.max_call_bytes = std::min(kDefaultCallBytes, bulk);
   if (places.contains("limits.connections_per_address") &&
       config.max_connections_per_address > config.max_connections) {
-    refuse("limits.connections_per_address",
+    refuse(places, "limits.connections_per_address",
            fmt::format("can be at most limits.connections, which is {}", config.max_connections));
   }
-  if (config.state_dir.empty()) config.state_dir = default_state_dir();
-  if (config.admin_socket.size() >= sizeof(sockaddr_un::sun_path))
-    refuse("admin_socket", "a socket's path may have 107 bytes");
-  if (config.exports.empty()) return;
+}
+
+void check_export_needs(const Config& config, const Places& places) {
   const auto takes_mount_port = [](const std::string& url) {
     return url.starts_with("iwarp:") && proto::parse_url(url).value().port == kMountPort;
   };
   if (std::ranges::any_of(config.listen, takes_mount_port) &&
       std::ranges::none_of(config.listen,
                            [](const std::string& url) { return url.starts_with("tcp:"); })) {
-    refuse("listen", "MOUNT needs port 20048, unless there is a tcp:// listener");
+    refuse(places, "listen", "MOUNT needs port 20048, unless there is a tcp:// listener");
   }
   for (std::error_code absent; const Export& share : config.exports) {
     if (fs::equivalent(share.path, config.state_dir, absent))
-      refuse("state_dir", "it is exported, but the state directory holds a secret");
+      refuse(places, "state_dir", "it is exported, but the state directory holds a secret");
   }
-  if (config.state_dir.empty()) refuse("state_dir", "HOME is not set, so exports need --state-dir");
+  if (config.state_dir.empty())
+    refuse(places, "state_dir", "HOME is not set, so exports need --state-dir");
   if (std::error_code absent;
       fs::exists(config.state_dir, absent) && !fs::is_directory(config.state_dir, absent)) {
-    refuse("state_dir", "the state directory is not a directory");
+    refuse(places, "state_dir", "the state directory is not a directory");
   }
+}
+
+}  // namespace
+
+void complete(Config& config, const Places& places) {
+  check_ports(config, places);
+  complete_limits(config, places);
+  if (config.state_dir.empty()) config.state_dir = default_state_dir();
+  if (config.admin_socket.size() >= sizeof(sockaddr_un::sun_path))
+    refuse(places, "admin_socket", "a socket's path may have 107 bytes");
+  if (!config.exports.empty()) check_export_needs(config, places);
 }
 
 }  // namespace rdmarpc::config

@@ -34,7 +34,8 @@ AdminSocket::AdminSocket(std::string path, Handler handler)
   const auto* const address = reinterpret_cast<const sockaddr*>(&place);
   // Each with its mode, since the NFS service clears the umask.
   for (fs::path folder; const fs::path& name : fs::absolute(path_).parent_path()) {
-    if (!fs::exists(folder /= name)) must_succeed(mkdir(folder.c_str(), 0755));
+    folder /= name;
+    if (!fs::exists(folder)) must_succeed(mkdir(folder.c_str(), 0755));
   }
   if (fs::is_socket(fs::symlink_status(path_))) {
     if (connect(make_socket().get(), address, sizeof place) == 0)

@@ -9,6 +9,7 @@ namespace rdmarpc {
 
 namespace {
 
+// NOLINTNEXTLINE(*-non-const-global-variables): a signal handler can reach nothing else.
 std::atomic<bool> has_journal = false;
 
 }  // namespace

@@ -43,7 +43,7 @@ RpcbindEntries::RpcbindEntries(const std::vector<std::string>& listeners) {
     const proto::Url url = proto::parse_url(text).value();
     const char* const netid = url.host.find(':') == std::string::npos ? "tcp" : "tcp6";
     if (url.scheme != proto::Scheme::kTcp || !netids.insert(netid).second) continue;
-    for (const rpcprog_t program : {NFS_PROGRAM, MOUNT_PROGRAM}) {
+    for (const rpcprog_t program : std::array<rpcprog_t, 2>{NFS_PROGRAM, MOUNT_PROGRAM}) {
       entries_.push_back(std::make_shared<Entry>(program, netid, url));
     }
   }

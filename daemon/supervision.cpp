@@ -41,12 +41,10 @@ void Supervision::watch(const std::stop_token& stop) {
       all_work = false;
       notes += fmt::format("; {} waits for a device", listener.url);
     }
-    const bool becomes_ready = all_work && !ready_.exchange(true);
+    const char* state = ready_ ? "" : "EXTEND_TIMEOUT_USEC=60000000";
+    if (all_work && !ready_.exchange(true)) state = "READY=1";
     sd_notify(0, fmt::format("WATCHDOG=1\nSTATUS={} connections, {} calls in progress{}\n{}",
-                             totals.connections, totals.calls_in_progress, notes,
-                             becomes_ready ? "READY=1"
-                             : ready_      ? ""
-                                           : "EXTEND_TIMEOUT_USEC=60000000")
+                             totals.connections, totals.calls_in_progress, notes, state)
                      .c_str());
   }
 }

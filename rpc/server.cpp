@@ -8,7 +8,7 @@ namespace {
 
 using detail::ServerLoop;
 
-const ServerOptions& checked(const ServerOptions& options) {
+ServerOptions checked(const ServerOptions& options) {
   const auto require = [](bool holds, std::string_view what) {
     if (!holds) throw std::invalid_argument(fmt::format("a server takes {}", what));
   };
@@ -42,6 +42,8 @@ void add_handler(detail::ServerCore& core, std::uint32_t program, std::uint32_t 
 Server::Server(const ServerOptions& options)
     : core_(std::make_shared<detail::ServerCore>(checked(options))) {}
 Server::Server(Server&& other) noexcept = default;
+
+// NOLINTBEGIN(*-exception-escape): a server that cannot stop would outlive what its handlers use.
 Server::~Server() { stop(); }
 
 Server& Server::operator=(Server&& other) noexcept {
@@ -51,6 +53,7 @@ Server& Server::operator=(Server&& other) noexcept {
   }
   return *this;
 }
+// NOLINTEND(*-exception-escape)
 
 void Server::add(const Procedure& procedure, Handler handler, RunOn place) {
   add_handler(*core_, procedure.program, procedure.version, procedure.number, std::move(handler),

@@ -120,7 +120,7 @@ TimePoint Loop::deadline(Duration delay) const {
   constexpr std::chrono::milliseconds kSlack{20};
   if (clock_ || delay < 100 * kSlack) return after(delay);
   timespec time{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  if (clock_gettime(CLOCK_MONOTONIC_COARSE, &time) != 0) return after(delay);
   return later_by(TimePoint(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec) + kSlack),
                   delay);
 }

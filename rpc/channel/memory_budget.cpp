@@ -32,7 +32,8 @@ std::shared_ptr<MemoryBudget::Account> MemoryBudget::account_of(
 }
 
 bool MemoryBudget::take(Waiter& waiter, Account& account, std::uint64_t bytes, bool holds_some) {
-  const std::size_t line = holds_some ? 2 : account.held_ > 0 ? 1 : 0;
+  std::size_t line = account.held_ > 0 ? 1 : 0;
+  if (holds_some) line = 2;
   bool first = lines_.at(line).empty() || &lines_.at(line).front() == &waiter;
   for (std::size_t ahead = 0; ahead < line; ++ahead) first = first && lines_.at(ahead).empty();
   if (!first || (used_ > 0 && used_ + bytes > limit_ / 8 * kEighths.at(line))) {

@@ -93,6 +93,14 @@ class Listing {
   std::set<std::uint64_t> cookies_{0};
 };
 
+bool is_followed(const File& file, LastLink link) {
+  return file.attributes.type == FileType::kSymlink && link == LastLink::kFollow;
+}
+
+void require_directory(const File& file) {
+  if (file.attributes.type != FileType::kDirectory) throw Exception(error_for(NFS3ERR_NOTDIR));
+}
+
 }  // namespace
 
 Result<File> Mount::find(std::string_view path, LastLink last) const {
@@ -110,9 +118,8 @@ Result<File> Mount::find(std::string_view path, LastLink last) const {
       }
       File file = look_up(walked.back().handle, name).value();
       const bool is_last = names.empty() && !must_be_directory;
-      if (file.attributes.type != FileType::kSymlink || (is_last && last == LastLink::kKeep)) {
-        if (!is_last && file.attributes.type != FileType::kDirectory)
-          throw Exception(error_for(NFS3ERR_NOTDIR));
+      if (!is_followed(file, is_last ? last : LastLink::kFollow)) {
+        if (!is_last) require_directory(file);
         walked.push_back(std::move(file));
         continue;
       }

@@ -123,7 +123,7 @@ std::pair<std::string, Handle> mount_export(Client& client, const std::string& p
     // The server's list of mounts is only advice, and a program that is killed could not leave it.
     std::ignore = mountd.mountproc3_umnt(candidate.data()).wait();
     const Bytes handle = bytes_of(reply.results().mountres3_u.ok.fhandle);
-    return {std::move(candidate), {handle.begin(), handle.end()}};
+    return {std::move(candidate), Handle(handle.begin(), handle.end())};
   }
   throw Exception(first_refusal.value_or(Error()));
 }

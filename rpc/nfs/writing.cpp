@@ -124,7 +124,7 @@ class WritePipeline {
     writes_.pop_front();
     const TypedReply reply = connection_->finish(write.call, write.request);
     const WRITE3resok& ok = reply.results().WRITE3res_u.ok;
-    Piece& piece = write.piece;
+    const Piece& piece = write.piece;
     if (ok.count == 0 || ok.count > piece.data.size())
       bad_server("wrote nothing, or more than it was given");
     if (ok.count < piece.data.size()) {

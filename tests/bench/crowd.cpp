@@ -12,9 +12,9 @@ namespace rdmarpc::bench {
 namespace {
 
 double resident_bytes(const std::string& pid) {
-  std::size_t pages = 0;
+  double pages = 0;
   std::ifstream("/proc/" + pid + "/statm") >> pages >> pages;
-  return pages * sysconf(_SC_PAGESIZE);
+  return pages * getpagesize();
 }
 
 double cpu_seconds(const std::string& pid) {
@@ -22,7 +22,7 @@ double cpu_seconds(const std::string& pid) {
   timespec time{};
   require(clock_getcpuclockid(std::stoi(pid), &clock) == 0 && clock_gettime(clock, &time) == 0,
           "no such process");
-  return time.tv_sec + time.tv_nsec / 1e9;
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
 }
 
 /// One after the other, each connection has a full window of calls.
@@ -48,8 +48,9 @@ void run_crowd(const Arguments& args) {
   EventLoop loop;
   const double own_empty = resident_bytes("self");
   std::vector<Client> active = connect_warm(loop, args[0], std::stoul(args[2]));
-  const double server_each = (resident_bytes(pid) - empty) / active.size();
-  const double client_each = (resident_bytes("self") - own_empty) / active.size();
+  const auto count = static_cast<double>(active.size());
+  const double server_each = (resident_bytes(pid) - empty) / count;
+  const double client_each = (resident_bytes("self") - own_empty) / count;
 
   const std::vector<std::byte> data(kMiB);
   EventLoop stopped;

@@ -22,7 +22,7 @@ double keep_calling(EventLoop& loop, Clients& clients, std::size_t depth, double
                     if (!ending && !failed) call(client);
                   });
     }
-    double seconds;
+    double seconds = 0;
     Clock::time_point start = Clock::now();
     std::uint64_t in_flight = 0;
     std::uint64_t calls = 0;
@@ -34,7 +34,7 @@ double keep_calling(EventLoop& loop, Clients& clients, std::size_t depth, double
   }
   while (caller.in_flight > 0) loop.progress(std::chrono::nanoseconds::max());
   require(!caller.failed, "a call failed");
-  return caller.calls / seconds_since(caller.start);
+  return static_cast<double>(caller.calls) / seconds_since(caller.start);
 }
 
 }  // namespace rdmarpc::bench

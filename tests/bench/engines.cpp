@@ -32,7 +32,8 @@ void run_engines(const Arguments& args) {
   const std::size_t depth = std::stoul(args.at(0));
   keep_calling(loop, clients, depth, 0.02);
   const double rate = keep_calling(loop, clients, depth, std::stod(args.at(1)));
-  fmt::print(R"({{"calls_per_s": {}, "mean_us": {}}})", rate, 1e6 * depth / rate);
+  fmt::print(R"({{"calls_per_s": {}, "mean_us": {}}})", rate,
+             1e6 * static_cast<double>(depth) / rate);
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ cli::LoadResult simulate(const Setting& setting) {
 }
 
 double per_second(std::uint64_t count, const cli::LoadResult& result) {
-  return count / std::chrono::duration<double>(result.time).count();
+  return static_cast<double>(count) / std::chrono::duration<double>(result.time).count();
 }
 
 Json throttle_row(int gigabits, std::chrono::microseconds round_trip, bool throttle,
@@ -93,7 +93,7 @@ Json depth_row(int gigabits, std::chrono::microseconds round_trip, std::uint32_t
           {"round_trip_us", round_trip.count()},
           {"segment_bytes", segment_bytes},
           {"ird", ird},
-          {"bytes_per_s", extra * segment_bytes / time.count()},
+          {"bytes_per_s", static_cast<double>(extra * segment_bytes) / time.count()},
           {"formula_bytes_per_s", std::min(link, ird * segment_bytes / one_read)}};
 }
 

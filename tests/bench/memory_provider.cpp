@@ -67,8 +67,8 @@ class MemoryQueuePair final : public QueuePair {
   }
 
   void complete() {
-    for (std::size_t i = 0; i < completions_.size(); ++i)
-      events().on_complete(completions_[i]);  // NOLINT(*-loop-convert): it can grow.
+    // NOLINTNEXTLINE(*-loop-convert): it can grow.
+    for (std::size_t i = 0; i < completions_.size(); ++i) events().on_complete(completions_[i]);
     completions_.clear();
   }
 

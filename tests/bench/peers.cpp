@@ -74,7 +74,7 @@ void time_round_trips(double seconds, const std::function<void(std::uint64_t)>& 
     const Clock::time_point before = std::exchange(now, Clock::now());
     latencies.add(now - before);
   }
-  const double rate = latencies.count() / seconds_since(start);
+  const double rate = static_cast<double>(latencies.count()) / seconds_since(start);
   fmt::print(R"({{"calls_per_s": {}, "latency_us": {{"p50": {}}}}})", rate,
              latencies.percentile_us(0.5));
 }
@@ -116,7 +116,7 @@ void stream(int flags, double seconds) {
   while (count < kBuffers) take(true);
   const Clock::time_point start = Clock::now();
   while (seconds_since(start) < seconds) take(false);
-  const double rate = (count - kBuffers) * kMiB / seconds_since(start);
+  const double rate = static_cast<double>((count - kBuffers) * kMiB) / seconds_since(start);
   for (std::size_t i = 0; i < kBuffers; ++i) take(true);
   fmt::print(R"({{"bytes_per_s": {}}})", rate);
 }
@@ -132,7 +132,7 @@ void libtirpc(double seconds) {
     svc_run();
   });
   sockaddr_in place{};
-  netbuf address{sizeof place, sizeof place, &place};
+  const netbuf address{sizeof place, sizeof place, &place};
   CLIENT* const client =
       clnt_vc_create(end.socket.get(), &address, RDMARPC_TEST, RDMARPC_TEST_V1, 0, 0);
   require(client != nullptr, "no client");

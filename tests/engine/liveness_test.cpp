@@ -7,8 +7,8 @@
 #include "tests/support/wire.h"
 
 namespace {
-bool removing_device = false;
-rdma_cm_event removal{};
+bool removing_device = false;  // NOLINT(*-non-const-global-variables)
+rdma_cm_event removal{};       // NOLINT(*-non-const-global-variables)
 }  // namespace
 
 // No software device can raise DEVICE_REMOVAL, so a peer's coming or going is turned into one.
@@ -185,7 +185,7 @@ TEST_CASE("After 10,000 closes from either side, descriptors, keys and memory ar
       client.close();
 
       Server leaving({.loop = &rig.loop(), .credits = 2});
-      transport::SocketAddress other = rig.any_address();
+      const transport::SocketAddress other = rig.any_address();
       Client left = must(
           Client::connect(must(leaving.listen(rig.url(other) + (rig.kind() == "sim" ? "1" : ""))),
                           {.loop = &rig.loop(), .credits = 2}));

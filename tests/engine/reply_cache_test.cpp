@@ -19,7 +19,7 @@ struct CachingRig : Rig {
   }
 
   /// On a connection of its own. Returns the run whose reply came.
-  std::uint32_t ask(std::uint32_t xid, std::uint32_t argument = 0, AuthSys who = {},
+  std::uint32_t ask(std::uint32_t xid, std::uint32_t argument = 0, const AuthSys& who = {},
                     std::uint32_t number = 1) {
     Client client = connect();
     client.set_next_xid(xid);

@@ -180,7 +180,7 @@ TEST_CASE("A search forgets nothing below a directory that it cannot list", "[nf
 }
 
 TEST_CASE("An export whose directory has been replaced cannot be mounted", "[nfs]") {
-  NfsRig rig;
+  const NfsRig rig;
   fs::rename(rig.top, rig.base.path / "old");
   fs::create_directory(rig.top);
   CHECK(error_of(nfs::Mount::open({rig.url, rig.top})).code ==

@@ -82,7 +82,7 @@ void NfsRig::restart() {
 
 nfs::Mount NfsRig::mount(const fs::path& path) const { return must(nfs::Mount::open({url, path})); }
 
-nfs::Handle NfsRig::handle_of(const std::string& path) {
+nfs::Handle NfsRig::handle_of(const std::string& path) const {
   return must(mount(top).find(path, nfs::LastLink::kKeep)).handle;
 }
 

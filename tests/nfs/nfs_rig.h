@@ -48,7 +48,7 @@ class NfsRig {
   void restart();
   [[nodiscard]] nfs::Mount mount(const fs::path& path) const;
   nfs_program_3_client nfs() { return nfs_program_3_client(*client, &caller); }
-  nfs::Handle handle_of(const std::string& path);
+  [[nodiscard]] nfs::Handle handle_of(const std::string& path) const;
   nfsstat3 getattr(const nfs::Handle& file);
   TypedReply<WRITE3res> write(const nfs::Handle& file, Bytes data, stable_how stable);
 

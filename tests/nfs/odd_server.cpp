@@ -50,8 +50,8 @@ void OddServer::serve(Request request) {
 
 void OddServer::read(XdrReader& in, Request& request) {
   const std::size_t offset = std::min(in.u64(), cache.size());
-  const std::size_t size =
-      std::min<std::size_t>({in.count(most_bytes), short_bytes, cache.size() - offset});
+  const std::size_t size = std::min(
+      {std::size_t{in.count(most_bytes)}, std::size_t{short_bytes}, cache.size() - offset});
   put(request.results(), {0, 0, size, offset + size == cache.size() ? 1U : 0U});
   request.results().bulk(Bytes(cache).subspan(offset, size));
 }

@@ -65,7 +65,8 @@ void Network::cut() {
 
 Adapter* Network::any_adapter() {
   if (adapters_.empty()) return nullptr;
-  return std::next(adapters_.begin(), context_.random() % adapters_.size())->second;
+  return std::next(adapters_.begin(), static_cast<long>(context_.random() % adapters_.size()))
+      ->second;
 }
 
 std::string_view Network::cut_one(bool silently) {

@@ -91,11 +91,10 @@ class Scenario {
     for (std::uint32_t handler = kAtOnce; handler <= (keeps_order_ ? kInOrder : kCachedLater);
          ++handler) {
       const bool works = handler == kWorker || handler == kCachedWorker;
+      const RunOn otherwise = handler == kInOrder ? RunOn::kInOrder : RunOn::kLoop;
       server_->add(
           handled_by(handler), [this, works](Request request) { serve(std::move(request), works); },
-          works                 ? RunOn::kWorker
-          : handler == kInOrder ? RunOn::kInOrder
-                                : RunOn::kLoop);
+          works ? RunOn::kWorker : otherwise);
     }
     for (const Handler handler : {kCachedWorker, kCachedLater})
       server_->configure(handled_by(handler), {.cache_replies = true});
@@ -198,7 +197,7 @@ class Scenario {
       inject();
     };
     const std::size_t calls = pick({5, 40, 80});
-    const Duration spread = pick<Duration>({0ms, 2ms, 20ms});
+    const auto spread = pick<Duration>({0ms, 2ms, 20ms});
     for (std::size_t i = 0; i < calls; ++i) later(up_to(spread), [this] { start_call(); });
     const auto done = [&] { return ledger_.size() == calls && ledger_.pending() == 0; };
     while (run_until(200s, [&] { return restart_due_ || done(); }) && restart_due_) {

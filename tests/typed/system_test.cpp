@@ -3,6 +3,8 @@
 #include <spray.rdmarpc.h>
 #include <sys/mman.h>
 
+#include <deque>
+
 #include "docs/examples/block_store.h"
 #include "tests/support/world.h"
 

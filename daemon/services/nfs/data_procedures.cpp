@@ -23,7 +23,7 @@ MutableBytes read_buffer(Call& call, const READ3args& args) {
   require(room > 0 || args.count == 0, NFS3ERR_INVAL);
   const std::uint64_t addressable = INT64_MAX - std::min<std::uint64_t>(args.offset, INT64_MAX);
   return call.request.allocate(
-      std::min<std::uint64_t>({args.count, kMaxTransfer, room, addressable}));
+      std::min({std::uint64_t{args.count}, std::uint64_t{kMaxTransfer}, room, addressable}));
 }
 
 /// `status` is from before the read: old attributes with new data cost a client only a reread.

@@ -34,7 +34,7 @@ void list(Call& call, const nfs_fh3& handle, std::uint64_t cookie, std::uint32_t
   using Entry = std::remove_pointer_t<decltype(ok.entries)>;
   const File directory = call.open_directory(handle);
   const std::size_t room = call.request.room() - std::min(call.request.room(), kStatusBytes);
-  const std::size_t limit = std::min<std::size_t>({count, kMaxTransfer, room});
+  const std::size_t limit = std::min({std::size_t{count}, std::size_t{kMaxTransfer}, room});
   std::size_t used = kFrameBytes;
   require(used <= limit, NFS3ERR_TOOSMALL);
   ok.attributes = post_op(directory);

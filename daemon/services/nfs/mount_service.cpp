@@ -103,7 +103,7 @@ class MountService final : public mount_program_3_server {
   }
 
   /// The nearest export above the path decides. From there, the caller walks as itself.
-  Handle mount(const Request& request, const std::string& text) const {
+  [[nodiscard]] Handle mount(const Request& request, const std::string& text) const {
     const std::filesystem::path path = std::filesystem::path(text).lexically_normal();
     const auto exports = exports_.get();
     const Export* nearest = nullptr;

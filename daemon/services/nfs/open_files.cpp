@@ -107,7 +107,7 @@ void OpenFiles::note_reader(OpenFile& file, const Identity& reader, const FileSt
     file.checked_as_ = status;
     file.checked_at_ = now;
   }
-  if (file.readers_.size() < file.readers_.capacity() &&
+  if (file.readers_.size() < decltype(file.readers_)::capacity() &&
       std::ranges::count(file.readers_, reader) == 0) {
     file.readers_.push_back(reader);
   }

@@ -100,10 +100,10 @@ class NfsService final : public nfs_program_3_server {
   template <typename Args, typename Results>
   void serve(void (*procedure)(Call&, const Args&, Results&), const Args& args,
              Responder<Results>& responder) {
-    Results results;
+    Results results{};
     std::memset(&results, 0, sizeof results);  // Every arm of its union.
     try {
-      Call call(shared_, responder.request());
+      Call call(shared_, responder.request());  // NOLINT(*-const-correctness): a false finding.
       procedure(call, args, results);
     } catch (const Failure& failure) {
       std::memset(&results, 0, sizeof results);
@@ -139,9 +139,9 @@ Service::Service(Server& server, const config::Config& config)
                             .reply_bytes = count_after<2>});
   configure(NFSPROC3_READDIR, {.reply_bytes = count_after<4>});
   configure(NFSPROC3_READDIRPLUS, {.reply_bytes = count_after<5>});
-  for (const std::uint32_t number :
-       {NFSPROC3_SETATTR, NFSPROC3_WRITE, NFSPROC3_CREATE, NFSPROC3_MKDIR, NFSPROC3_SYMLINK,
-        NFSPROC3_MKNOD, NFSPROC3_REMOVE, NFSPROC3_RMDIR, NFSPROC3_RENAME, NFSPROC3_LINK}) {
+  for (const std::uint32_t number : std::initializer_list<std::uint32_t>{
+           NFSPROC3_SETATTR, NFSPROC3_WRITE, NFSPROC3_CREATE, NFSPROC3_MKDIR, NFSPROC3_SYMLINK,
+           NFSPROC3_MKNOD, NFSPROC3_REMOVE, NFSPROC3_RMDIR, NFSPROC3_RENAME, NFSPROC3_LINK}) {
     configure(number, {.cache_replies = true});
   }
 }

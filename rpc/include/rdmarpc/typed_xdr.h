@@ -27,8 +27,6 @@ constexpr std::uint64_t times(std::uint64_t count, std::uint64_t size) {
 template <typename Self, typename Stream>
 class Coder {
  public:
-  explicit Coder(Stream& stream) : stream_(&stream) {}
-
   [[nodiscard]] bool ok() const { return stream_->ok(); }
   bool require(bool condition) { return stream_->require(condition); }
 
@@ -51,6 +49,9 @@ class Coder {
   bool count_node() { return require(++nodes_ <= kMaxNodes); }
 
  private:
+  friend Self;
+  explicit Coder(Stream& stream) : stream_(&stream) {}
+
   Self& self() { return static_cast<Self&>(*this); }
 
   Stream* stream_;
@@ -61,7 +62,7 @@ class Coder {
 /// Never changes the values that it is given.
 class Writer : public Coder<Writer, Encoder> {
  public:
-  using Coder::Coder;
+  explicit Writer(Encoder& output) : Coder(output) {}
 
   template <typename T>
   void word(T value) {
@@ -168,6 +169,7 @@ class Reader : public Coder<Reader<Stream, Owner>, Stream> {
   /// Zeroed. Null if `count` is 0, or on failure.
   template <typename T>
   T* make(std::size_t count) {
+    // NOLINTNEXTLINE(*-sizeof-expression): an item may itself be a pointer.
     const std::size_t size = (count * sizeof(T) + kAlignment - 1) / kAlignment * kAlignment;
     if (!require(size <= allowance_) || size == 0) return nullptr;
     allowance_ -= size;

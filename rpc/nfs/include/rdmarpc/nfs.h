@@ -139,7 +139,8 @@ class RDMARPC_API Mount {
 
   /// Fills `buffer`, unless the file ends first, and returns how much it filled. The rest of the
   /// buffer may be changed.
-  Result<std::size_t> read(const Handle& file, std::uint64_t offset, MutableBytes buffer) const;
+  [[nodiscard]] Result<std::size_t> read(const Handle& file, std::uint64_t offset,
+                                         MutableBytes buffer) const;
   /// Gives `sink` the whole file, in order. The size in its attributes is only a hint.
   Result<> read_to(const File& file, const std::function<void(Bytes)>& sink) const;
   [[nodiscard]] Writer writer(const Handle& file) const;
