@@ -4,6 +4,7 @@
 #include <mount3.h>
 #include <nfs3.h>
 
+#include <array>
 #include <set>
 
 #include "proto/url.h"
