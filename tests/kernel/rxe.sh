@@ -25,8 +25,10 @@ read -r posts_few rest_few < <(count_system_calls 1)
 read -r posts rest < <(count_system_calls 201)
 echo "200 more calls: $((posts - posts_few)) more posts, and $((rest - rest_few)) more other system calls but epoll"
 ((posts - posts_few <= 205 && rest - rest_few <= 5)) || fail "too many system calls"
-guest "$bin/rdmarpc bench rdma://$GUEST_IP:7004 --seconds 3 >/dev/null & sleep 2
-       curl -s --noproxy '*' $GUEST_IP:9549/metrics | grep '^rdmarpc_pinned_bytes [1-9]'; wait; kill $guest_daemon"
+is_pinned() { curl -s --noproxy '*' "$GUEST_IP:9549/metrics" | grep '^rdmarpc_pinned_bytes [1-9]'; }
+load=$(guest "$bin/rdmarpc bench rdma://$GUEST_IP:7004 --seconds 60 &>/dev/null & echo \$!")
+wait_for is_pinned
+guest "kill $load $guest_daemon"
 
 start_export "tcp://$HOST_IP:2049" --no-root-squash
 check_tree "$log" tcp
