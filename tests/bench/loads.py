@@ -37,9 +37,9 @@ class Loads:
                 raise RuntimeError("the daemon did not start")
             yield process
 
-    def bench(self, url, *flags):
+    def bench(self, url, *flags, length=1):
         return figures("taskset", "-c", 1, self.programs / "rdmarpc", "bench", url, "--json",
-                       "--seconds", self.seconds, *flags)
+                       "--seconds", length * self.seconds, *flags)
 
     def ours(self, *flags, query="", poll=True):
         with self.daemon(*(POLL if poll else [])):
@@ -50,8 +50,9 @@ class Loads:
         with self.daemon("--listen", f"iwarp://127.0.0.1?throttle={throttle}"), \
                 running(relay, "127.0.0.1", 20049, "--delay", 0.002,
                         stdout=subprocess.PIPE) as process:
+            # A write takes most of a second here.
             return self.bench(f"iwarp://127.0.0.1:{int(process.stdout.readline())}?ird=4",
-                              "--op", "mix")
+                              "--op", "mix", length=5)
 
     def peer(self, kind, waiting):
         return figures(self.programs / "peers", kind, waiting, self.seconds)
@@ -84,10 +85,15 @@ class Loads:
     def crowd(self, active, stalled, depth):
         with self.daemon() as process:
             # An idle connection has something to do only every 5 seconds.
-            seconds = self.seconds * (5 if depth == 0 else 1)
+            seconds = self.seconds * (12.5 if depth == 0 else 1)
             run = figures(self.programs / "crowd", "iwarp://127.0.0.1", process.pid, active,
                           stalled, depth, seconds)
         return run | {"server_us": depth and 1e6 * run["core_share"] / run["calls_per_s"]}
+
+    def bulk(self, size, depth):
+        return {f"{op} {size} crc {crc}": lambda o=op, c=crc:
+                self.ours("--op", o, "--size", size, "--depth", depth, query=f"?crc={c}")
+                for crc in ["off", "on"] for op in ["read", "write"]}
 
     def all(self):
         """In an order that keeps each load near its baseline."""
@@ -100,14 +106,11 @@ class Loads:
             "bare sleep": lambda: self.peer("exchange", "sleep"),
             "libtirpc": lambda: self.peer("libtirpc", "sleep"),
             "sleep": lambda: self.ours(poll=False),
-            "stream poll": lambda: self.peer("stream", "poll"),
-            "stream sleep": lambda: self.peer("stream", "sleep"),
         }
-        for size, depth in [("1MiB", 8), ("32KiB", 64)]:
-            for crc in ["off", "on"]:
-                for op in ["read", "write"]:
-                    loads[f"{op} {size} crc {crc}"] = lambda o=op, s=size, d=depth, c=crc: \
-                        self.ours("--op", o, "--size", s, "--depth", d, query=f"?crc={c}")
+        loads |= self.bulk("1MiB", 8)
+        loads |= {"stream poll": lambda: self.peer("stream", "poll"),
+                  "stream sleep": lambda: self.peer("stream", "sleep")}
+        loads |= self.bulk("32KiB", 64)
         loads |= {
             "ucx memory": lambda: self.ucx(2e6, "-t", "am_lat", *shared_memory),
             "engines 1": lambda: self.engines(1),

@@ -11,8 +11,9 @@ import report
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("programs", type=pathlib.Path)
 parser.add_argument("output", type=pathlib.Path)
-parser.add_argument("--rounds", type=int, default=7)
-parser.add_argument("--seconds", type=float, default=1)
+# Many short rounds, since a shared machine changes speed within seconds.
+parser.add_argument("--rounds", type=int, default=21)
+parser.add_argument("--seconds", type=float, default=0.4)
 parser.add_argument("--brief", action="store_true", help="only show that everything runs")
 options = parser.parse_args()
 if options.brief:
