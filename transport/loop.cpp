@@ -200,23 +200,25 @@ void Loop::run_timers() {
 /// Between a message and its answer, the loop reads no clock.
 void Loop::wait(Duration max_wait) {
   recent_ = now();
-  const TimePoint end = std::max(recent_, std::min(later_by(recent_, max_wait), next_timer()));
+  const TimePoint limit = later_by(recent_, max_wait);
+  // Looking for work can start a timer, even if it finds none.
+  const auto end = [&] { return std::max(recent_, std::min(limit, next_timer())); };
   if (clock_) {
-    ensure(end != TimePoint::max());  // Nothing could ever end the wait.
-    if (!has_jobs_) recent_ = clock_->now = end;
+    ensure(end() != TimePoint::max());  // Nothing could ever end the wait.
+    if (!has_jobs_) recent_ = clock_->now = end();
     return;
   }
   if (std::exchange(had_event_, false)) last_event_ = recent_;
   if (const TimePoint bedtime = last_event_ + poll_time_; recent_ < bedtime) {
-    had_event_ = spin(std::min(end, bedtime));
-    if (had_event_ || (recent_ >= end && !has_outer_loop_)) return;
+    had_event_ = spin(std::min(limit, bedtime));
+    if (had_event_ || (recent_ >= end() && !has_outer_loop_)) return;
   }
   set_hot(nullptr);
   had_event_ = arm_pollers();
   if (had_event_) return;
   attentive_ = false;
-  const bool sleeps = !has_jobs_ && end > recent_;
-  if (sleeps) set_alarm(end);
+  const bool sleeps = !has_jobs_ && end() > recent_;
+  if (sleeps) set_alarm(end());
   had_event_ = dispatch_events(sleeps);
 }
 
@@ -250,20 +252,24 @@ bool Loop::arm_pollers() {
 bool Loop::spin(TimePoint until) {
   do {
     if (poll_once()) return true;
-  } while ((recent_ = now()) < until);
+  } while ((recent_ = now()) < std::min(until, next_timer()));
   return false;
 }
 
+/// Every kind of source gets its turn, however busy another is.
 bool Loop::poll_once() {
+  bool found = false;
   const bool knows_sources =
       hot_ != nullptr || (!pollers_.empty() && recent_ >= sockets_busy_until_);
   if (!knows_sources || recent_ >= next_epoll_) {
     next_epoll_ = recent_ + (hot_ != nullptr ? kEpollBesideSocket : kEpollBesidePollers);
-    if (dispatch_events(false)) return true;
+    found = dispatch_events(false);
   }
-  bool found = hot_ != nullptr && hot_->reader_();
-  if (found && hot_ != nullptr && hot_->in_epoll_ && ++hot_reads_ == kHotReadsInEpoll)
-    hot_->set_in_epoll(false);
+  if (hot_ != nullptr && !(found && hot_->in_epoll_) && hot_->reader_()) {
+    found = true;
+    if (hot_ != nullptr && hot_->in_epoll_ && ++hot_reads_ == kHotReadsInEpoll)
+      hot_->set_in_epoll(false);
+  }
   int polls = knows_sources && hot_ == nullptr ? kPollsPerClockReading : 1;
   do {
     // No poller is destroyed inside its own events.

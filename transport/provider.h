@@ -125,7 +125,7 @@ class QueuePair {
   virtual void release_key(std::uint32_t key) = 0;
   /// Queues a chain with one completion. Each request takes a send-queue slot, which the caller
   /// counts. A Read is a chain by itself; beyond ORD, it holds up everything behind it.
-  /// All that is posted in one turn of the loop goes out with one doorbell or system call.
+  /// What is posted in one turn of the loop shares its doorbells or system calls.
   virtual void post(WorkId id, std::span<const WorkRequest> chain) = 0;
 
  protected:

@@ -1,5 +1,6 @@
 // The event loop and the buffer pool.
 #include <poll.h>
+#include <sys/eventfd.h>
 
 #include <thread>
 
@@ -40,6 +41,65 @@ TEST_CASE("A job from another thread is not lost as the loop falls asleep") {
   });
   while (done < kJobs) loop.turn(kForever);
   CHECK(done == kJobs);
+}
+
+/// A descriptor that is always readable.
+struct Busy {
+  Busy(Loop& loop, Watch::Reader reader) : watch(loop, [](std::uint32_t) {}, std::move(reader)) {
+    must(watch.start(ready.get(), EPOLLIN));
+  }
+  Descriptor ready{eventfd(1, EFD_CLOEXEC)};
+  Watch watch;
+};
+
+TEST_CASE("Busy sockets do not starve a poller") {
+  World world("iwarp");
+  Loop& loop = *world.context().loop;
+  loop.set_poll_time(1h);
+  const Busy one(loop, [] { return true; });
+  const Busy other(loop, [] { return true; });
+  loop.turn(kForever);
+  int polls = 0;
+  Poller poller(loop, [&] { return ++polls > 0; }, [] {});
+  poller.start();
+  for (int i = 0; i < 100; ++i) loop.turn(kForever);
+  CHECK(polls == 100);
+}
+
+TEST_CASE("A busy descriptor does not starve the socket that has left epoll") {
+  World world("iwarp");
+  Loop& loop = *world.context().loop;
+  loop.set_poll_time(1h);
+  int reads = 0;
+  const Busy socket(loop, [&] { return ++reads > 0; });
+  while (reads < 100) loop.turn(kForever);
+  const Busy listener(loop, {});
+  for (int i = 0; i < 10; ++i) {
+    std::this_thread::sleep_for(1ms);  // So that each turn asks epoll.
+    loop.turn(kForever);
+  }
+  CHECK(reads == 110);
+}
+
+TEST_CASE("A timer that is started while the loop looks for work ends its wait") {
+  World world("iwarp");
+  Loop& loop = *world.context().loop;
+  loop.set_poll_time(GENERATE(as<Duration>(), 1ns, 1h));
+  loop.post([] {});
+  loop.turn({});
+  std::string fired;
+  Timer soon(loop, [&] { fired += "soon"; });
+  Timer late(loop, [&] { fired += "late"; });
+  late.start(20s);
+  bool started = false;
+  const auto look = [&] {
+    if (!std::exchange(started, true)) soon.start(1ms);
+    return false;
+  };
+  Poller poller(loop, look, [] {});
+  poller.start();
+  while (fired.empty()) loop.turn(kForever);
+  CHECK(fired == "soon");
 }
 
 TEST_CASE("The descriptor is readable exactly while there is work") {
