@@ -104,7 +104,7 @@ void run_experiments(const Arguments& args) {
     for (const std::chrono::microseconds round_trip : {2us, 10us, 100us, 1000us, 10'000us}) {
       for (const bool throttle : {true, false})
         out["throttle"].push_back(
-            throttle_row(gigabits, round_trip, throttle, brief ? 200 : 10'000));
+            throttle_row(gigabits, round_trip, throttle, brief ? 200 : 200'000));
       for (std::uint32_t ird = 1; ird <= (brief ? 1 : 128); ird *= 2) {
         for (const std::uint32_t segment : {4 * kKiB, kMiB})
           out["depth"].push_back(depth_row(gigabits, round_trip, segment, ird));

@@ -88,7 +88,9 @@ class Loads:
             seconds = self.seconds * (12.5 if depth == 0 else 1)
             run = figures(self.programs / "crowd", "iwarp://127.0.0.1", process.pid, active,
                           stalled, depth, seconds)
-        return run | {"server_us": depth and 1e6 * run["core_share"] / run["calls_per_s"]}
+        return run | {
+            "server_us": depth and 1e6 * run["core_share"] / run["calls_per_s"],
+            "final_bytes_each": (run["final_bytes"] - run["empty_bytes"]) / (active + stalled)}
 
     def bulk(self, size, depth):
         return {f"{op} {size} crc {crc}": lambda o=op, c=crc:

@@ -2,9 +2,9 @@
 from statistics import median
 
 UNITS = {"p50": (1, "us"), "mean_us": (1, "us"), "calls_per_s": (1e3, "k/s"),
-         "bytes_per_s": (1e9, "GB/s"), "server_bytes_each": (1024, "KiB"),
+         "bytes_per_s": (1e9, "GB/s"), "final_bytes_each": (1024, "KiB"),
          "server_us": (1, "us")}
-COSTS = ("p50", "mean_us", "server_bytes_each", "server_us")
+COSTS = ("p50", "mean_us", "final_bytes_each", "server_us")
 
 
 def series(runs, name, key):
@@ -40,7 +40,7 @@ def comparisons(runs):
         ("Daemon's time a call, 1,000 with 100 stalled", "crowd 900 100 8", "100 with 10",
          "crowd 90 10 8", "server_us", None),
         ("Its memory a connection, likewise", "crowd 900 100 8", "100 with 10", "crowd 90 10 8",
-         "server_bytes_each", None),
+         "final_bytes_each", None),
     ]
     rows = []
     for work, name, peer, peer_name, key, target in wanted:
@@ -89,14 +89,14 @@ def tables(rows, runs, simulated):
 
     text = table(["Work", "rdmarpc", "Baseline", "", "Ratio (spread)", "Target"],
                  map(comparison_line, rows))
-    text += table(["The daemon", ""], [
-        ["Idle", middle("crowd 100 0 0", "empty_bytes", 1 << 20) + " MiB"],
+    text += table(["The daemon", "Measured", "Target"], [
+        ["Idle", middle("crowd 100 0 0", "empty_bytes", 1 << 20) + " MiB", "under 20 MiB"],
         ["Each connection, idle after a full window",
          middle("crowd 100 0 0", "server_bytes_each", 1024) + " KiB (in the client, "
-         + middle("crowd 100 0 0", "client_bytes_each", 1024) + " KiB)"],
-        ["100 idle connections", middle("crowd 100 0 0", "core_share", 0.01) + "% of a core"],
+         + middle("crowd 100 0 0", "client_bytes_each", 1024) + " KiB)", "under 256 KiB"],
+        ["100 idle connections", middle("crowd 100 0 0", "core_share", 0.01) + "% of a core", ""],
         ["1,000 connections, 100 stalled in 16 MiB of writes each",
-         middle("crowd 900 100 8", "final_bytes", 1 << 20) + " MiB"]])
+         middle("crowd 900 100 8", "final_bytes", 1 << 20) + " MiB", ""]])
     text += table(
         ["Link, round trip", "Throttle", "Calls/s", "Metadata", "Reads", "Writes"],
         [throttle_line(f"{row['gigabits']} Gb/s, {row['round_trip_us']:,} us",

@@ -24,6 +24,7 @@ count_system_calls() {
 read -r posts_few rest_few < <(count_system_calls 1)
 read -r posts rest < <(count_system_calls 201)
 echo "200 more calls: $((posts - posts_few)) more posts, and $((rest - rest_few)) more other system calls but epoll"
+((posts - posts_few >= 195)) || fail "strace missed the posts"
 ((posts - posts_few <= 205 && rest - rest_few <= 5)) || fail "too many system calls"
 is_pinned() { curl -s --noproxy '*' "$GUEST_IP:9549/metrics" | grep '^rdmarpc_pinned_bytes [1-9]'; }
 load=$(guest "$bin/rdmarpc bench rdma://$GUEST_IP:7004 --seconds 60 &>/dev/null & echo \$!")
