@@ -54,6 +54,8 @@ void print_text(const Json& report) {
 void bench(const BenchOptions& options) {
   const auto op = static_cast<Op>(std::ranges::find(kOpNames, options.op) - kOpNames.begin());
   const bool mix = op == Op::kMix;
+  if (op == Op::kNull && options.size.value_or(0) > 0)
+    throw Failure(ExitCode::kUsage, "--size needs --op read, write or mix");
   const std::size_t size = op == Op::kNull ? 0 : options.size.value_or(mix ? kMixBytes : kMiB);
   const std::uint32_t depth = options.depth.value_or(mix ? kMixDepth : 1);
   if (size * depth > kMaxBufferBytes) {

@@ -76,7 +76,8 @@ void add_bench(CLI::App& app, BenchOptions& options) {
       ->capture_default_str()
       ->check(check_seconds);
   command.add_option("--poll-us", options.poll_us, "Microseconds to spin before sleeping")
-      ->capture_default_str();
+      ->capture_default_str()
+      ->check(CLI::Range(0, 10'000'000));
   command.add_flag("--json", options.json, "Print one JSON object");
   command.callback([&] { bench(options); });
 }

@@ -93,43 +93,43 @@ class Listing {
   std::set<std::uint64_t> cookies_{0};
 };
 
-bool is_followed(const File& file, LastLink link) {
-  return file.attributes.type == FileType::kSymlink && link == LastLink::kFollow;
-}
-
-void require_directory(const File& file) {
-  if (file.attributes.type != FileType::kDirectory) throw Exception(error_for(NFS3ERR_NOTDIR));
+/// The files from below `root` down to `path`, with links resolved.
+std::vector<File> walk(const Mount& mount, const Handle& root, const std::string& export_path,
+                       std::string_view path, LastLink last) {
+  const bool must_be_directory = path.ends_with('/');
+  std::deque<std::string> names = names_below(export_path, path);
+  std::vector<File> walked;
+  for (int links = 0; !names.empty();) {
+    const std::string name = std::move(names.front());
+    names.pop_front();
+    if (name == "..") {
+      if (walked.empty()) leads_out(export_path);
+      walked.pop_back();
+      continue;
+    }
+    File file = mount.look_up(walked.empty() ? root : walked.back().handle, name).value();
+    const bool is_last = names.empty() && !must_be_directory;
+    if (file.attributes.type != FileType::kSymlink || (is_last && last == LastLink::kKeep)) {
+      if (!is_last && file.attributes.type != FileType::kDirectory)
+        throw Exception(error_for(NFS3ERR_NOTDIR));
+      walked.push_back(std::move(file));
+      continue;
+    }
+    if (++links > kMaxLinks) throw Exception(error_for(std::errc::too_many_symbolic_link_levels));
+    const std::string target = mount.read_link(file.handle).value();
+    if (target.starts_with('/')) walked.clear();
+    const std::deque<std::string> more = names_below(export_path, target);
+    names.insert(names.begin(), more.begin(), more.end());
+  }
+  return walked;
 }
 
 }  // namespace
 
 Result<File> Mount::find(std::string_view path, LastLink last) const {
   return attempt([&] {
-    const bool must_be_directory = path.ends_with('/');
-    std::deque<std::string> names = names_below(export_path_, path);
-    std::vector<File> walked{{root_, {.type = FileType::kDirectory}}};
-    for (int links = 0; !names.empty();) {
-      const std::string name = std::move(names.front());
-      names.pop_front();
-      if (name == "..") {
-        if (walked.size() == 1) leads_out(export_path_);
-        walked.pop_back();
-        continue;
-      }
-      File file = look_up(walked.back().handle, name).value();
-      const bool is_last = names.empty() && !must_be_directory;
-      if (!is_followed(file, is_last ? last : LastLink::kFollow)) {
-        if (!is_last) require_directory(file);
-        walked.push_back(std::move(file));
-        continue;
-      }
-      if (++links > kMaxLinks) throw Exception(error_for(std::errc::too_many_symbolic_link_levels));
-      const std::string target = read_link(file.handle).value();
-      if (target.starts_with('/')) walked.resize(1);
-      const std::deque<std::string> more = names_below(export_path_, target);
-      names.insert(names.begin(), more.begin(), more.end());
-    }
-    return walked.size() > 1 ? std::move(walked.back()) : File{root_, stat(root_).value()};
+    std::vector<File> walked = walk(*this, root_, export_path_, path, last);
+    return walked.empty() ? File{root_, stat(root_).value()} : std::move(walked.back());
   });
 }
 

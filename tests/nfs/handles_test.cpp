@@ -274,7 +274,7 @@ TEST_CASE("Callers act as themselves, as the anonymous user, or as a daemon with
                                                             {Squash::kRoot, 0, 77},
                                                             {Squash::kRoot, 1000, 1000},
                                                             {Squash::kAll, 1000, 77}}));
-  NfsRig rig("iwarp", [squash = squash](NfsRig& it) {
+  const NfsRig rig("iwarp", [squash = squash](NfsRig& it) {
     it.config.exports = {
         {.path = it.top, .squash = squash, .anonymous_uid = 77, .anonymous_gid = 77}};
   });

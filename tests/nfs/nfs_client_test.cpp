@@ -83,7 +83,7 @@ TEST_CASE("The NFS client refuses a server that makes no progress, or lists bad 
 }
 
 TEST_CASE("Paths follow links as far as they stay in the export", "[nfs]") {
-  NfsRig rig;
+  const NfsRig rig;
   fs::create_directories(rig.top / "a/b");
   write_file(rig.top / "a/file");
   for (const auto& [name, target] : std::map<std::string, std::string>{{"near", "a/b"},

@@ -47,6 +47,8 @@ expect 1 'No space left' rdmarpc echo "$url" "$file" -o /dev/full
 expect 1 'ERR_CHUNK' rdmarpc echo "$url?ird=0" "$file" -o out
 expect 2 'no setting "crs"' rdmarpc ping "$url?crs=off"
 expect 2 'not in range' rdmarpc bench "$url" --op read --size 1GiB
+expect 2 'needs --op' rdmarpc bench "$url" --size 1MiB
+expect 2 'not in range' rdmarpc bench "$url" --poll-us 10000001
 expect 2 'must start with iwarp://' "$bin/rdmarpcd" --listen localhost
 expect 2 "a client's settings" "$bin/rdmarpcd" --listen 'iwarp://127.0.0.1:0?ird=3'
 expect 2 'not expected: pong' rdmarpc pong
