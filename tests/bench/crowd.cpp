@@ -25,11 +25,11 @@ double cpu_seconds(const std::string& pid) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
 }
 
-/// All connections have a full window of calls at once.
+/// All connections keep a full window of calls in flight at once.
 std::vector<Client> connect_warm(EventLoop& loop, const std::string& url, std::size_t count) {
   std::vector<Client> clients;
   while (clients.size() < count) clients.push_back(Client::connect(url, {.loop = &loop}).value());
-  keep_calling(loop, clients, 128, 0);
+  keep_calling(loop, clients, 128, 0.1);
   return clients;
 }
 

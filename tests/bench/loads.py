@@ -75,7 +75,8 @@ class Loads:
         return {"latency_us": {"p50": 2 * row[1]}, "mean_us": 2 * row[3], "calls_per_s": row[-1]}
 
     def nfs(self, server, size, depth):
-        url, mount_port = {"ganesha": ("tcp://127.0.0.1:2049", 2050),
+        port = 2049 if size == MIB else 2051
+        url, mount_port = {"ganesha": (f"tcp://127.0.0.1:{port}", port + 1),
                            "tcp": ("tcp://127.0.0.1:20048", 20048),
                            "iwarp": ("iwarp://127.0.0.1", 20048)}[server]
         with self.daemon("--export", "export", "--no-root-squash", "--state-dir", "state"):
