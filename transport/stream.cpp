@@ -252,6 +252,7 @@ void Stream::on_events(std::uint32_t events) {
 
 void Stream::fail(int error) {
   close();
+  was_reset_ = error == ECONNRESET || error == EPIPE;
   const ErrorKind kind = connected_ ? ErrorKind::kDisconnected : ErrorKind::kUnreachable;
   events_.on_failed({is_exhaustion(error) ? ErrorKind::kNoResources : kind, errno_text(error)});
 }

@@ -47,6 +47,7 @@ class Stream {
   void start();
   void close();
   void set_reading(bool reading);
+  [[nodiscard]] bool was_reset() const { return was_reset_; }
   [[nodiscard]] const SocketAddress& peer() const { return socket_.peer; }
 
   [[nodiscard]] Traffic traffic() const;
@@ -71,6 +72,7 @@ class Stream {
   bool reading_ = true;
   bool blocked_ = false;
   bool hung_up_ = false;
+  bool was_reset_ = false;
   std::uint64_t received_ = 0;
   std::uint64_t sent_ = 0;
 };

@@ -53,7 +53,7 @@ expect 2 'must start with iwarp://' "$bin/rdmarpcd" --listen localhost
 expect 2 "a client's settings" "$bin/rdmarpcd" --listen 'iwarp://127.0.0.1:0?ird=3'
 expect 2 'not expected: pong' rdmarpc pong
 expect 1 'Address already in use' "$bin/rdmarpcd" --listen "$url"
-expect 3 'may be full, not speak iWARP|reset by peer' rdmarpc ping "iwarp://${tcp#tcp://}"
+expect 3 'may be full, not speak iWARP' rdmarpc ping "iwarp://${tcp#tcp://}"
 expect 5 'PROG_UNAVAIL' rdmarpc ping "$url" --program 100003 --version 3
 expect 5 'versions 1 to 1' rdmarpc ping "$url" --version 2
 if [[ ! -d /sys/class/infiniband ]]; then

@@ -102,6 +102,22 @@ TEST_CASE("The initiator waits for the Reply, and wakes a peer that missed its f
   }
 }
 
+TEST_CASE("A peer that leaves during the MPA exchange gets the same hint, however it leaves") {
+  World world("iwarp");
+  RawSocket peer(world);
+  ClientOptions options{.loop = &world.loop(), .wait_for_connection = false};
+  options.wait_out_outages = false;
+  Client client = must(Client::connect(peer.listen(), options));
+  std::optional<Error> error;
+  client.call(client.prepare(procedure(0)),
+              [&](const Result<Reply>& reply) { error = error_of(reply); });
+  REQUIRE(peer.receive(32).size() == 32);
+  GENERATE(false, true) ? peer.reset() : peer.shut_down();
+  world.run_until([&] { return error.has_value(); });
+  CHECK(error->kind == ErrorKind::kUnreachable);
+  CHECK(error->message.find("it may be full") != std::string::npos);
+}
+
 TEST_CASE(
     "MSNs start at 1 and count messages on each queue, and tagged messages do not interleave") {
   RawInitiator test;

@@ -104,6 +104,12 @@ void RawSocket::send(const Data& data) {
 
 void RawSocket::shut_down() { shutdown(socket_.get(), SHUT_WR); }
 
+void RawSocket::reset() {
+  const linger at_once{1, 0};
+  REQUIRE(setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once) == 0);
+  socket_ = {};
+}
+
 void RawSocket::fill() {
   if (!socket_) socket_ = Descriptor(accept(listener_.get(), nullptr, nullptr));
   std::array<std::byte, 65536> piece{};

@@ -47,6 +47,7 @@ class RawSocket {
   std::string listen();
   void send(const Data& data);
   void shut_down();
+  void reset();
   Data receive(std::size_t size);
   /// Checks the pad and, unless it is 0, the CRC. Returns the ULPDU.
   Data receive_fpdu();

@@ -136,7 +136,11 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
     blocked_ = false;
     flusher_.schedule();
   }
-  void on_failed(Error error) override { close(std::move(error)); }
+  void on_failed(Error error) override {
+    // A peer's close is a reset if our Request had reached it.
+    if (!established_ && stream_.was_reset()) return on_end();
+    close(std::move(error));
+  }
   void on_end() override {
     if (established_) return close(peer_closed());
     close({ErrorKind::kUnreachable,
