@@ -40,7 +40,7 @@ nlohmann::ordered_json ask_daemon(std::string socket_path, const std::string& re
   if (socket_path.empty()) socket_path = find_admin_socket();
   const sockaddr_un address = config::admin_address(socket_path);
   const transport::Descriptor daemon(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (daemon.get() < 0) throw cannot_ask(socket_path);
+  if (!daemon) throw cannot_ask(socket_path);
   const timeval patience{std::lround(std::ceil(timeout_s)), 0};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
     setsockopt(daemon.get(), SOL_SOCKET, option, &patience, sizeof patience);

@@ -9,6 +9,7 @@
 #include "cli/ping.h"
 #include "cli/reload.h"
 #include "cli/status.h"
+#include "config/config.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -77,7 +78,7 @@ void add_bench(CLI::App& app, BenchOptions& options) {
       ->check(check_seconds);
   command.add_option("--poll-us", options.poll_us, "Microseconds to spin before sleeping")
       ->capture_default_str()
-      ->check(CLI::Range(0, 10'000'000));
+      ->check(CLI::Range(std::int64_t{0}, config::kMaxPollTime.count()));
   command.add_flag("--json", options.json, "Print one JSON object");
   command.callback([&] { bench(options); });
 }
