@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "config/admin_socket.h"
 #include "config/paths.h"
+#include "proto/text.h"
 #include "transport/descriptor.h"
 
 namespace rdmarpc::cli {
@@ -16,13 +17,14 @@ namespace {
 Failure cannot_ask(const std::string& path) {
   const int error = errno;
   if (error == EAGAIN) {
-    return {ExitCode::kTimedOut,
-            fmt::format(
-                "the daemon at {:?} does not answer: it is stopped, or one of its loops is stuck",
-                path)};
+    return {
+        ExitCode::kTimedOut,
+        fmt::format("the daemon at {} does not answer: it is stopped, or one of its loops is stuck",
+                    in_quotes(path))};
   }
   return {ExitCode::kRefused,
-          fmt::format("cannot reach a daemon at {:?}: {}; {}", path, transport::errno_text(error),
+          fmt::format("cannot reach a daemon at {}: {}; {}", in_quotes(path),
+                      transport::errno_text(error),
                       error == EACCES ? "be root, or join the daemon's group"
                                       : "start rdmarpcd, or give its --admin-socket")};
 }
@@ -58,7 +60,7 @@ nlohmann::ordered_json ask_daemon(std::string socket_path, const std::string& re
   auto answer = nlohmann::ordered_json::parse(text, nullptr, false);
   if (!answer.is_object())
     throw Failure(ExitCode::kFailed,
-                  fmt::format("the answer from {:?} is not rdmarpcd's", socket_path));
+                  fmt::format("the answer from {} is not rdmarpcd's", in_quotes(socket_path)));
   if (answer.contains("error")) throw Failure(ExitCode::kFailed, answer["error"]);
   return answer;
 }

@@ -3,6 +3,7 @@
 
 #include "cli/copy.h"
 #include "cli/files.h"
+#include "proto/text.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -22,7 +23,8 @@ std::uint64_t total_bytes(const Item& item) {
 
 Copy::Copy(const Item& top, bool recursive) : umask_(current_umask()) {
   if (top.is(nfs::FileType::kDirectory) && !recursive) {
-    throw Failure(ExitCode::kUsage, fmt::format("{:?} is a directory; add -r", top.path.native()));
+    throw Failure(ExitCode::kUsage,
+                  fmt::format("{} is a directory; add -r", in_quotes(top.path.native())));
   }
   const std::filesystem::path last =
       (top.path.has_filename() ? top.path : top.path.parent_path()).filename();
@@ -57,9 +59,8 @@ void Copy::finish() {
 }
 
 void refuse_special(const Item& item) {
-  throw Failure(
-      ExitCode::kFailed,
-      fmt::format("cannot copy {:?}: it is a device, a pipe or a socket", item.path.native()));
+  throw Failure(ExitCode::kFailed, fmt::format("cannot copy {}: it is a device, a pipe or a socket",
+                                               in_quotes(item.path.native())));
 }
 
 void cp(const CpOptions& options) {

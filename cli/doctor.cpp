@@ -9,6 +9,7 @@
 
 #include "cli/admin_client.h"
 #include "cli/command.h"
+#include "proto/text.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -64,7 +65,7 @@ bool check_devices(Findings& out) {
     const std::string name = entry.path().filename();
     if (std::ranges::count(devices, name, &DeviceInfo::name) > 0) continue;
     out.push_back({"problem", "devices",
-                   fmt::format("the kernel has {:?}, but rdma-core cannot use it", name),
+                   fmt::format("the kernel has {}, but rdma-core cannot use it", in_quotes(name)),
                    "sudo modprobe ib_uverbs && sudo apt install ibverbs-providers; in a container, "
                    "pass in /dev/infiniband"});
   }

@@ -9,6 +9,7 @@
 #include <random>
 
 #include "cli/command.h"
+#include "proto/text.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -46,7 +47,8 @@ FileHandle open_file(const fs::path& path, const char* mode, int standard) {
 
 void fail_local(std::string_view action, const fs::path& path) {
   const std::string cause = std::system_category().message(errno);
-  throw Failure(ExitCode::kFailed, fmt::format("cannot {} {:?}: {}", action, path.native(), cause));
+  throw Failure(ExitCode::kFailed,
+                fmt::format("cannot {} {}: {}", action, in_quotes(path.native()), cause));
 }
 
 std::uint32_t current_umask() {

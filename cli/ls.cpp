@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "proto/text.h"
+
 namespace rdmarpc::cli {
 namespace {
 
@@ -26,7 +28,7 @@ TypeName name_of(nfs::FileType type) {
 
 /// As it is, or else in quotes with escapes. A name that has a quote is itself quoted.
 std::string printable(const std::string& name) {
-  const std::string quoted = fmt::format("{:?}", name);
+  const std::string quoted = fmt::format("{}", in_quotes(name));
   return quoted.size() == name.size() + 2 ? name : quoted;
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "proto/text.h"
+
 namespace rdmarpc::cli {
 
 nfs::Mount open_mount(const nfs::Location& location, const RemoteOptions& options) {
@@ -11,7 +13,8 @@ nfs::Mount open_mount(const nfs::Location& location, const RemoteOptions& option
 }
 
 void fail_remote(std::string_view action, std::string_view path, Error error) {
-  error.message = fmt::format("cannot {} {:?} on the server: {}", action, path, error.message);
+  error.message =
+      fmt::format("cannot {} {} on the server: {}", action, in_quotes(path), error.message);
   throw Failure(error);
 }
 

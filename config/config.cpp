@@ -10,6 +10,7 @@
 
 #include "config/paths.h"
 #include "proto/bytes.h"
+#include "proto/text.h"
 #include "proto/url.h"
 
 namespace rdmarpc::config {
@@ -54,7 +55,7 @@ std::string check_metrics(const std::string& address) {
 
 std::string add_export(Config& config, Export share) {
   const auto refuse = [given = share.path](std::string_view why) {
-    return fmt::format("cannot export {:?}: {}", given, why);
+    return fmt::format("cannot export {}: {}", in_quotes(given), why);
   };
   if (share.path.find('\0') != std::string::npos) return refuse("its name has a NUL");
   std::error_code error;
@@ -79,9 +80,9 @@ namespace {
 
 [[noreturn]] void refuse(const Places& places, std::string_view key, std::string_view why) {
   const auto place = places.find(key);
-  throw Exception(
-      {ErrorKind::kInvalid,
-       fmt::format("{}{:?}: {}", place != places.end() ? place->second + ": " : "", key, why)});
+  throw Exception({ErrorKind::kInvalid,
+                   fmt::format("{}{}: {}", place != places.end() ? place->second + ": " : "",
+                               in_quotes(key), why)});
 }
 
 void check_ports(const Config& config, const Places& places) {
@@ -92,7 +93,8 @@ void check_ports(const Config& config, const Places& places) {
       if (!clash(proto::parse_url(sockets[i]).value(), proto::parse_url(sockets[j]).value()))
         continue;
       refuse(places, i < config.listen.size() ? "listen" : "metrics.listen",
-             fmt::format("{:?} and {:?} need different ports", sockets[j], sockets[i]));
+             fmt::format("{} and {} need different ports", in_quotes(sockets[j]),
+                         in_quotes(sockets[i])));
     }
   }
 }

@@ -8,6 +8,7 @@
 #include "config/config.h"
 #include "config/section.h"
 #include "proto/private_data.h"
+#include "proto/text.h"
 #include "proto/url.h"
 
 namespace rdmarpc::config {
@@ -20,7 +21,7 @@ constexpr std::uint32_t kMaxId = UINT32_MAX - 1;
 constexpr std::array<std::string_view, 3> kSquashNames{"none", "root", "all"};
 
 Exception unreadable(const std::string& path, std::string_view why) {
-  return Exception({ErrorKind::kInvalid, fmt::format("cannot read {:?}: {}", path, why)});
+  return Exception({ErrorKind::kInvalid, fmt::format("cannot read {}: {}", in_quotes(path), why)});
 }
 
 std::string text_of(const std::string& path) {
@@ -114,10 +115,10 @@ Places read_file(const std::string& path, Config& config) {
     for (std::size_t i = 0; i < error.source().begin.line; ++i) std::getline(lines, line);
     const bool unquoted =
         line.find('=') != std::string::npos && line.find_first_of("\"'") == std::string::npos;
-    throw Exception(
-        {ErrorKind::kInvalid,
-         fmt::format("{}:{}: {:?}: {:?}{}", path, error.source().begin.line, line.substr(0, 80),
-                     error.description(), unquoted ? "; sizes, times and words need quotes" : "")});
+    throw Exception({ErrorKind::kInvalid,
+                     fmt::format("{}:{}: {}: {}{}", path, error.source().begin.line,
+                                 in_quotes(line.substr(0, 80)), in_quotes(error.description()),
+                                 unquoted ? "; sizes, times and words need quotes" : "")});
   }
   return places;
 }

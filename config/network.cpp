@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "proto/text.h"
+
 namespace rdmarpc::config {
 
 Result<Network> Network::parse(const std::string& text) {
@@ -24,13 +26,13 @@ Result<Network> Network::parse(const std::string& text) {
   }
   if (valid && network.family_ == AF_INET6 && network.bits_ >= 96 &&
       IN6_IS_ADDR_V4MAPPED(reinterpret_cast<const in6_addr*>(network.prefix_.data()))) {
-    return Error{ErrorKind::kInvalid, fmt::format("write {:?} as an IPv4 address", text)};
+    return Error{ErrorKind::kInvalid, fmt::format("write {} as an IPv4 address", in_quotes(text))};
   }
   if (valid) return network;
   return Error{ErrorKind::kInvalid,
-               fmt::format("{:?} is not an address or a range, such as 192.0.2.7, 192.0.2.0/24 or "
+               fmt::format("{} is not an address or a range, such as 192.0.2.7, 192.0.2.0/24 or "
                            "2001:db8::/32",
-                           text)};
+                           in_quotes(text))};
 }
 
 bool Network::contains(const sockaddr& address) const {

@@ -8,6 +8,8 @@
 
 #include <rdmarpc/error.h>
 
+#include "proto/text.h"
+
 namespace rdmarpc::config {
 namespace {
 
@@ -28,8 +30,8 @@ void Section::check(std::string_view key, std::string_view why) const {
   if (why.empty()) return;
   const toml::node* const node = table_->get(key);
   throw Exception(
-      {ErrorKind::kInvalid, fmt::format("{}: {:?}: {}", place_of(node != nullptr ? *node : *table_),
-                                        prefix_ + std::string(key), why)});
+      {ErrorKind::kInvalid, fmt::format("{}: {}: {}", place_of(node != nullptr ? *node : *table_),
+                                        in_quotes(prefix_ + std::string(key)), why)});
 }
 
 void Section::read(std::string_view key, bool& value) {
@@ -123,7 +125,8 @@ std::optional<std::size_t> Section::choose(std::string_view key,
   const toml::node* const node = find(key);
   if (node == nullptr) return std::nullopt;
   const auto found = std::ranges::find(choices, node->value_or(std::string_view()));
-  if (found == choices.end()) check(key, fmt::format("must be {:?}", fmt::join(choices, " or ")));
+  if (found == choices.end())
+    check(key, fmt::format("must be \"{}\"", fmt::join(choices, "\" or \"")));
   return found - choices.begin();
 }
 

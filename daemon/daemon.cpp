@@ -10,6 +10,7 @@
 #include "daemon/listeners.h"
 #include "daemon/log.h"
 #include "daemon/metrics.h"
+#include "proto/text.h"
 
 namespace rdmarpc {
 namespace {
@@ -79,14 +80,14 @@ std::vector<std::string_view> keep_fixed(const Config& running, Config& next) {
 
 void announce_exports(const Config& config, const std::vector<std::string>& listeners) {
   for (const config::Export& share : config.exports) {
-    spdlog::info("exporting {:?}{} to {}; mount it with one of:", share.path,
+    spdlog::info("exporting {}{} to {}; mount it with one of:", in_quotes(share.path),
                  share.read_only ? " read-only" : "",
                  fmt::join(share.clients | std::views::transform(&config::Network::text), ", "));
     for (const std::string& command : mount_commands(listeners, share.path)) {
       spdlog::info("  {}", command);
     }
     if (const std::string_view why = why_unreachable(listeners, share); !why.empty()) {
-      spdlog::warn("{:?}: {}", share.path, why);
+      spdlog::warn("{}: {}", in_quotes(share.path), why);
     }
   }
 }
@@ -137,7 +138,7 @@ void Daemon::open_admin_socket() {
     });
   } catch (const std::exception& error) {
     const std::string why =
-        fmt::format("cannot open the admin socket {:?}: {}", path, error.what());
+        fmt::format("cannot open the admin socket {}: {}", in_quotes(path), error.what());
     if (chosen) throw std::runtime_error(why);
     spdlog::warn("{}; 'rdmarpc status' needs --admin-socket here", why);
   }

@@ -8,6 +8,7 @@
 
 #include "proto/bytes.h"
 #include "proto/private_data.h"
+#include "proto/text.h"
 
 namespace rdmarpc::proto {
 namespace {
@@ -52,8 +53,8 @@ Result<std::uint32_t> parse_number(std::string_view name, std::string_view text,
   std::uint32_t value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error == std::errc() && end == text.end() && value >= low && value <= high) return value;
-  return invalid(
-      fmt::format("{} must be a whole number from {} to {}, not {:?}", name, low, high, text));
+  return invalid(fmt::format("{} must be a whole number from {} to {}, not {}", name, low, high,
+                             in_quotes(text)));
 }
 
 template <typename T>
@@ -69,7 +70,7 @@ Result<> parse_setting(std::string_view name, std::string_view value, Tuning& tu
     known += fmt::format(" {}", key.name);
     if (key.name != name) continue;
     if (value == "on" || value == "off") return set_once(tuning.*key.field, name, value == "on");
-    return invalid(fmt::format("{} must be on or off, not {:?}", name, value));
+    return invalid(fmt::format("{} must be on or off, not {}", name, in_quotes(value)));
   }
   for (const NumberKey& key : kNumberKeys) {
     known += fmt::format(" {}", key.name);
@@ -78,7 +79,8 @@ Result<> parse_setting(std::string_view name, std::string_view value, Tuning& tu
     if (!number) return number.error();
     return set_once(tuning.*key.field, name, *number);
   }
-  return invalid(fmt::format("there is no setting {:?}; the settings are:{}", name, known));
+  return invalid(
+      fmt::format("there is no setting {}; the settings are:{}", in_quotes(name), known));
 }
 
 Result<> parse_authority(std::string_view text, Url& url) {
@@ -136,7 +138,7 @@ Result<> parse_into(std::string_view text, Url& url) {
 Result<Url> parse_url(std::string_view text) {
   Url url;
   if (const Result<> parsed = parse_into(text, url); !parsed) {
-    return invalid(fmt::format("bad URL {:?}: {}", text, parsed.error().message));
+    return invalid(fmt::format("bad URL {}: {}", in_quotes(text), parsed.error().message));
   }
   return url;
 }

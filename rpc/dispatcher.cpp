@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "proto/text.h"
+
 namespace rdmarpc::detail {
 namespace {
 
@@ -114,8 +116,8 @@ std::vector<ProcedureStatistics> Dispatcher::statistics() const {
 template <typename Code>
 void Dispatcher::guard(Procedure called, Code code) const {
   const auto report = [&](std::string_view what) {
-    report_(fmt::format("procedure {} of program {}, version {}, threw {:?}", called.number,
-                        called.program, called.version, what));
+    report_(fmt::format("procedure {} of program {}, version {}, threw {}", called.number,
+                        called.program, called.version, in_quotes(what)));
   };
   try {
     code();

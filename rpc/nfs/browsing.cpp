@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <set>
 
+#include "proto/text.h"
 #include "rpc/nfs/connection.h"
 
 namespace rdmarpc::nfs {
@@ -25,8 +26,8 @@ std::deque<std::string> names_in(const std::filesystem::path& path) {
 }
 
 [[noreturn]] void leads_out(const std::string& top) {
-  throw Exception(
-      error_for(std::errc::cross_device_link, fmt::format("it leads out of the export {:?}", top)));
+  throw Exception(error_for(std::errc::cross_device_link,
+                            fmt::format("it leads out of the export {}", in_quotes(top))));
 }
 
 std::deque<std::string> names_below(const std::string& top, std::string_view path) {
@@ -79,7 +80,7 @@ class Listing {
   void add(std::string name, std::optional<File> known) {
     if (name == "." || name == "..") return;
     if (name.empty() || name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
-      bad_server(fmt::format("listed {:?}, which cannot be a file's name", name));
+      bad_server(fmt::format("listed {}, which cannot be a file's name", in_quotes(name)));
     }
     Result<File> file = known ? std::move(*known) : mount_.look_up(directory_, name);
     if (!file && file.error().kind != ErrorKind::kFailed) throw Exception(file.error());

@@ -3,11 +3,13 @@
 
 #include <charconv>
 
+#include "proto/text.h"
+
 namespace rdmarpc::nfs {
 
 Result<Location> Location::parse(std::string_view url) {
   const auto invalid = [&](std::string_view why) {
-    return Error{ErrorKind::kInvalid, fmt::format("bad URL {:?}: {}", url, why)};
+    return Error{ErrorKind::kInvalid, fmt::format("bad URL {}: {}", in_quotes(url), why)};
   };
   const std::size_t query = std::min(url.find('?'), url.size());
   const std::size_t scheme_end = url.find("://");

@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "proto/text.h"
 #include "rpc/nfs/connection.h"
 
 namespace rdmarpc::nfs {
@@ -95,17 +96,18 @@ Error not_mounted(unsigned status, const std::string& path,
   Error error = detail::error_for(status);
   if (std::ranges::count(listed, path) > 0) {
     error.message = fmt::format(
-        "cannot mount {:?}: {}; the export may need a privileged port, or "
+        "cannot mount {}: {}; the export may need a privileged port, or "
         "another client address",
-        path, error.message);
+        in_quotes(path), error.message);
   } else if (listed.empty()) {
     error.message =
-        fmt::format("cannot mount {:?}: the server lists no export for this client", path);
+        fmt::format("cannot mount {}: the server lists no export for this client", in_quotes(path));
   } else {
-    const auto named = std::span(listed).first(std::min(listed.size(), kMostExportsNamed));
+    std::vector<std::string> named(std::min(listed.size(), kMostExportsNamed));
+    std::ranges::transform(std::span(listed).first(named.size()), named.begin(), in_quotes);
     error.message =
-        fmt::format("{:?} is in no export; the server has {:?}{}", path, fmt::join(named, ", "),
-                    named.size() < listed.size() ? " and more" : "");
+        fmt::format("{} is in no export; the server has {}{}", in_quotes(path),
+                    fmt::join(named, ", "), named.size() < listed.size() ? " and more" : "");
   }
   return error;
 }

@@ -5,6 +5,8 @@
 #include <netinet/in.h>
 #include <sys/statvfs.h>
 
+#include "proto/text.h"
+
 namespace rdmarpc::nfsd {
 
 Export::Export(config::Export given, std::shared_ptr<Tree> opened)
@@ -50,7 +52,8 @@ Exports::Exports(const config::Config& config, const State& state, const Exports
     try {
       add(rules, state, before);
     } catch (const std::exception& error) {
-      throw std::runtime_error(fmt::format("cannot export {:?}: {}", rules.path, error.what()));
+      throw std::runtime_error(
+          fmt::format("cannot export {}: {}", in_quotes(rules.path), error.what()));
     }
   }
   warn_of_nesting();
@@ -65,8 +68,8 @@ void Exports::warn_of_nesting() const {
         continue;
       }
       log_(LogLevel::kWarning,
-           fmt::format("{:?} can also be reached through {:?}, under that export's rules",
-                       inner.rules.path, outer.rules.path));
+           fmt::format("{} can also be reached through {}, under that export's rules",
+                       in_quotes(inner.rules.path), in_quotes(outer.rules.path)));
     }
   }
 }
@@ -92,14 +95,14 @@ void Exports::add(const config::Export& rules, const State& state, const Exports
       !rules.read_only && fstatvfs(root.fd(), &disk) == 0 && (disk.f_flag & ST_RDONLY) != 0) {
     log_(LogLevel::kWarning,
          fmt::format(
-             "{:?} is on a read-only mount; under systemd, it needs ReadWritePaths= and a restart",
-             rules.path));
+             "{} is on a read-only mount; under systemd, it needs ReadWritePaths= and a restart",
+             in_quotes(rules.path)));
   }
   if (added.tree.sees_replacement()) return;
   log_(LogLevel::kWarning,
-       fmt::format("the file system of {:?} gives no handles or birth times, so a new file can "
+       fmt::format("the file system of {} gives no handles or birth times, so a new file can "
                    "answer to the handle of a removed one",
-                   rules.path));
+                   in_quotes(rules.path)));
 }
 
 const Export* Exports::find(std::uint32_t id) const {
@@ -111,7 +114,7 @@ void Exports::admit(const Export& share, const Request& request) const {
   const nfsstat3 status = share.admits(request);
   if (status == NFS3_OK) return;
   log_(LogLevel::kWarning,
-       fmt::format("{}: refused {:?}: {}", request.peer(), share.rules.path,
+       fmt::format("{}: refused {}: {}", request.peer(), in_quotes(share.rules.path),
                    status == NFS3ERR_PERM
                        ? "the export needs a port below 1024"
                        : "the address is not among its clients ('clients', or --allow)"));

@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <set>
 
+#include "proto/text.h"
+
 namespace rdmarpc::nfsd {
 namespace {
 
@@ -119,7 +121,7 @@ class MountService final : public mount_program_3_server {
     if (nearest == nullptr) {
       log_(LogLevel::kWarning,
            is_client(request)
-               ? fmt::format("{}: refused {:?}: it is not exported", request.peer(), text)
+               ? fmt::format("{}: refused {}: it is not exported", request.peer(), in_quotes(text))
                : fmt::format("{}: refused: the address is not among any export's clients "
                              "('clients', or --allow)",
                              request.peer()));
@@ -130,8 +132,8 @@ class MountService final : public mount_program_3_server {
     Tree& tree = nearest->tree;
     if (nearest->is_replaced()) {
       log_(LogLevel::kError,
-           fmt::format("{:?} is no longer the directory that was exported; reload the daemon",
-                       nearest->rules.path));
+           fmt::format("{} is no longer the directory that was exported; reload the daemon",
+                       in_quotes(nearest->rules.path)));
       throw Failure(NFS3ERR_NOENT);
     }
     std::optional<Node> node;

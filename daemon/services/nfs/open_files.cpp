@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sodium.h>
 
+#include "proto/text.h"
+
 namespace rdmarpc::nfsd {
 namespace {
 
@@ -31,7 +33,7 @@ int WriteVerifier::note_flush(int flushed, const std::function<std::string()>& w
   const int error = errno;
   ++value_;
   log_(LogLevel::kError,
-       fmt::format("cannot flush {:?}: {}", what(), transport::errno_text(error)));
+       fmt::format("cannot flush {}: {}", in_quotes(what()), transport::errno_text(error)));
   // Never an error that invites a retry, which would succeed with the data lost.
   return error == ENOSPC || error == EDQUOT || error == EROFS ? error : EIO;
 }

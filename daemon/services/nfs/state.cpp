@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "proto/text.h"
 #include "transport/descriptor.h"
 
 namespace rdmarpc::nfsd {
@@ -31,8 +32,9 @@ struct KeyFile {
 static_assert(sizeof(KeyFile) == 64);
 
 [[noreturn]] void fail_on(std::string_view action, const fs::path& path, int error = errno) {
-  throw std::runtime_error(fmt::format("cannot {} {:?}: {}; --state-dir names another directory",
-                                       action, path.native(), transport::errno_text(error)));
+  throw std::runtime_error(fmt::format("cannot {} {}: {}; --state-dir names another directory",
+                                       action, in_quotes(path.native()),
+                                       transport::errno_text(error)));
 }
 
 void flush_directory(const fs::path& path) {
@@ -77,13 +79,13 @@ KeyFile read_key_file(const fs::path& path) {
   const KeyFile& content = buffer.content;
   if (content.magic == KeyFile().magic && content.version > KeyFile().version) {
     throw std::runtime_error(
-        fmt::format("{:?} has format version {}, so it is damaged or from a newer rdmarpcd",
-                    path.native(), content.version));
+        fmt::format("{} has format version {}, so it is damaged or from a newer rdmarpcd",
+                    in_quotes(path.native()), content.version));
   }
   if (size == sizeof content && content.checksum == content.right_checksum()) return content;
   throw std::runtime_error(fmt::format(
-      "{:?} is damaged. Restore it from a backup; or remove it, and have every client mount again",
-      path.native()));
+      "{} is damaged. Restore it from a backup; or remove it, and have every client mount again",
+      in_quotes(path.native())));
 }
 
 }  // namespace
