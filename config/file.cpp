@@ -39,6 +39,7 @@ std::string text_of(const std::string& path) {
 void read_path(Section& section, std::string_view key, std::string& path) {
   section.read(key, path);
   if (!path.empty() && !path.starts_with('/')) section.check(key, "must be an absolute path");
+  if (path.find('\0') != std::string::npos) section.check(key, "a path cannot hold a NUL");
 }
 
 void read_export(Section& section, Config& config) {
@@ -108,7 +109,7 @@ Places read_file(const std::string& path, Config& config) {
   const std::string text = text_of(path);
   Places places;
   try {
-    read_top({toml::parse(text, path), "", places}, config);
+    read_top({toml::parse(text, printable(path)), "", places}, config);
   } catch (const toml::parse_error& error) {
     std::istringstream lines(text);
     std::string line;
@@ -116,7 +117,7 @@ Places read_file(const std::string& path, Config& config) {
     const bool unquoted =
         line.find('=') != std::string::npos && line.find_first_of("\"'") == std::string::npos;
     throw Exception({ErrorKind::kInvalid,
-                     fmt::format("{}:{}: {}: {}{}", path, error.source().begin.line,
+                     fmt::format("{}:{}: {}: {}{}", printable(path), error.source().begin.line,
                                  in_quotes(line.substr(0, 80)), in_quotes(error.description()),
                                  unquoted ? "; sizes, times and words need quotes" : "")});
   }

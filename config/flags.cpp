@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "config/config.h"
+#include "proto/text.h"
 #include "proto/url.h"
 
 namespace rdmarpc::config {
@@ -61,6 +62,9 @@ void add_tuning_flags(CLI::App& app, Config& config) {
 /// Returns the exit code, if the program should end.
 std::optional<int> parse(int argc, const char* const* argv, Config& config, Flags& flags) {
   CLI::App app("Serves ONC RPC and NFSv3 over RDMA, software iWARP and TCP.", "rdmarpcd");
+  app.failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
+    return printable(error.what()) + "\nRun with --help for more information.\n";
+  });
   app.set_version_flag("--version", "rdmarpcd " RDMARPC_VERSION);
   app.add_option_function<std::string>(
          "--config", [&](const std::string& path) { flags.file = path; },
