@@ -1,3 +1,8 @@
-add_library(rdmarpc_config STATIC config.cpp file.cpp flags.cpp network.cpp paths.cpp section.cpp)
+# The values and their checks stand apart from the parsers, which are slow to compile.
+add_library(rdmarpc_config_values STATIC config.cpp network.cpp paths.cpp)
+target_link_libraries(rdmarpc_config_values PUBLIC rdmarpc_proto)
+
+add_library(rdmarpc_config STATIC file.cpp flags.cpp section.cpp)
 target_compile_definitions(rdmarpc_config PRIVATE RDMARPC_VERSION="${PROJECT_VERSION}")
-target_link_libraries(rdmarpc_config PUBLIC rdmarpc_proto PRIVATE CLI11::CLI11 PkgConfig::rdmarpc_toml)
+target_link_libraries(rdmarpc_config PUBLIC rdmarpc_config_values
+                      PRIVATE CLI11::CLI11 PkgConfig::rdmarpc_toml)

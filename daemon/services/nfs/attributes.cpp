@@ -35,7 +35,6 @@ timespec to_timespec(const set_time3& wanted) {
   if (wanted.how == DONT_CHANGE) return {0, UTIME_OMIT};
   if (wanted.how == SET_TO_SERVER_TIME) return {0, UTIME_NOW};
   const nfstime3& time = wanted.set_time3_u.time;
-  require(time.nseconds < kNanosecondsPerSecond, NFS3ERR_INVAL);
   return {time.seconds, time.nseconds};
 }
 
@@ -50,6 +49,28 @@ void set_times(const Node& node, std::array<timespec, 2> times) {
     fail_with_errno();
   }
   checked(utimensat(node.fd(), "", nullptr, AT_EMPTY_PATH));
+}
+
+void set_mode(const Node& node, const unsigned* mode) {
+  if (mode != nullptr && !node.is(S_IFLNK))
+    checked(chmod(node.proc_path().c_str(), *mode & ALLPERMS));
+}
+
+/// Puts back what has changed since `node` was last refreshed.
+void restore_attributes(const Node& node) {
+  const FileStatus& old = node.status();
+  const FileStatus now = status_of(node.fd());
+  if (now.stx_uid != old.stx_uid || now.stx_gid != old.stx_gid) {
+    // If this fails, the set-id bits must not come back under the new owner.
+    checked(fchownat(node.fd(), "", old.stx_uid, old.stx_gid, AT_EMPTY_PATH));
+  }
+  const unsigned mode = old.stx_mode;
+  if (now.stx_mode != mode) set_mode(node, &mode);
+  const auto old_time = [](statx_timestamp before, statx_timestamp after) {
+    const bool same = before.tv_sec == after.tv_sec && before.tv_nsec == after.tv_nsec;
+    return same ? timespec{0, UTIME_OMIT} : timespec{before.tv_sec, before.tv_nsec};
+  };
+  set_times(node, {old_time(old.stx_atime, now.stx_atime), old_time(old.stx_mtime, now.stx_mtime)});
 }
 
 }  // namespace
@@ -74,30 +95,54 @@ post_op_attr post_op(const Export& share, const FileStatus& status) {
   return {TRUE, {to_fattr3(share, status)}};
 }
 
+post_op_attr post_change(const Export& share, Node& node) {
+  post_op_attr attributes{};
+  if_possible([&] { attributes = post_op(share, node.refresh()); });
+  return attributes;
+}
+
 void note_before(File& file, wcc_data& wcc) {
   const FileStatus& status = file.node.refresh();
   wcc.before = {TRUE,
                 {{status.stx_size, to_nfstime3(status.stx_mtime), to_nfstime3(status.stx_ctime)}}};
 }
 
-void note_after(File& file, wcc_data& wcc) { wcc.after = post_op(file.share, file.node.refresh()); }
+void note_after(File& file, wcc_data& wcc) { wcc.after = post_change(file.share, file.node); }
+
+void check_attributes(const sattr3& wanted) {
+  for (const set_time3& time : {wanted.atime, wanted.mtime}) {
+    require(
+        time.how != SET_TO_CLIENT_TIME || time.set_time3_u.time.nseconds < kNanosecondsPerSecond,
+        NFS3ERR_INVAL);
+  }
+  require(wanted.size == nullptr || *wanted.size <= INT64_MAX, NFS3ERR_FBIG);
+}
 
 void set_attributes(const Node& node, const sattr3& wanted, const OpenFile* data) {
+  check_attributes(wanted);
   std::array times{to_timespec(wanted.atime), to_timespec(wanted.mtime)};
-  if (wanted.size != nullptr) {
-    require(*wanted.size <= INT64_MAX, NFS3ERR_FBIG);
-    checked(ftruncate(data->fd(), static_cast<off_t>(*wanted.size)));
-    if (times[1].tv_nsec == UTIME_NOW) times[1].tv_nsec = UTIME_OMIT;  // That has set it.
-  }
+  const bool resizes = wanted.size != nullptr;
+  if (resizes && times[1].tv_nsec == UTIME_NOW) times[1].tv_nsec = UTIME_OMIT;  // That sets it.
   // The owner before the mode, since a new owner clears the set-id bits.
   if (wanted.uid != nullptr || wanted.gid != nullptr) {
     checked(fchownat(node.fd(), "", wanted.uid != nullptr ? *wanted.uid : UINT32_MAX,
                      wanted.gid != nullptr ? *wanted.gid : UINT32_MAX, AT_EMPTY_PATH));
   }
-  if (wanted.mode != nullptr && !node.is(S_IFLNK)) {
-    checked(chmod(node.proc_path().c_str(), *wanted.mode & ALLPERMS));
+  try {
+    set_mode(node, wanted.mode);
+    set_times(node, times);
+    // The size last, since the data that it cuts off cannot be put back.
+    if (resizes) checked(ftruncate(data->fd(), static_cast<off_t>(*wanted.size)));
+  } catch (const Failure&) {
+    if_possible([&] { restore_attributes(node); });
+    throw;
   }
-  set_times(node, times);
+  if (!resizes) return;
+  // A new size changes the time, and can clear the set-id bits. Both were allowed a moment ago.
+  if_possible([&] {
+    set_mode(node, wanted.mode);
+    set_times(node, times);
+  });
 }
 
 }  // namespace rdmarpc::nfsd

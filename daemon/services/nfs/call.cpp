@@ -16,7 +16,7 @@ Descriptor open_as_owner(InodeLocks& locks, const Node& node, bool writable) {
   require((mode & S_ISGID) == 0 || group_member(node.status().stx_gid) != 0 ||
               node.status().stx_gid == getegid(),
           NFS3ERR_ACCES);
-  const std::string path = node.proc_path();
+  const ProcPath path = node.proc_path();
   require(chmod(path.c_str(), mode | (writable ? S_IWUSR : S_IRUSR)) == 0, NFS3ERR_ACCES);
   Descriptor descriptor = node.try_open(writable ? O_WRONLY : O_RDONLY);
   const int error = errno;

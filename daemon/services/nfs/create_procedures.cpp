@@ -30,12 +30,38 @@ sattr3 remaining(sattr3 wanted, const Node& node, bool is_new) {
   return wanted;
 }
 
+/// Finds the file that has the name now, and gives it its attributes.
+Node set_up(Call& call, const File& directory, const std::string& name, const Creation& creation,
+            bool is_new) {
+  const Export& share = directory.share;
+  Node node = share.tree.child(directory.node, name);
+  require(is_new || (node.is(S_IFREG) && creation.accepts(node)), NFS3ERR_EXIST);
+  const sattr3 rest = remaining(creation.attributes, node, is_new);
+  std::shared_ptr<OpenFile> data;
+  if (rest.size != nullptr) {
+    data = call.open_data(share, node, share.tree.id_of(node), Intent::kChange);
+    // The owner's right to write whatever the mode is for files that are open already.
+    require(is_new || node.allows(W_OK), NFS3ERR_ACCES);
+  }
+  set_attributes(node, rest, data.get());
+  return node;
+}
+
+/// Removes what a call has just made, unless someone has already put something in it.
+bool take_back(const Node& directory, const std::string& name) {
+  struct stat made{};
+  if (fstatat(directory.fd(), name.c_str(), &made, AT_SYMLINK_NOFOLLOW) != 0) return false;
+  if (S_ISREG(made.st_mode) && made.st_size > 0) return false;
+  return unlinkat(directory.fd(), name.c_str(), S_ISDIR(made.st_mode) ? AT_REMOVEDIR : 0) == 0;
+}
+
 void create(Call& call, const diropargs3& where, const Creation& creation, CREATE3res& results) {
   File directory = call.open_directory(where.dir, Intent::kChange);
   const Export& share = directory.share;
   const std::string name = checked_name(where.name);
   require(!is_dots(name), NFS3ERR_EXIST);
   const sattr3& asked = creation.attributes;
+  check_attributes(asked);
   CREATE3resok& ok = results.CREATE3res_u.ok;
 
   std::optional<InodeLocks::Guard> guard(std::in_place, call.shared.locks, directory.node);
@@ -43,25 +69,22 @@ void create(Call& call, const diropargs3& where, const Creation& creation, CREAT
   const mode_t mode = asked.mode != nullptr ? *asked.mode & ALLPERMS : creation.default_mode;
   const bool is_new = creation.make(directory.node.fd(), name.c_str(), mode) >= 0;
   if (!is_new && (errno != EEXIST || !creation.accepts)) fail_with_errno();
-  Node node = share.tree.child(directory.node, name);
-  require(is_new || (node.is(S_IFREG) && creation.accepts(node)), NFS3ERR_EXIST);
   note_after(directory, ok.dir_wcc);
+  if (!is_new) guard.reset();  // Truncating a large file is slow.
 
-  const sattr3 rest = remaining(asked, node, is_new);
-  std::shared_ptr<OpenFile> data;
-  if (rest.size != nullptr) {
-    guard.reset();  // Opening may take the file's lock. An exclusive create never comes here.
-    data = call.open_data(share, node, share.tree.id_of(node), Intent::kChange);
-    // The owner's right to write whatever the mode is for files that are open already.
-    require(is_new || node.allows(W_OK), NFS3ERR_ACCES);
-  }
-  set_attributes(node, rest, data.get());
+  std::optional<Node> node;
+  const nfsstat3 status =
+      outcome_of([&] { node = set_up(call, directory, name, creation, is_new); });
+  // A failure may be reported only if it leaves nothing behind.
+  if (status != NFS3_OK && (!is_new || take_back(directory.node, name))) throw Failure(status);
   guard.reset();
 
-  if (node.is(S_IFREG) || node.is(S_IFDIR)) call.flush(share, node);
+  if (node && (node->is(S_IFREG) || node->is(S_IFDIR))) call.flush(share, *node);
   call.flush(share, directory.node);
-  ok.object = {TRUE, {call.handle_of(share, node)}};
-  ok.attributes = post_op(share, node.refresh());
+  // A client that gets no handle looks the name up (RFC 1813, 3.3.8).
+  if (!node) return;
+  if_possible([&] { ok.object = {TRUE, {call.handle_of(share, *node)}}; });
+  ok.attributes = post_change(share, *node);
 }
 
 int make_regular(int directory, const char* name, mode_t mode) {

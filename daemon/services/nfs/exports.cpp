@@ -84,7 +84,7 @@ void Exports::add(const config::Export& rules, const State& state, const Exports
   }
   const Export& added = all_.emplace_back(rules, std::make_shared<Tree>(rules.path, state));
   const Node& root = added.tree.root();
-  if (root.device() == state.directory.st_dev && root.inode() == state.directory.st_ino) {
+  if (added.tree.hides(root)) {
     throw std::runtime_error("it is the state directory, which holds a secret");
   }
   if (find(added.id()) != &added) {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <exception>
+#include <new>
 
 #include "proto/nfs3_status.h"
 #include "transport/descriptor.h"
@@ -36,6 +37,26 @@ T checked(T result) {
 
 inline void require(bool condition, nfsstat3 otherwise) {
   if (!condition) throw Failure(otherwise);
+}
+
+/// Runs `step`, and returns the status that it fails with, or NFS3_OK.
+template <typename Step>
+nfsstat3 outcome_of(Step step) {
+  try {
+    step();
+    return NFS3_OK;
+  } catch (const Failure& failure) {
+    return failure.status();
+  } catch (const std::bad_alloc&) {
+    return proto::status_for(ENOMEM);
+  }
+}
+
+/// For a step that a call can do without. Once a call has taken effect, it must not report that it
+/// has not: its client would send it again, or tell its user that nothing has changed.
+template <typename Step>
+void if_possible(Step step) {
+  outcome_of(step);
 }
 
 }  // namespace rdmarpc::nfsd

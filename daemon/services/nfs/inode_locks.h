@@ -20,10 +20,11 @@ class InodeLocks {
         : locks_(locks),
           first_(first.device(), first.inode()),
           second_(second.device(), second.inode()) {
+      std::set both{first_, second_};  // Allocated first, so that a failure leaves neither held.
       std::unique_lock lock(locks_.mutex_);
       locks_.released_.wait(
           lock, [&] { return !locks_.held_.contains(first_) && !locks_.held_.contains(second_); });
-      locks_.held_.insert({first_, second_});
+      locks_.held_.merge(both);
     }
     Guard(const Guard&) = delete;
     Guard& operator=(const Guard&) = delete;

@@ -23,7 +23,8 @@ std::size_t add_details(Call& call, const File& directory, entryplus3& entry) tr
   entry.attributes = post_op(directory.share, node.status());
   entry.object = {TRUE, {handle}};
   return 88 + 8 + xdr_padded(handle.nfs_fh3_len);
-} catch (const Failure&) {
+} catch (const Failure& failure) {
+  if (failure.status() == NFS3ERR_JUKEBOX) throw;  // So that kept files make room.
   return 8;  // It has gone, or is not the caller's to see. The name is still listed.
 }
 
@@ -42,6 +43,7 @@ void list(Call& call, const nfs_fh3& handle, std::uint64_t cookie, std::uint32_t
   DirectoryReader reader(directory.node, cookie);
   Entry** tail = &ok.entries;
   while (const dirent* const found = reader.next()) {
+    if (directory.share.tree.hides(directory.node, *found)) continue;
     const std::string_view name = found->d_name;
     const MutableBytes text = call.allocate(name.size());
     std::ranges::copy(std::as_bytes(std::span(name)), text.begin());

@@ -30,19 +30,23 @@ std::optional<std::vector<std::string>> names_below(const std::filesystem::path&
 
 class MountService final : public mount_program_3_server {
  public:
-  MountService(const CurrentExports& exports, Log log) : exports_(exports), log_(std::move(log)) {}
+  MountService(Shared& shared, Log log)
+      : exports_(shared.exports), files_(shared.files), log_(std::move(log)) {}
 
   void mountproc3_mnt(const dirpath3& path, Responder<mountres3> responder) override {
     mountres3 results{};
     Handle handle;
     int flavor = AUTH_SYS;
-    try {
-      handle = mount(responder.request(), path);
+    const nfsstat3 status =
+        files_.run_with_room([&] { handle = mount(responder.request(), path); });
+    if (status == NFS3_OK) {
       results.mountres3_u.ok = {AsOpaque{{handle.data(), handle.size()}}, {1, &flavor}};
       const std::scoped_lock lock(mutex_);
-      if (mounts_.size() < kMaxListedMounts) mounts_.emplace(host_of(responder.request()), path);
-    } catch (const Failure& failure) {
-      results.status = to_mountstat3(failure.status());
+      if (mounts_.size() < kMaxListedMounts) {
+        if_possible([&] { mounts_.emplace(host_of(responder.request()), path); });
+      }
+    } else {
+      results.status = to_mountstat3(status);
       responder.request().count_as_error();
     }
     responder.reply(results);
@@ -145,6 +149,7 @@ class MountService final : public mount_program_3_server {
   }
 
   const CurrentExports& exports_;
+  OpenFiles& files_;
   Log log_;
   std::mutex mutex_;
   std::set<std::pair<std::string, std::string>> mounts_;  ///< Hosts and paths.
@@ -152,8 +157,8 @@ class MountService final : public mount_program_3_server {
 
 }  // namespace
 
-std::shared_ptr<void> add_mount_service(Server& server, const CurrentExports& exports, Log log) {
-  auto service = std::make_shared<MountService>(exports, std::move(log));
+std::shared_ptr<void> add_mount_service(Server& server, Shared& shared, Log log) {
+  auto service = std::make_shared<MountService>(shared, std::move(log));
   service->add_to(server, RunOn::kWorker);
   return service;
 }

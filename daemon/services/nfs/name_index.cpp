@@ -65,19 +65,26 @@ std::optional<Node> NameIndex::find(std::uint64_t inode) {
   }
 }
 
-void NameIndex::remember(const Node& parent, std::string_view name, const Node& child) {
+void NameIndex::remember(const Node& parent, std::string_view name, const Node& child) try {
   record(child.inode(), {parent.inode(), std::string(name), 0, child.is(S_IFDIR)});
+} catch (const std::bad_alloc&) {
+  // A search will find it, provided that nothing says that it does not exist.
+  const std::scoped_lock lock(mutex_);
+  gone_until_.erase(child.inode());
+  dropped_files_ = true;
+  complete_until_ = {};
 }
 
 void NameIndex::note_moved(const Node& parent, std::string_view name, const Node& child) {
   remember(parent, name, child);
   const std::scoped_lock lock(mutex_);
-  if (walks_ > 0 && child.is(S_IFDIR)) moved_.insert(child.inode());
+  if (walks_ == 0 || !child.is(S_IFDIR)) return;
+  if (outcome_of([&] { moved_.insert(child.inode()); }) != NFS3_OK) walk_disturbed_ = true;
 }
 
 void NameIndex::forget(const Node& node) {
   erase_place(node.inode());
-  mark_gone(node.inode(), kMemory);
+  if_possible([&] { mark_gone(node.inode(), kMemory); });
 }
 
 void NameIndex::erase_place(std::uint64_t inode) {
@@ -154,9 +161,11 @@ void NameIndex::record(std::uint64_t inode, Place place) {
 
 void NameIndex::search_step() {
   // Each goes once in a walk, or a client that kept renaming would keep the walk from ending.
-  for (const std::uint64_t inode : std::exchange(moved_, {})) {
-    if (requeued_.insert(inode).second) unscanned_.push_back(inode);
+  for (const std::uint64_t inode : moved_) {
+    if (!requeued_.contains(inode)) unscanned_.push_back(inode);
+    requeued_.insert(inode);
   }
+  moved_.clear();
   if (unscanned_.empty()) {
     const bool again = walks_ == 0 || (walk_disturbed_ && walks_ < kMaxWalks);
     return again ? start_walk() : end_search();
@@ -182,6 +191,8 @@ void NameIndex::search_step() {
 }
 
 void NameIndex::start_walk() {
+  // First, because a walk that began with nothing to scan would find that nothing exists.
+  unscanned_.push_back(root_.inode());
   if (walks_++ == 0) {
     const std::scoped_lock lock(mutex_);
     ++searches_begun_;
@@ -190,7 +201,6 @@ void NameIndex::start_walk() {
   walk_start_ = std::chrono::system_clock::now() - kTimeSlack;
   walk_disturbed_ = false;
   requeued_.clear();
-  unscanned_.push_back(root_.inode());
 }
 
 void NameIndex::scan(const Node& directory) {
@@ -205,7 +215,7 @@ void NameIndex::scan(const Node& directory) {
     if (!descriptor && is_absence(errno)) continue;
     const Node child(opened(std::move(descriptor)));
     if (child.is(S_IFDIR) && !options_.is_inside(child)) continue;
-    remember(directory, entry->d_name, child);
+    record(child.inode(), {directory.inode(), entry->d_name, 0, child.is(S_IFDIR)});
     if (child.is(S_IFDIR)) unscanned_.push_back(child.inode());
   }
   const statx_timestamp changed = status_of(directory.fd()).stx_ctime;

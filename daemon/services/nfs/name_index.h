@@ -31,6 +31,7 @@ class NameIndex {
   NameIndex(const Node& root, Options options) : root_(root), options_(std::move(options)) {}
 
   std::optional<Node> find(std::uint64_t inode);
+  /// Like note_moved() and forget(), this follows a change to the disk, and so never throws.
   void remember(const Node& parent, std::string_view name, const Node& child);
   /// Hold this over a rename and its note_moved(), so that no search sees only the first.
   [[nodiscard]] std::shared_lock<std::shared_mutex> hold_searches() {

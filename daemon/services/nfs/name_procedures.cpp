@@ -9,10 +9,8 @@ namespace {
 
 /// For a file that has lost a name. Holding `node` keeps its inode number from being reused.
 void note_unlinked(Call& call, const Export& share, Node& node) {
-  try {
-    if (node.refresh().stx_nlink > 0) return;
-  } catch (const Failure&) {  // NOLINT(*-empty-catch): some file systems forget it at once.
-  }
+  // Some file systems forget it at once.
+  if (outcome_of([&] { node.refresh(); }) == NFS3_OK && node.status().stx_nlink > 0) return;
   share.tree.note_removed(node);
   call.shared.files.drop(share.id(), node);
 }
@@ -24,6 +22,7 @@ void remove_entry(Call& call, const diropargs3& args, int flags, change3res& res
   std::optional<InodeLocks::Guard> guard(std::in_place, call.shared.locks, directory.node);
   note_before(directory, results.wcc);
   std::optional<Node> node = directory.share.tree.find_child(directory.node, name);
+  if (node) directory.share.tree.require_movable(*node);
   checked(unlinkat(directory.node.fd(), name.c_str(), flags));
   note_after(directory, results.wcc);
   guard.reset();
@@ -69,6 +68,7 @@ void rename_entry(Call& call, const RENAME3args& args, RENAME3res& results) {
   note_before(to, results.todir_wcc);
 
   std::optional<Node> replaced = share.tree.find_child(to.node, new_name);
+  if (replaced) share.tree.require_movable(*replaced);
   share.tree.rename(from.node, old_name, to.node, new_name);
   note_after(from, results.fromdir_wcc);
   note_after(to, results.todir_wcc);
@@ -96,7 +96,7 @@ void link_file(Call& call, const LINK3args& args, LINK3res& results) {
   }
   if (file.node.is(S_IFREG)) call.flush(file.share, file.node);
   call.flush(file.share, directory.node);
-  results.attributes = post_op(file.share, file.node.refresh());
+  results.attributes = post_change(file.share, file.node);
 }
 
 }  // namespace rdmarpc::nfsd

@@ -1,5 +1,6 @@
 #include "daemon/services/nfs/node.h"
 
+#include <fmt/format.h>
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -14,9 +15,9 @@ FileStatus status_of(int descriptor, int flags) {
   return status;
 }
 
-dev_t Node::device() const { return makedev(status_.stx_dev_major, status_.stx_dev_minor); }
+ProcPath::ProcPath(int descriptor) { fmt::format_to(text_.data(), "/proc/self/fd/{}", descriptor); }
 
-std::string Node::proc_path() const { return "/proc/self/fd/" + std::to_string(fd()); }
+dev_t Node::device() const { return makedev(status_.stx_dev_major, status_.stx_dev_minor); }
 
 std::string Node::location() const {
   std::array<char, PATH_MAX> path;  // NOLINT(*-member-init): only what readlink() fills is used.

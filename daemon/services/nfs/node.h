@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <string>
 
 #include "daemon/services/nfs/failure.h"
@@ -13,6 +14,16 @@ using FileStatus = struct statx;
 
 /// Throws Failure.
 FileStatus status_of(int descriptor, int flags = 0);
+
+/// The name of a descriptor in /proc. It allocates nothing, so making one cannot fail.
+class ProcPath {
+ public:
+  explicit ProcPath(int descriptor);
+  [[nodiscard]] const char* c_str() const { return text_.data(); }
+
+ private:
+  std::array<char, 32> text_{};
+};
 
 /// A file of any type, held by a descriptor that gives no access, so that holding it never opens a
 /// device or a pipe. Its functions act as the thread does, and throw Failure.
@@ -33,7 +44,7 @@ class Node {
   }
 
   /// For the system calls that take no such descriptor.
-  [[nodiscard]] std::string proc_path() const;
+  [[nodiscard]] ProcPath proc_path() const { return ProcPath(fd()); }
   /// Where the kernel last saw it. Empty if that is too long to tell.
   [[nodiscard]] std::string location() const;
   /// `access` is of R_OK, W_OK and X_OK.

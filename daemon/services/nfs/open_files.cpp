@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sodium.h>
+#include <sys/resource.h>
 
 #include "proto/text.h"
 
@@ -12,6 +13,17 @@ using namespace std::chrono_literals;
 
 constexpr auto kIdleTime = 2s;
 constexpr auto kCheckLifetime = 1s;
+
+/// How many files are closed at a time to make room.
+constexpr std::size_t kClosedAtOnce = 64;
+
+/// Connections may take half of a low limit, and calls in progress need descriptors too.
+std::size_t most_kept_files() {
+  constexpr rlim_t kMost = 1024;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return std::min(limit.rlim_cur / 8, kMost);
+}
 
 /// A rename, an unlink or a new ACL changes ctime. The rest covers changes within one tick.
 bool unchanged(const FileStatus& a, const FileStatus& b) {
@@ -32,8 +44,10 @@ int WriteVerifier::note_flush(int flushed, const std::function<std::string()>& w
   if (flushed == 0) return 0;
   const int error = errno;
   ++value_;
-  log_(LogLevel::kError,
-       fmt::format("cannot flush {}: {}", in_quotes(what()), transport::errno_text(error)));
+  if_possible([&] {
+    log_(LogLevel::kError,
+         fmt::format("cannot flush {}: {}", in_quotes(what()), transport::errno_text(error)));
+  });
   // Never an error that invites a retry, which would succeed with the data lost.
   return error == ENOSPC || error == EDQUOT || error == EROFS ? error : EIO;
 }
@@ -43,14 +57,21 @@ int OpenFile::flush(WriteVerifier& verifier, std::uint64_t failures_before) {
   const std::scoped_lock lock(flush_mutex_);
   // One that began while this waited has done the work.
   if (flushes_begun_ == begun_before) {
+    flushing_ = true;
     dirty_ = false;
     ++flushes_begun_;
     if (const int error = verifier.note_flush(fsync(fd()), [&] { return file_.location(); })) {
       last_error_ = error;
       ++failures_;
     }
+    flushing_ = false;
   }
   return failures_ == failures_before ? 0 : last_error_;
+}
+
+void OpenFile::settle(WriteVerifier& verifier) {
+  if (dirty_) flush(verifier, failures());
+  const std::scoped_lock another_flush_has_ended(flush_mutex_);
 }
 
 OpenFiles::OpenFiles(WriteVerifier& verifier)
@@ -79,16 +100,29 @@ std::shared_ptr<OpenFile> OpenFiles::find(const Key& key, const FileId& id) {
 
 std::shared_ptr<OpenFile> OpenFiles::add(const Key& key, const FileId& id, Descriptor descriptor) {
   auto file = std::make_shared<OpenFile>(std::move(descriptor), id);
+  const std::size_t most = most_kept_files();
   std::shared_ptr<OpenFile> replaced;  // Closed after the lock has gone.
   std::unique_lock lock(mutex_);
   // Clean files make room. Only when twice as many are dirty does a call wait for another's flush.
-  if (table_.size() >= kMaxFiles) close_idle(lock, Clock::now(), kMaxFiles / 8, false);
-  if (table_.size() >= 2 * kMaxFiles) close_idle(lock, Clock::now(), 1, true);
+  if (table_.size() >= most / 2) close_idle(lock, Clock::now(), 1 + most / 16, false);
+  while (table_.size() >= most) {
+    const std::uint64_t closed_before = closed_;
+    close_idle(lock, Clock::now(), 1, true);
+    if (closed_ == closed_before) break;  // The others are in use.
+  }
   if (std::shared_ptr<OpenFile> known = use(key, id)) return known;
   file->last_use_ = Clock::now();
   if (table_.empty()) changed_.notify_all();
   replaced = std::exchange(table_[key], file);
   return file;
+}
+
+void OpenFiles::make_room(std::uint64_t closed_before) {
+  const std::scoped_lock one_at_a_time(room_mutex_);
+  std::unique_lock lock(mutex_);
+  for (const bool flushes : {false, true}) {
+    if (closed_ == closed_before) close_idle(lock, Clock::now(), kClosedAtOnce, flushes);
+  }
 }
 
 void OpenFiles::drop(std::uint32_t export_id, const Node& node) {
@@ -132,28 +166,35 @@ std::optional<OpenFiles::Readable> OpenFiles::find_readable(const Key& key, cons
 
 void OpenFiles::close_idle(std::unique_lock<std::mutex>& lock, Clock::time_point cutoff,
                            std::size_t most, bool flushes) {
-  std::vector<std::tuple<bool, Clock::time_point, Key>> idle;
+  const auto is_idle = [](const std::shared_ptr<OpenFile>& file) {
+    return file.use_count() == 1 + file->closers_;
+  };
+  // The best come first: those that no other thread is closing, then clean ones, then old ones.
+  std::vector<std::tuple<long, bool, Clock::time_point, Key>> idle;
   for (const auto& [key, file] : table_) {
-    if (file.use_count() == 1 && file->last_use_ <= cutoff && (flushes || !file->dirty_)) {
-      idle.emplace_back(file->dirty_, file->last_use_, key);
+    if (is_idle(file) && file->last_use_ <= cutoff && (flushes || !file->needs_flush())) {
+      idle.emplace_back(file->closers_, file->dirty_, file->last_use_, key);
     }
   }
   std::ranges::sort(idle);
   idle.resize(std::min(idle.size(), most));
-  for (const auto& [was_dirty, last_use, key] : idle) {
+  for (const auto& [closers, was_dirty, last_use, key] : idle) {
     auto found = table_.find(key);
     if (found == table_.end() || stopping_) continue;
     std::shared_ptr<OpenFile> file = found->second;
     // It stays in the table meanwhile, so that a COMMIT waits for the outcome.
+    ++file->closers_;
     lock.unlock();
-    if (file->dirty_) file->flush(verifier_, file->failures());
+    file->settle(verifier_);
     lock.lock();
     found = table_.find(key);
-    if (found != table_.end() && found->second == file && file.use_count() == 2 && !file->dirty_) {
-      table_.erase(found);
-    }
+    const bool closes =
+        found != table_.end() && found->second == file && is_idle(file) && !file->needs_flush();
+    --file->closers_;
+    if (closes) table_.erase(found);
     lock.unlock();
     file.reset();
+    if (closes) ++closed_;
     lock.lock();
   }
 }
@@ -163,7 +204,7 @@ void OpenFiles::sweep() {
   while (true) {
     changed_.wait(lock, [&] { return stopping_ || !table_.empty(); });
     if (changed_.wait_for(lock, kIdleTime / 2, [&] { return stopping_; })) return;
-    close_idle(lock, Clock::now() - kIdleTime, table_.size(), true);
+    if_possible([&] { close_idle(lock, Clock::now() - kIdleTime, table_.size(), true); });
   }
 }
 

@@ -1,4 +1,5 @@
 // The procedures of RFC 1813, 3.3. Each fills in zeroed results, or throws Failure.
+// One that throws has changed nothing, unless it is the flush of its change that has failed.
 #pragma once
 
 #include "daemon/services/nfs/call.h"

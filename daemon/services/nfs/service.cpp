@@ -18,6 +18,16 @@ std::uint64_t count_after(XdrReader args) {
 
 }  // namespace
 
+/// Holds the results of a change, which have no bulk data, without allocating.
+class SmallResults final : public Encoder {
+ public:
+  SmallResults() { restart(storage_); }
+  void bulk_pieces(std::span<const Bytes> /*pieces*/) override { require(false); }
+
+ private:
+  std::array<std::byte, 512> storage_{};
+};
+
 class NfsService final : public nfs_program_3_server {
  public:
   explicit NfsService(Shared& shared) : shared_(shared) {}
@@ -101,16 +111,45 @@ class NfsService final : public nfs_program_3_server {
   void serve(void (*procedure)(Call&, const Args&, Results&), const Args& args,
              Responder<Results>& responder) {
     Results results{};
-    std::memset(&results, 0, sizeof results);  // Every arm of its union.
-    try {
-      Call call(shared_, responder.request());  // NOLINT(*-const-correctness): a false finding.
+    const nfsstat3 status = shared_.files.run_with_room([&] {
+      std::memset(&results, 0, sizeof results);  // Every arm of its union.
+      Call call(shared_, responder.request());   // NOLINT(*-const-correctness): a false finding.
       procedure(call, args, results);
-    } catch (const Failure& failure) {
+    });
+    if (status != NFS3_OK) {
       std::memset(&results, 0, sizeof results);
-      results.status = failure.status();
+      results.status = status;
       responder.request().count_as_error();
     }
+    reply(responder, results);
+  }
+
+  template <typename Results>
+  static void reply(Responder<Results>& responder, const Results& results) {
     responder.reply(results);
+  }
+  static void reply(Responder<CREATE3res>& responder, const CREATE3res& results) {
+    reply_to_change(responder, results, rdmarpc_coders_nfs3::codec_CREATE3res);
+  }
+  static void reply(Responder<RENAME3res>& responder, const RENAME3res& results) {
+    reply_to_change(responder, results, rdmarpc_coders_nfs3::codec_RENAME3res);
+  }
+
+  /// For the changes whose results outgrow the buffer that a reply starts with. If there is no
+  /// memory for a larger one, the status goes alone, since all the rest is optional.
+  template <typename Results>
+  static void reply_to_change(Responder<Results>& responder, const Results& results,
+                              const xdr::Codec<Results>& codec) {
+    SmallResults whole;
+    codec.encode(whole, results);
+    Request& request = responder.request();
+    if (outcome_of([&] { request.results().fixed(whole.written()); }) == NFS3_OK) {
+      return std::move(request).reply();
+    }
+    Results bare{};
+    std::memset(&bare, 0, sizeof bare);
+    bare.status = results.status;
+    responder.reply(bare);
   }
 
   Shared& shared_;
@@ -127,7 +166,7 @@ struct Service::Parts {
 Service::Service(Server& server, const config::Config& config)
     : parts_(std::make_unique<Parts>(config, server.logger())) {
   umask(0);
-  parts_->mount = add_mount_service(server, parts_->shared.exports, server.logger());
+  parts_->mount = add_mount_service(server, parts_->shared, server.logger());
   NfsService& nfs = parts_->nfs;
   nfs.add_to(server, [](std::uint32_t number) {
     return number == NFSPROC3_NULL ? RunOn::kLoop : RunOn::kWorker;

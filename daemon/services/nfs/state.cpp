@@ -88,6 +88,32 @@ KeyFile read_key_file(const fs::path& path) {
       in_quotes(path.native())));
 }
 
+Inode inode_of(const fs::path& path) {
+  struct stat status{};
+  if (lstat(path.c_str(), &status) != 0) fail_on("read", path);
+  return {status.st_dev, status.st_ino};
+}
+
+/// Adds every file that the kernel passes when it follows `path`, which must lead somewhere.
+void add_way_to(const fs::path& path, std::set<Inode>& way) {
+  fs::path reached;
+  for (const fs::path& name : path) {
+    reached /= name;
+    if (way.insert(inode_of(reached)).second && fs::is_symlink(reached)) {
+      add_way_to(reached.parent_path() / fs::read_symlink(reached), way);
+    }
+  }
+}
+
+StatePlace place_of(const fs::path& key_file) {
+  StatePlace place;
+  add_way_to(key_file, place.fixed);
+  for (const fs::path& real : {fs::canonical(key_file), fs::canonical(key_file.parent_path())}) {
+    place.hidden.emplace(inode_of(real), real.filename());
+  }
+  return place;
+}
+
 }  // namespace
 
 State load_state(const std::string& directory) {
@@ -96,8 +122,7 @@ State load_state(const std::string& directory) {
   make_directory(path.parent_path());
   struct stat existing{};
   if (lstat(path.c_str(), &existing) != 0 && errno == ENOENT) create_key_file(path);
-  State state{.secret = read_key_file(path).secret};
-  if (stat(directory.c_str(), &state.directory) != 0) fail_on("read", directory);
+  State state{.secret = read_key_file(path).secret, .place = place_of(path)};
   state.is_exposed = (existing.st_mode & (S_IRGRP | S_IROTH)) != 0 && S_ISREG(existing.st_mode);
   return state;
 }

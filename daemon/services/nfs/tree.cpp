@@ -54,7 +54,7 @@ void add_overlay_digest(const Node& node, FileId& id) {
 Tree::Tree(const std::string& path, const State& state)
     : root_(opened(Descriptor(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)))),
       mount_(opened(root_.try_open(O_RDONLY))),
-      hidden_(state.directory),
+      state_(state.place),
       is_overlay_(is_on(root_, OVERLAYFS_SUPER_MAGIC)),
       // FUSE's last only while the kernel caches the inode.
       has_kernel_handles_(!is_overlay_ && !is_on(root_, FUSE_SUPER_MAGIC) &&
@@ -95,13 +95,13 @@ Node Tree::open(const FileId& id) {
   const Elevated elevated;
   if (!opens_handles_) {
     std::optional<Node> node = index_.find(id.inode);
-    if (!node || id_of(*node) != id) throw Failure(NFS3ERR_STALE);
+    if (!node || id_of(*node) != id || hides(*node)) throw Failure(NFS3ERR_STALE);
     return std::move(*node);
   }
   Descriptor descriptor = try_open_handle(id);
   require(descriptor || errno != ENOENT, NFS3ERR_STALE);
   Node node(opened(std::move(descriptor)));
-  require(node.status().stx_nlink > 0 && contains(node), NFS3ERR_STALE);
+  require(node.status().stx_nlink > 0 && contains(node) && !hides(node), NFS3ERR_STALE);
   return node;
 }
 
@@ -129,8 +129,30 @@ bool Tree::contains(const Node& node) const {
 
 /// A btrfs subvolume is no mount, but has inode numbers of its own.
 bool Tree::may_enter(const Node& directory) const {
-  return directory.device() == root_.device() &&
-         (directory.device() != hidden_.st_dev || directory.inode() != hidden_.st_ino);
+  return directory.device() == root_.device() && !hides(directory);
+}
+
+bool Tree::hides(const Node& node) const {
+  return state_.hidden.contains({node.device(), node.inode()});
+}
+
+bool Tree::hides(const Node& directory, const dirent& entry) const {
+  // At a mount point and on an overlay, an entry's number is not its file's.
+  const bool is_suspect = std::ranges::any_of(state_.hidden, [&](const auto& hidden) {
+    const auto& [inode, name] = hidden;
+    return inode.second == entry.d_ino || name == entry.d_name;
+  });
+  if (!is_suspect || is_dots(entry.d_name)) return false;
+  const Elevated elevated;
+  struct stat status{};
+  if (fstatat(directory.fd(), entry.d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+    return state_.hidden.contains({directory.device(), entry.d_ino});
+  }
+  return state_.hidden.contains({status.st_dev, status.st_ino});
+}
+
+void Tree::require_movable(const Node& node) const {
+  require(!state_.fixed.contains({node.device(), node.inode()}), NFS3ERR_ACCES);
 }
 
 std::optional<Node> Tree::find_child(const Node& directory, const std::string& name) const {
@@ -140,7 +162,7 @@ std::optional<Node> Tree::find_child(const Node& directory, const std::string& n
   if (!descriptor && errno == ENOENT) return std::nullopt;
   require(descriptor || errno != EXDEV, NFS3ERR_ACCES);
   Node node(opened(std::move(descriptor)));
-  require(!node.is(S_IFDIR) || may_enter(node), NFS3ERR_ACCES);
+  require(node.is(S_IFDIR) ? may_enter(node) : !hides(node), NFS3ERR_ACCES);
   return node;
 }
 
@@ -154,6 +176,7 @@ Node Tree::child(const Node& directory, const std::string& name) {
 void Tree::rename(const Node& from, const std::string& old_name, const Node& to,
                   const std::string& new_name) {
   const Node moved = child(from, old_name);
+  require_movable(moved);
   const auto held = index_.hold_searches();
   checked(renameat(from.fd(), old_name.c_str(), to.fd(), new_name.c_str()));
   if (!opens_handles_) index_.note_moved(to, new_name, moved);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <dirent.h>
+
 #include "daemon/services/nfs/handle.h"
 #include "daemon/services/nfs/name_index.h"
 
@@ -18,6 +20,12 @@ class Tree {
   /// False if the file system gives neither handles nor birth times.
   [[nodiscard]] bool sees_replacement() const { return !id_of(root_).detail.empty(); }
 
+  /// Whether this is the state directory or its key.
+  [[nodiscard]] bool hides(const Node& node) const;
+  [[nodiscard]] bool hides(const Node& directory, const dirent& entry) const;
+  /// Refuses a file on the way to the state, which must keep its name.
+  void require_movable(const Node& node) const;
+
   /// As syncfs().
   [[nodiscard]] int flush_all() const { return syncfs(mount_.get()); }
 
@@ -31,6 +39,7 @@ class Tree {
   void rename(const Node& from, const std::string& old_name, const Node& to,
               const std::string& new_name);
 
+  /// These two never throw.
   void note_name(const Node& directory, const std::string& name, const Node& node);
   void note_removed(const Node& node);
 
@@ -41,7 +50,7 @@ class Tree {
 
   Node root_;
   Descriptor mount_;  ///< The root, opened for reading.
-  struct stat hidden_;
+  StatePlace state_;
   bool is_overlay_;
   bool has_kernel_handles_;
   HandleCodec handles_;
