@@ -15,8 +15,10 @@ endif()
 
 # TSan gets the tests that have threads, and nothing else is built for it.
 if(RDMARPC_SANITIZE STREQUAL thread)
-  add_executable(rdmarpc_tests support/data.cpp threads/threads_test.cpp)
-  target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_catch rdmarpc_rpc)
+  add_executable(rdmarpc_tests support/data.cpp nfs/nfs_rig.cpp threads/nfs_threads_test.cpp
+    threads/threads_test.cpp)
+  target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfsd)
+  target_link_options(rdmarpc_tests PRIVATE LINKER:--wrap=fsync)
   catch_discover_tests(rdmarpc_tests PROPERTIES TIMEOUT 300)
   return()
 endif()
@@ -46,9 +48,10 @@ rdmarpc_add_service(block_service ../docs/examples/block.x LIBRARY rdmarpc_rpc
 set(services spray_service mount_service kinds_service block_service rdmarpc_test_service)
 add_dependencies(rdmarpc_generated ${services})
 
-add_library(rdmarpc_fuzz_targets STATIC fuzz/codecs.cpp fuzz/streams.cpp)
+add_library(rdmarpc_fuzz_targets STATIC fuzz/codecs.cpp fuzz/nfs_calls.cpp fuzz/scratch_export.cpp
+  fuzz/settings.cpp fuzz/streams.cpp)
 target_link_libraries(rdmarpc_fuzz_targets PUBLIC kinds_service rdmarpc_nfsd rdmarpc_services
-                      PRIVATE PkgConfig::rdmarpc_sodium)
+                      PRIVATE rdmarpc_config rdmarpc_nfs_client PkgConfig::rdmarpc_sodium)
 if(RDMARPC_SANITIZE MATCHES fuzzer)
   target_compile_options(rdmarpc_fuzz_targets PRIVATE -O1)
   add_executable(fuzz fuzz/main.cpp)
@@ -82,11 +85,11 @@ add_executable(rdmarpc_tests
   engine/bytes_test.cpp engine/c_api_test.cpp engine/client_test.cpp engine/flow_test.cpp
   engine/limits_test.cpp engine/liveness_test.cpp engine/reply_cache_test.cpp
   engine/requester_test.cpp engine/responder_test.cpp engine/server_test.cpp
-  engine/throttle_test.cpp fuzz/corpus_test.cpp
+  engine/throttle_test.cpp fuzz/corpus_test.cpp fuzz/service_seeds.cpp threads/nfs_threads_test.cpp
   threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
   interop/capture_test.cpp interop/nfsd_test.cpp interop/tirpc_test.cpp
   nfs/handles_test.cpp nfs/nfs_client_test.cpp nfs/nfs_rig.cpp nfs/odd_server.cpp
-  nfs/procedures_test.cpp)
+  nfs/procedures_test.cpp nfs/refusals_test.cpp)
 target_precompile_headers(rdmarpc_tests PRIVATE ${common_headers} support/catch.h)
 target_compile_definitions(rdmarpc_tests PRIVATE
   RDMARPC_CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/captures"
@@ -116,6 +119,11 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   add_tool(capture_fields interop/capture_fields.cpp rdmarpc_capture)
   add_tool(long_call programs/long_call.cpp rdmarpc_test_program)
   add_tool(allocations programs/allocations.cpp rdmarpc_services -Wl,--wrap=pthread_mutex_lock)
+  add_executable(nfs_interposed support/data.cpp nfs/interposed_test.cpp nfs/nfs_rig.cpp)
+  target_link_libraries(nfs_interposed PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfsd)
+  target_link_options(nfs_interposed PRIVATE
+    LINKER:--wrap=fsync,--wrap=pread,--wrap=preadv2,--wrap=send,--wrap=sendmsg,--wrap=_Znwm)
+  catch_discover_tests(nfs_interposed PROPERTIES TIMEOUT 300)
   add_subdirectory(bench)
   add_test(NAME programs/allocations COMMAND allocations)
   list(APPEND scripts flush generator install large_file limits manual status system_calls

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "tests/fuzz/service_seeds.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/wire.h"
 #include "transport/iwarp/key_table.h"
@@ -50,6 +51,9 @@ std::vector<Data> seed_fpdus() {
 }
 
 std::vector<Data> seeds_for(std::string_view target) {
+  if (target == "url") return url_seeds();
+  if (target == "configuration") return configuration_seeds();
+  if (target == "nfs_calls") return nfs_seeds();
   std::vector<Data> seeds;
   const Data start = hex("00") + mpa_request("10 02 000c 0008 0008 f6ab0e18 01010303");
   if (target == "transport_header") seeds = seed_sends();
@@ -102,7 +106,7 @@ TEST_CASE("Each fuzz target's properties hold for its corpus, and for seeded cha
   const std::vector<Data> inputs = corpus_of(target.name);
   std::mt19937 random(7);  // NOLINT(*-msc*)
   for (const Data& input : inputs) REQUIRE_NOTHROW(target.run(input));
-  for (int i = 0; i < 2000; ++i)
+  for (int i = 0; i < target.changed_inputs; ++i)
     REQUIRE_NOTHROW(target.run(changed(inputs.at(random() % inputs.size()), random)));
 }
 

@@ -1,6 +1,7 @@
 // File handles, and the edges of an export. programs/nfs_ordinary_user.sh runs all [nfs] tests
 // again without privileges, where the daemon finds files through its index.
 #include <future>
+#include <set>
 
 #include "daemon/services/nfs/handle.h"
 #include "daemon/services/nfs/name_index.h"
@@ -135,6 +136,66 @@ TEST_CASE("No link, name or '..' leads out of an export", "[nfs]") {
   CHECK(fs::status(rig.base.path / "secret").permissions() == before);
 }
 
+/// What READDIR gives, which must be what READDIRPLUS gives.
+std::set<std::string> listed_names(NfsRig& rig, const nfs::Handle& directory) {
+  std::set<std::string> names;
+  const auto reply = must(rig.nfs().nfsproc3_readdir({AsOpaque{directory}, 0, 0, 4096}).wait());
+  REQUIRE(reply.results().status == NFS3_OK);
+  for (const entry3* entry = reply.results().READDIR3res_u.ok.entries; entry != nullptr;
+       entry = entry->nextentry) {
+    names.emplace(entry->name.filename3_val, entry->name.filename3_len);
+  }
+  std::set<std::string> plus{".", ".."};
+  must(rig.mount(rig.top).list(directory,
+                               [&](const nfs::Entry& entry) { plus.insert(entry.name); }));
+  CHECK(plus == names);
+  return names;
+}
+
+TEST_CASE("The state directory and its key are not listed, whatever their names", "[nfs]") {
+  NfsRig rig("iwarp", [](NfsRig& it) { it.config.state_dir = it.top / "state"; });
+  fs::create_directories(rig.top / "other/state");
+  fs::create_hard_link(rig.top / "state/handle-key", rig.top / "backup");
+  CHECK(listed_names(rig, rig.root) == std::set<std::string>{".", "..", "other"});
+  CHECK(listed_names(rig, rig.handle_of("other")) == std::set<std::string>{".", "..", "state"});
+  CHECK(status(rig.nfs().nfsproc3_lookup(at(rig.root, "backup"))) == NFS3ERR_ACCES);
+  fs::rename(rig.top / "state", rig.top / "renamed");
+  CHECK(listed_names(rig, rig.root) == std::set<std::string>{".", "..", "other"});
+}
+
+TEST_CASE("No call moves what leads to the state directory", "[nfs]") {
+  NfsRig rig("iwarp", [](NfsRig& it) {
+    fs::create_directories(it.top / "home/user");
+    fs::create_directory_symlink("home/user", it.top / "second");
+    fs::create_directory_symlink("second", it.top / "first");
+    it.config.state_dir = it.top / "first/state";
+  });
+  fs::create_directory_symlink("elsewhere", rig.top / "mine");
+  const auto rename = [&](std::string_view from, std::string_view to) {
+    return status(rig.nfs().nfsproc3_rename({at(rig.root, from), at(rig.root, to)}));
+  };
+  for (const char* name : {"home", "first", "second"}) {
+    CAPTURE(name);
+    CHECK(rename(name, "moved") == NFS3ERR_ACCES);
+    CHECK(rename("mine", name) == NFS3ERR_ACCES);
+    CHECK(status(rig.nfs().nfsproc3_remove(at(rig.root, name))) == NFS3ERR_ACCES);
+  }
+  CHECK(rename("mine", "moved") == NFS3_OK);
+  rig.restart();
+  CHECK(rig.getattr(rig.root) == NFS3_OK);
+}
+
+TEST_CASE("A handle from before its directory held the state is stale", "[nfs]") {
+  NfsRig rig;
+  fs::create_directory(rig.top / "state");
+  const nfs::Handle directory = rig.handle_of("state");
+  fs::rename(rig.base.path / "state/handle-key", rig.top / "state/handle-key");
+  rig.config.state_dir = rig.top / "state";
+  rig.restart();
+  CHECK(rig.getattr(rig.root) == NFS3_OK);
+  CHECK(status(rig.nfs().nfsproc3_lookup(at(directory, "handle-key"))) == NFS3ERR_STALE);
+}
+
 TEST_CASE("What a local user moves out of an export goes stale", "[nfs]") {
   NfsRig rig;
   fs::create_directories(rig.top / "a/b");
@@ -155,18 +216,20 @@ TEST_CASE("A handle works while its directory is renamed again and again", "[nfs
     REQUIRE(rig.getattr(file) == NFS3_OK);
   }
   const std::array parents{rig.handle_of("p"), rig.handle_of("q")};
-  rig.restart();
+  rig.reopen_exports(GENERATE(Finding::kOpensHandles, Finding::kSearches));
   auto renames = std::async(std::launch::async, [&, mount = rig.mount(rig.top)] {
     for (std::size_t i = 0; i < 200; ++i)
       mount.rename(parents.at(i % 2), "d", parents.at(1 - i % 2), "d").value();
   });
-  while (renames.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+  do {
     REQUIRE(rig.getattr(file) == NFS3_OK);
+  } while (renames.wait_for(std::chrono::seconds(0)) != std::future_status::ready);
   renames.get();
 }
 
 TEST_CASE("A search forgets nothing below a directory that it cannot list", "[nfs]") {
   NfsRig rig;
+  rig.reopen_exports(Finding::kSearches);
   fs::create_directory(rig.top / "box");
   for (const char* name : {"box/file", "gone"}) write_file(rig.top / name);
   fs::permissions(rig.top / "box", fs::perms(0111));
@@ -250,6 +313,7 @@ TEST_CASE("An export's rules are checked on every call, with handles from before
   CHECK(status(rig.nfs().nfsproc3_link({AsOpaque{file}, at(rig.root, "new")})) == NFS3ERR_ROFS);
   CHECK(status(rig.nfs().nfsproc3_mknod({at(rig.root, "new"), {NF3FIFO, {}}})) == NFS3ERR_ROFS);
   const auto access = must(rig.nfs().nfsproc3_access({AsOpaque{file}, 0x3f}).wait());
+  REQUIRE(access.results().status == NFS3_OK);
   CHECK(access.results().ACCESS3res_u.ok.access == ACCESS3_READ);
 
   rules.privileged_port = true;

@@ -74,10 +74,15 @@ void NfsRig::stop() {
 
 void NfsRig::restart() {
   stop();
-  server.emplace(ServerOptions{.workers = 256});
+  server.emplace(options);
   service_.emplace(*server, config);
   url = must(server->listen(scheme_ + "://127.0.0.1:0"));
   client = must(Client::connect(url));
+}
+
+void NfsRig::reopen_exports(Finding finding) {
+  service_->prepare({})();
+  open_for(finding, [&] { reload(); });
 }
 
 nfs::Mount NfsRig::mount(const fs::path& path) const { return must(nfs::Mount::open({url, path})); }
@@ -91,10 +96,13 @@ nfsstat3 NfsRig::getattr(const nfs::Handle& file) {
 }
 
 TypedReply<WRITE3res> NfsRig::write(const nfs::Handle& file, Bytes data, stable_how stable) {
-  return must(nfs()
-                  .nfsproc3_write({AsOpaque{file}, 0, static_cast<unsigned>(data.size()), stable,
-                                   AsOpaque{data}})
-                  .wait());
+  TypedReply reply =
+      must(nfs()
+               .nfsproc3_write(
+                   {AsOpaque{file}, 0, static_cast<unsigned>(data.size()), stable, AsOpaque{data}})
+               .wait());
+  REQUIRE(reply.results().status == NFS3_OK);
+  return reply;
 }
 
 }  // namespace rdmarpc::test

@@ -2,11 +2,13 @@
 
 #include <nfs3.rdmarpc.h>
 #include <rdmarpc/nfs.h>
+#include <sys/resource.h>
 
 #include <filesystem>
 #include <mutex>
 
 #include "daemon/services/nfs/service.h"
+#include "tests/nfs/capabilities.h"
 #include "tests/support/data.h"
 
 namespace rdmarpc::test {
@@ -35,6 +37,23 @@ class FlushHook {
   ~FlushHook();
 };
 
+/// Lowers one of the process's limits while it lives.
+class LowerLimit {
+ public:
+  LowerLimit(int resource, rlim_t value) : resource_(resource) {
+    REQUIRE(getrlimit(resource_, &before_) == 0);
+    const rlimit lower{value, before_.rlim_max};
+    REQUIRE(setrlimit(resource_, &lower) == 0);
+  }
+  LowerLimit(const LowerLimit&) = delete;
+  LowerLimit& operator=(const LowerLimit&) = delete;
+  ~LowerLimit() { setrlimit(resource_, &before_); }
+
+ private:
+  int resource_;
+  rlimit before_{};
+};
+
 /// The NFS service on a real directory, and a client that can send it anything.
 class NfsRig {
  public:
@@ -46,15 +65,21 @@ class NfsRig {
   void stop();
   /// With `config` as it is now. The root's handle stays that of the first start.
   void restart();
+  /// Serves the exports of `config` as it is now.
+  void reload() { service_->prepare(config)(); }
+  /// Closes the exports and opens them again, so that the server knows no names.
+  void reopen_exports(Finding finding);
   [[nodiscard]] nfs::Mount mount(const fs::path& path) const;
   nfs_program_3_client nfs() { return nfs_program_3_client(*client, &caller); }
   [[nodiscard]] nfs::Handle handle_of(const std::string& path) const;
   nfsstat3 getattr(const nfs::Handle& file);
+  /// It must succeed.
   TypedReply<WRITE3res> write(const nfs::Handle& file, Bytes data, stable_how stable);
 
   TemporaryDirectory base;
   fs::path top = base.path / "export";
   config::Config config;
+  ServerOptions options{.workers = 256};
   AuthSys caller{.uid = geteuid(), .gid = getegid()};
   std::optional<Server> server;
   std::string url;

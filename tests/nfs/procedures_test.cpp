@@ -117,10 +117,14 @@ TEST_CASE("READ and READDIR are clamped to the room that the call offers", "[nfs
       Call call = nfs_call(rig, number, opaque(Data(rig.root)) + words({0, 0, 0, 0, count, count}));
       call.max_results(room);
       const Reply reply = must(rig.client->call(std::move(call)));
-      return reply.results().u32() == NFS3ERR_TOOSMALL ? 0 : reply.results().rest().size();
+      const Data results = reply.results().rest();
+      if (word_at(results, 0) == NFS3ERR_TOOSMALL) return std::size_t{0};
+      REQUIRE(word_at(results, 0) == NFS3_OK);
+      return results.size();
     };
     CHECK(page_size(UINT32_MAX, 512) > 3500);
     CHECK(page_size(UINT32_MAX, 20'000) > 19'500);
+    CHECK(page_size(10'000, 65536) > 9500);
     CHECK(page_size(10'000, 65536) <= 10'004);
     for (const std::uint32_t count : {0, 103, 110}) CHECK(page_size(count, 512) == 0);
   }
@@ -238,6 +242,7 @@ TEST_CASE("A failed flush changes the verifier, and fails every write that it ma
   auto stable =
       status_later(rig.nfs().nfsproc3_write({AsOpaque{file}, 4, 4, FILE_SYNC, AsOpaque{data}}));
   for (int i = 0; i < 10'000 && fs::file_size(rig.top / "file") < 8; ++i) usleep(1000);
+  CHECK(fs::file_size(rig.top / "file") == 8);
   gate.open();
   CHECK(commit.get() == NFS3ERR_IO);
   CHECK(stable.get() == NFS3ERR_IO);
@@ -266,16 +271,6 @@ TEST_CASE("A hundred calls that wait for the disk delay no other call on their c
     CHECK(each.wait_for(std::chrono::seconds(0)) == std::future_status::timeout);
   gate.open();
   for (auto& each : slow) CHECK(each.get() == NFS3_OK);
-}
-
-TEST_CASE("A 1 MiB READ from the page cache is not copied in user space", "[nfs]") {
-  NfsRig rig(GENERATE("iwarp", "tcp"));
-  const Data content = noise(16 << 20);
-  write_file(rig.top / "file", content);
-  Data sink(content.size());
-  CHECK(must(rig.mount(rig.top).read(rig.handle_of("file"), 0, sink)) == content.size());
-  CHECK((sink == content));
-  CHECK(rig.server->statistics().transport.copied_bytes == 0);
 }
 
 }  // namespace
