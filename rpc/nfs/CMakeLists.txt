@@ -15,12 +15,13 @@ target_link_libraries(rdmarpc_nfs_client PUBLIC rdmarpc_rpc PRIVATE rdmarpc_nfs_
 # Each file would otherwise compile all the stubs again.
 set_target_properties(rdmarpc_nfs_client PROPERTIES UNITY_BUILD ON)
 
-# This one sees only what the shared library exports, which shows that it needs nothing more.
+# Of the engine, this one sees only what the shared library exports, which shows that it needs nothing
+# more. It has its own copy of what it uses from proto/.
 add_library(rdmarpc_nfs SHARED $<TARGET_OBJECTS:rdmarpc_nfs_client>)
 add_library(rdmarpc::nfs ALIAS rdmarpc_nfs)
 set_target_properties(rdmarpc_nfs PROPERTIES OUTPUT_NAME rdmarpc-nfs EXPORT_NAME nfs
   LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_options(rdmarpc_nfs PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
-target_link_libraries(rdmarpc_nfs PUBLIC rdmarpc PRIVATE fmt::fmt Threads::Threads)
+target_link_libraries(rdmarpc_nfs PUBLIC rdmarpc PRIVATE rdmarpc_proto fmt::fmt Threads::Threads)
 target_include_directories(rdmarpc_nfs INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
