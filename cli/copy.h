@@ -44,6 +44,10 @@ class Copy {
   std::uint64_t failures_ = 0;
 };
 
+/// A new directory is open to its owner while it is filled. This gives its mode after that, and
+/// keeps what its parent's default ACL has made of the other bits.
+std::uint32_t with_owner_bits(std::uint32_t made, std::uint32_t wanted);
+
 [[noreturn]] void refuse_special(const Item& item);
 
 void download(const nfs::Mount& mount, const std::string& from, const std::string& to,

@@ -58,6 +58,10 @@ void Copy::finish() {
                                                failures_ == 1 ? "error" : "errors"));
 }
 
+std::uint32_t with_owner_bits(std::uint32_t made, std::uint32_t wanted) {
+  return made & ALLPERMS & (wanted | ~std::uint32_t{S_IRWXU});
+}
+
 void refuse_special(const Item& item) {
   throw Failure(ExitCode::kFailed, fmt::format("cannot copy {}: it is a device, a pipe or a socket",
                                                in_quotes(item.path.native())));

@@ -5,8 +5,9 @@
 
 #include <climits>
 
+#include "cli/acl.h"
 #include "cli/copy.h"
-#include "cli/files.h"
+#include "cli/output_file.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -32,25 +33,57 @@ class Download {
   }
 
   void fetch(const Item& item, const fs::path& to, bool is_top) {
-    if (item.is(nfs::FileType::kDirectory)) return fetch_directory(item, to);
-    if (item.is(nfs::FileType::kSymlink)) {
-      return replace_with_symlink(
+    if (item.is(nfs::FileType::kRegular)) return fetch_file(item, to, is_top);
+    if (item.is(nfs::FileType::kDirectory)) {
+      fetch_directory(item, to);
+    } else if (item.is(nfs::FileType::kSymlink)) {
+      replace_with_symlink(
           to, value_or_fail(mount_.read_link(item.file.handle), "read", item.path.native()));
+    } else {
+      refuse_special(item);
     }
-    if (!item.is(nfs::FileType::kRegular)) refuse_special(item);
-    OutputFile output(
-        to, {.mode = copy_.mode_for(item), .follows = is_top, .sparse = item.is_sparse()});
-    const auto take = [&](Bytes data) {
-      output.write(data);
-      copy_.count(data.size());
-    };
-    value_or_fail(mount_.read_to(item.file, take), "read", item.path.native());
-    output.commit();
+    if (is_top) flush_directory((to.has_filename() ? to : to.parent_path()).parent_path());
   }
 
  private:
+  /// A copy does not get its source's ACL, so its mode must not give more than that does.
+  [[nodiscard]] std::uint32_t mode_for(const Item& item) const {
+    const std::uint32_t mode = copy_.mode_for(item);
+    if ((mode & (S_IRWXG | S_IRWXO)) == 0) return mode;
+    const std::optional<nfs::Acl> acl = remote_acl(mount_, item.file.handle, item.path.native());
+    return acl ? mode & mode_within(*acl) : mode;
+  }
+
+  /// As Linux does, looks the path up again if the handle has gone stale. The file may have been
+  /// replaced since the survey, and some servers keep only so many handles.
+  void fetch_file(const Item& item, const fs::path& to, bool is_top) {
+    std::uint64_t size = 0;
+    Result<> read = try_file(item, to, is_top, size);
+    if (!read && size == 0 &&
+        read.error().code == std::error_code(ESTALE, std::generic_category())) {
+      const Result<nfs::File> now = mount_.find(item.path.native(), nfs::LastLink::kKeep);
+      if (now && now->attributes.type == nfs::FileType::kRegular)
+        read = try_file({item.path, *now}, to, is_top, size);
+    }
+    value_or_fail(std::move(read), "read", item.path.native());
+  }
+
+  Result<> try_file(const Item& item, const fs::path& to, bool is_top, std::uint64_t& size) {
+    OutputFile output(to, {.mode = mode_for(item),
+                           .follows = is_top,
+                           .sparse = item.is_sparse(),
+                           .flushes_directory = is_top});
+    Result<> read = mount_.read_to(item.file, [&](Bytes data) {
+      output.write(data);
+      size += data.size();
+      copy_.count(data.size());
+    });
+    if (read) output.commit();
+    return read;
+  }
+
   void fetch_directory(const Item& item, const fs::path& to) {
-    const mode_t mode = copy_.mode_for(item);
+    const mode_t mode = mode_for(item);
     const bool is_new = mkdir(to.c_str(), mode | S_IRWXU) == 0;
     if (!is_new && (errno != EEXIST || !fs::is_directory(fs::symlink_status(to)))) {
       fail_local("create", to);
@@ -58,7 +91,10 @@ class Download {
     for (const Item& child : item.children) {
       copy_.for_one_file([&] { fetch(child, to / child.path.filename(), false); });
     }
-    if (is_new && (mode & S_IRWXU) != S_IRWXU && chmod(to.c_str(), mode) != 0)
+    flush_directory(to);
+    if (!is_new || (mode & S_IRWXU) == S_IRWXU) return;
+    struct stat made{};
+    if (stat(to.c_str(), &made) != 0 || chmod(to.c_str(), with_owner_bits(made.st_mode, mode)) != 0)
       fail_local("change", to);
   }
 

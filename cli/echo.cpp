@@ -7,7 +7,7 @@
 #include <deque>
 #include <future>
 
-#include "cli/files.h"
+#include "cli/output_file.h"
 #include "cli/progress_bar.h"
 #include "proto/test_file.h"
 

@@ -18,6 +18,16 @@ void fail_remote(std::string_view action, std::string_view path, Error error) {
   throw Failure(error);
 }
 
+std::optional<nfs::Acl> remote_acl(const nfs::Mount& mount, const nfs::Handle& file,
+                                   std::string_view path) {
+  Result<nfs::Acl> acl = mount.access_acl(file);
+  if (acl) return *std::move(acl);
+  const ErrorKind kind = acl.error().kind;
+  if (kind != ErrorKind::kFailed && kind != ErrorKind::kRejected && kind != ErrorKind::kProtocol)
+    fail_remote("read the ACL of", path, acl.error());
+  return std::nullopt;
+}
+
 std::vector<nfs::Entry> sorted_entries(const nfs::Mount& mount, const nfs::Handle& directory,
                                        std::string_view path) {
   std::vector<nfs::Entry> entries;
@@ -25,9 +35,6 @@ std::vector<nfs::Entry> sorted_entries(const nfs::Mount& mount, const nfs::Handl
       mount.list(directory, [&](nfs::Entry entry) { entries.push_back(std::move(entry)); }), "list",
       path);
   std::ranges::sort(entries, {}, &nfs::Entry::name);
-  // A name that is renamed away and back during the listing can come twice.
-  const auto repeats = std::ranges::unique(entries, {}, &nfs::Entry::name);
-  entries.erase(repeats.begin(), repeats.end());
   return entries;
 }
 

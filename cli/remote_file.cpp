@@ -12,6 +12,15 @@ extern "C" void postpone(int signal) { postponed_signal = signal; }
 
 }  // namespace
 
+void check_replaceable(const nfs::Mount& mount, const nfs::File& old, const std::string& path) {
+  if (old.attributes.type == nfs::FileType::kSymlink) return;
+  if (old.attributes.type != nfs::FileType::kRegular)
+    fail_remote("replace", path, {ErrorKind::kFailed, "it is not a regular file"});
+  if (!value_or_fail(mount.may_write(old.handle), "replace", path))
+    fail_remote("replace", path,
+                {ErrorKind::kFailed, "Permission denied, or the export is read-only"});
+}
+
 RemoteFile::RemoteFile(const nfs::Mount& mount, RemoteName final)
     : mount_(mount), final_(std::move(final)), temporary_(temporary_name()) {
   struct sigaction action{};
@@ -48,6 +57,11 @@ void RemoteFile::create_symlink(const std::string& target) {
 
 void RemoteFile::check_signals() {
   if (postponed_signal != 0) throw Failure(ExitCode::kFailed, "interrupted");
+}
+
+const std::string& RemoteFile::keep() {
+  may_exist_ = false;
+  return temporary_;
 }
 
 void RemoteFile::commit() {

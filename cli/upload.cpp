@@ -3,9 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/acl.h"
 #include "cli/copy.h"
 #include "cli/files.h"
-#include "cli/remote_file.h"
+#include "cli/replacement.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -23,9 +24,13 @@ Item local_item(const std::filesystem::path& path, bool follow) {
   FileType type = follow || S_ISREG(status.st_mode) ? FileType::kRegular : FileType::kFifo;
   if (S_ISDIR(status.st_mode)) type = FileType::kDirectory;
   if (S_ISLNK(status.st_mode)) type = FileType::kSymlink;
+  // A copy does not get its source's ACL, so its mode must not give more than that does.
+  const bool may_have_acl = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
+  const std::uint32_t mode =
+      may_have_acl ? mode_within(read_acl(path, status.st_mode)) : status.st_mode;
   return {path,
           {.attributes = {.type = type,
-                          .mode = status.st_mode,
+                          .mode = mode,
                           .size = static_cast<std::uint64_t>(status.st_size),
                           .used = static_cast<std::uint64_t>(status.st_blocks) * kStatBlockBytes}}};
 }
@@ -49,53 +54,39 @@ class Upload {
   void send(const Item& item, const RemoteName& to, bool is_new) {
     const std::optional<nfs::File> old = is_new ? std::nullopt : existing(to);
     if (item.is(FileType::kDirectory)) return send_directory(item, to, old);
-    if (!item.is(FileType::kRegular) && !item.is(FileType::kSymlink)) refuse_special(item);
-    if (old) check_replaceable(*old, to);
-    RemoteFile file(mount_, to);
-    if (item.is(FileType::kSymlink)) {
-      file.create_symlink(link_target(item.path));
-    } else {
-      InputFile input(item.path);
-      const bool replaces = old && old->attributes.type == FileType::kRegular;
-      const nfs::File& made =
-          file.create(replaces ? old->attributes.mode & ACCESSPERMS : copy_.mode_for(item));
-      if (replaces) keep_group(made, old->attributes, to.path);
-      send_data(item, input, made.handle, to.path);
-      if (replaces && made.attributes.uid != old->attributes.uid)
-        std::ignore = mount_.set_attributes(made.handle, {.uid = old->attributes.uid});
-    }
-    file.commit();
+    if (item.is(FileType::kRegular)) return send_file(item, to, old);
+    if (!item.is(FileType::kSymlink)) refuse_special(item);
+    if (old) check_replaceable(mount_, *old, to.path);
+    RemoteFile link(mount_, to);
+    link.create_symlink(link_target(item.path));
+    link.commit();
   }
 
  private:
   [[nodiscard]] std::optional<nfs::File> existing(const RemoteName& to) const {
+    // Linux never looks up ".", so a server need not know it.
+    if (to.name == ".")
+      return nfs::File{to.directory, value_or_fail(mount_.stat(to.directory), "create", to.path)};
     Result<nfs::File> found = mount_.look_up(to.directory, to.name);
     if (!found && found.error().code == std::errc::no_such_file_or_directory) return std::nullopt;
     return value_or_fail(std::move(found), "create", to.path);
   }
 
-  /// A rename would replace even a file that the caller may not write.
-  void check_replaceable(const nfs::File& old, const RemoteName& to) const {
-    if (old.attributes.type == FileType::kSymlink) return;
-    if (old.attributes.type != FileType::kRegular)
-      fail_remote("replace", to.path, {ErrorKind::kFailed, "it is not a regular file"});
-    if (!value_or_fail(mount_.may_write(old.handle), "replace", to.path)) {
-      fail_remote("replace", to.path,
-                  {ErrorKind::kFailed, "Permission denied, or the export is read-only"});
-    }
+  void send_file(const Item& item, const RemoteName& to, const std::optional<nfs::File>& old) {
+    std::optional<Replacement> replacement;
+    if (old && old->attributes.type != FileType::kSymlink) replacement.emplace(mount_, to, *old);
+    RemoteFile file(mount_, to);
+    InputFile input(item.path);
+    const nfs::File& made =
+        file.create(replacement ? Replacement::kStagingMode : copy_.mode_for(item));
+    const Layout layout = send_data(item, input, made.handle, to.path);
+    if (replacement) return replacement->finish(file, layout);
+    file.commit();
   }
 
-  /// Another group does not get the old one's rights.
-  void keep_group(const nfs::File& made, const nfs::Attributes& old,
-                  const std::string& path) const {
-    if (made.attributes.gid == old.gid || mount_.set_attributes(made.handle, {.gid = old.gid}))
-      return;
-    value_or_fail(mount_.set_attributes(made.handle, {.mode = without_group(old.mode)}), "change",
-                  path);
-  }
-
-  void send_data(const Item& item, InputFile& input, const nfs::Handle& file,
-                 const std::string& path) {
+  Layout send_data(const Item& item, InputFile& input, const nfs::Handle& file,
+                   const std::string& path) {
+    Layout layout;
     nfs::Writer writer = mount_.writer(file);
     std::uint64_t end = 0;
     const auto send_extent = [&](Extent extent) {
@@ -110,6 +101,7 @@ class Upload {
       };
       const std::uint64_t size =
           value_or_fail(writer.write_from(extent.offset, fill), "write", path);
+      if (size > 0) layout.extents.push_back({extent.offset, size});
       end = extent.offset + size;
       return extent.size == 0;
     };
@@ -121,9 +113,10 @@ class Upload {
       ends_in_hole = send_extent(*extent);
     }
     value_or_fail(writer.commit(), "write", path);
-    if (ends_in_hole && input.size() > end) {
-      value_or_fail(mount_.set_attributes(file, {.size = input.size()}), "write", path);
-    }
+    layout.size = ends_in_hole ? std::max(end, input.size().value_or(0)) : end;
+    if (layout.size > end)
+      value_or_fail(mount_.set_attributes(file, {.size = layout.size}), "write", path);
+    return layout;
   }
 
   void send_directory(const Item& item, const RemoteName& to, const std::optional<nfs::File>& old) {
@@ -143,7 +136,8 @@ class Upload {
           [&] { send(child, {directory.handle, name, to.path + '/' + name}, is_new); });
     }
     if (!old && (mode & S_IRWXU) != S_IRWXU) {
-      value_or_fail(mount_.set_attributes(directory.handle, {.mode = mode}), "change", to.path);
+      const std::uint32_t final = with_owner_bits(directory.attributes.mode, mode);
+      value_or_fail(mount_.set_attributes(directory.handle, {.mode = final}), "change", to.path);
     }
   }
 

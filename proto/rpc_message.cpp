@@ -44,7 +44,9 @@ void encode_reply_start(XdrWriter& out, std::uint32_t xid, std::uint32_t reply_s
   if (reply_stat == kMsgAccepted) encode_auth_none(out);
 }
 
+/// Some servers leave out the range, and Linux never reads it.
 Rejection decode_mismatch(XdrReader& in, Status status) {
+  if (in.rest().size() < 8) return {.status = status};
   return {.status = status, .low = in.u32(), .high = in.u32()};
 }
 
@@ -53,6 +55,7 @@ std::string describe(const Rejection& r) {
     case Status::kProgUnavail:
       return "the server does not have this program (PROG_UNAVAIL)";
     case Status::kProgMismatch:
+      if (r.high == 0) return "the server does not have this version or procedure (PROG_MISMATCH)";
       return fmt::format("the server has only versions {} to {} of this program (PROG_MISMATCH)",
                          r.low, r.high);
     case Status::kProcUnavail:
@@ -62,11 +65,15 @@ std::string describe(const Rejection& r) {
     case Status::kSystemErr:
       break;
     case Status::kRpcMismatch:
+      if (r.high == 0) return "the server does not speak RPC version 2 (RPC_MISMATCH)";
       return fmt::format("the server speaks only RPC versions {} to {} (RPC_MISMATCH)", r.low,
                          r.high);
     case Status::kAuthError:
-      return fmt::format("the server refused the credentials (AUTH_ERROR, auth_stat {})",
-                         static_cast<std::uint32_t>(r.auth));
+      return fmt::format("the server refused the credentials (AUTH_ERROR, auth_stat {}){}",
+                         static_cast<std::uint32_t>(r.auth),
+                         r.auth == AuthStat::kTooWeak
+                             ? ": it wants stronger ones, such as Kerberos, or a privileged port"
+                             : "");
     case Status::kErrVers:
       return fmt::format("the server speaks only RPC-over-RDMA versions {} to {} (ERR_VERS)", r.low,
                          r.high);

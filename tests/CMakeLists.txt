@@ -88,6 +88,7 @@ add_executable(rdmarpc_tests
   engine/throttle_test.cpp fuzz/corpus_test.cpp fuzz/service_seeds.cpp threads/nfs_threads_test.cpp
   threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
   interop/capture_test.cpp interop/nfsd_test.cpp interop/tirpc_test.cpp
+  nfs/acl_test.cpp nfs/tolerance_test.cpp
   nfs/handles_test.cpp nfs/nfs_client_test.cpp nfs/nfs_rig.cpp nfs/odd_server.cpp
   nfs/procedures_test.cpp nfs/refusals_test.cpp)
 target_precompile_headers(rdmarpc_tests PRIVATE ${common_headers} support/catch.h)
@@ -137,6 +138,7 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   add_subdirectory(../docs/examples examples EXCLUDE_FROM_ALL)
   add_dependencies(rdmarpc_generated greeter_rpc block_rpc)
 endif()
+list(APPEND scripts copy_safety other_servers)
 foreach(script ${scripts})
   add_script_test(programs/${script} ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh)
 endforeach()

@@ -4,16 +4,18 @@ rdmarpc_add_service(rdmarpc_nfs3 ${PROJECT_SOURCE_DIR}/proto/nfs3.x LIBRARY PkgC
   MAX_REPLY NFSPROC3_READDIR=65540 NFSPROC3_READDIRPLUS=65540)
 rdmarpc_add_service(rdmarpc_mount3 ${PROJECT_SOURCE_DIR}/proto/mount3.x LIBRARY PkgConfig::rdmarpc_tirpc
   MAX_REPLY MOUNTPROC3_DUMP=262144 MOUNTPROC3_EXPORT=262144)
+rdmarpc_add_service(rdmarpc_nfsacl3 ${PROJECT_SOURCE_DIR}/proto/nfsacl3.x LIBRARY PkgConfig::rdmarpc_tirpc)
 add_library(rdmarpc_nfs_protocol INTERFACE)
-target_link_libraries(rdmarpc_nfs_protocol INTERFACE rdmarpc_nfs3 rdmarpc_mount3)
+target_link_libraries(rdmarpc_nfs_protocol INTERFACE rdmarpc_nfs3 rdmarpc_mount3 rdmarpc_nfsacl3)
 
 # As with the main library, our own programs link the static form.
 add_library(rdmarpc_nfs_client STATIC
-  browsing.cpp changing.cpp connection.cpp location.cpp mounting.cpp reading.cpp writing.cpp)
+  acl.cpp browsing.cpp changing.cpp connection.cpp listing.cpp location.cpp mountd.cpp mounting.cpp
+  reading.cpp stubs.cpp writing.cpp)
 target_include_directories(rdmarpc_nfs_client PUBLIC include)
 target_link_libraries(rdmarpc_nfs_client PUBLIC rdmarpc_rpc PRIVATE rdmarpc_nfs_protocol)
 # Each file would otherwise compile all the stubs again.
-set_target_properties(rdmarpc_nfs_client PROPERTIES UNITY_BUILD ON)
+set_target_properties(rdmarpc_nfs_client PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 # Of the engine, this one sees only what the shared library exports, which shows that it needs nothing
 # more. It has its own copy of what it uses from proto/.

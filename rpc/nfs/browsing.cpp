@@ -4,7 +4,6 @@
 #include <climits>
 #include <deque>
 #include <filesystem>
-#include <set>
 
 #include "proto/text.h"
 #include "rpc/nfs/connection.h"
@@ -45,54 +44,6 @@ std::deque<std::string> names_below(const std::string& top, std::string_view pat
   }
   return names;
 }
-
-std::optional<File> details_of(const entry3& /*entry*/) { return std::nullopt; }
-
-std::optional<File> details_of(const entryplus3& entry) {
-  if (entry.object.follows == FALSE || entry.attributes.follows == FALSE) return std::nullopt;
-  return File{to_handle(entry.object.post_op_fh3_u.handle),
-              to_attributes(entry.attributes.post_op_attr_u.attributes)};
-}
-
-/// Goes through a directory, page by page.
-class Listing {
- public:
-  Listing(const Mount& mount, const Handle& directory, const std::function<void(Entry)>& visit)
-      : mount_(mount), directory_(directory), visit_(visit) {}
-
-  /// Returns whether there is another.
-  template <typename Page>
-  bool take(const Page& page) {
-    verifier = page.cookieverf;
-    for (const auto* entry = page.entries; entry != nullptr; entry = entry->nextentry) {
-      cookie = entry->cookie;
-      add(std::string(entry->name.filename3_val, entry->name.filename3_len), details_of(*entry));
-    }
-    if (page.eof == FALSE && !cookies_.insert(cookie).second)
-      bad_server("lists a directory in a loop");
-    return page.eof == FALSE;
-  }
-
-  std::uint64_t cookie = 0;
-  std::uint64_t verifier = 0;
-
- private:
-  void add(std::string name, std::optional<File> known) {
-    if (name == "." || name == "..") return;
-    if (name.empty() || name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
-      bad_server(fmt::format("listed {}, which cannot be a file's name", in_quotes(name)));
-    }
-    Result<File> file = known ? std::move(*known) : mount_.look_up(directory_, name);
-    if (!file && file.error().kind != ErrorKind::kFailed) throw Exception(file.error());
-    if (!file && file.error().code == std::errc::no_such_file_or_directory) return;
-    visit_({std::move(name), std::move(file)});
-  }
-
-  const Mount& mount_;
-  const Handle& directory_;
-  const std::function<void(Entry)>& visit_;
-  std::set<std::uint64_t> cookies_{0};
-};
 
 /// The files from below `root` down to `path`, with links resolved.
 std::vector<File> walk(const Mount& mount, const Handle& root, const std::string& export_path,
@@ -137,7 +88,7 @@ Result<File> Mount::find(std::string_view path, LastLink last) const {
 Result<File> Mount::look_up(const Handle& directory, std::string_view name) const {
   return attempt([&] {
     const auto reply =
-        connection_->call([&](Stubs nfs) { return nfs.nfsproc3_lookup(place(directory, name)); });
+        connection_->call([&](Stubs nfs) { return nfs.lookup(place(directory, name)); });
     const LOOKUP3resok& found = reply.results().LOOKUP3res_u.ok;
     const Handle handle = to_handle(found.object);
     return File{handle, found.attributes.follows != FALSE
@@ -148,40 +99,16 @@ Result<File> Mount::look_up(const Handle& directory, std::string_view name) cons
 
 Result<Attributes> Mount::stat(const Handle& file) const {
   return attempt([&] {
-    const auto reply =
-        connection_->call([&](Stubs nfs) { return nfs.nfsproc3_getattr(AsOpaque{file}); });
+    const auto reply = connection_->call([&](Stubs nfs) { return nfs.getattr(AsOpaque{file}); });
     return to_attributes(reply.results().GETATTR3res_u.attributes);
   });
 }
 
 Result<bool> Mount::may_write(const Handle& file) const {
   return attempt([&] {
-    const auto reply = connection_->call(
-        [&](Stubs nfs) { return nfs.nfsproc3_access({AsOpaque{file}, ACCESS3_MODIFY}); });
+    const auto reply =
+        connection_->call([&](Stubs nfs) { return nfs.access({AsOpaque{file}, ACCESS3_MODIFY}); });
     return (reply.results().ACCESS3res_u.ok.access & ACCESS3_MODIFY) != 0;
-  });
-}
-
-Result<> Mount::list(const Handle& directory, const std::function<void(Entry)>& visit) const {
-  Listing at(*this, directory, visit);
-  const std::uint32_t count = connection_->list_bytes();
-  Result<> listed = attempt([&] {
-    for (bool more = true; more;) {
-      const auto reply = connection_->call([&](Stubs nfs) {
-        return nfs.nfsproc3_readdirplus(
-            {AsOpaque{directory}, at.cookie, at.verifier, count, count});
-      });
-      more = at.take(reply.results().READDIRPLUS3res_u.ok);
-    }
-  });
-  if (listed || listed.error().code != std::errc::operation_not_supported) return listed;
-  return attempt([&] {
-    for (bool more = true; more;) {
-      const auto reply = connection_->call([&](Stubs nfs) {
-        return nfs.nfsproc3_readdir({AsOpaque{directory}, at.cookie, at.verifier, count});
-      });
-      more = at.take(reply.results().READDIR3res_u.ok);
-    }
   });
 }
 
@@ -189,9 +116,11 @@ Result<std::string> Mount::read_link(const Handle& link) const {
   return attempt([&] {
     std::string target(PATH_MAX, '\0');
     const auto reply = connection_->call([&](Stubs nfs) {
-      return nfs.nfsproc3_readlink(AsOpaque{link}, std::as_writable_bytes(std::span(target)));
+      return nfs.readlink(AsOpaque{link}, std::as_writable_bytes(std::span(target)));
     });
     target.resize(reply.results().READLINK3res_u.ok.data.data_len);
+    // Some servers count the NUL that ends a C string.
+    while (target.ends_with('\0')) target.pop_back();
     if (target.empty() || target.find('\0') != std::string::npos)
       bad_server("gave a link that is empty or has a NUL");
     return target;

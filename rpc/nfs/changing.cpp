@@ -34,7 +34,8 @@ sattr3 to_sattr3(Changes& changes) {
 File made(const Mount& mount, const Handle& directory, std::string_view name,
           const TypedReply<CREATE3res>& reply) {
   const CREATE3resok& ok = reply.results().CREATE3res_u.ok;
-  if (ok.object.follows == FALSE || ok.attributes.follows == FALSE) {
+  if (ok.object.follows == FALSE || ok.attributes.follows == FALSE ||
+      bytes_of(ok.object.post_op_fh3_u.handle).empty()) {
     return mount.look_up(directory, name).value();
   }
   return {to_handle(ok.object.post_op_fh3_u.handle),
@@ -49,7 +50,7 @@ Result<File> Mount::create(const Handle& directory, std::string_view name, std::
   if (existing == IfExists::kTruncate) wanted.size = 0;
   const auto create_as = [&](const createhow3& how) {
     return made(*this, directory, name, connection_->call([&](Stubs nfs) {
-      return nfs.nfsproc3_create({place(directory, name), how});
+      return nfs.create({place(directory, name), how});
     }));
   };
   if (existing != IfExists::kFail)
@@ -63,11 +64,18 @@ Result<File> Mount::create(const Handle& directory, std::string_view name, std::
     sattr3 attributes = to_sattr3(wanted);
     attributes.atime.how = attributes.mtime.how = SET_TO_SERVER_TIME;
     connection_->call(
-        [&](Stubs nfs) { return nfs.nfsproc3_setattr({AsOpaque{handle}, attributes, nullptr}); });
+        [&](Stubs nfs) { return nfs.setattr({AsOpaque{handle}, attributes, nullptr}); });
     return File{handle, stat(handle).value()};
   });
   if (file || file.error().code != std::errc::operation_not_supported) return file;
-  return attempt([&] { return create_as({GUARDED, {to_sattr3(wanted)}}); });
+  file = attempt([&] { return create_as({GUARDED, {to_sattr3(wanted)}}); });
+  if (file || file.error().code != std::errc::operation_not_supported) return file;
+
+  // The server cannot check the name, so another client may take it between these two calls.
+  file = look_up(directory, name);
+  if (file) return error_for(NFS3ERR_EXIST);
+  if (file.error().code != std::errc::no_such_file_or_directory) return file;
+  return attempt([&] { return create_as({UNCHECKED, {to_sattr3(wanted)}}); });
 }
 
 Result<File> Mount::make_directory(const Handle& parent, std::string_view name,
@@ -75,7 +83,7 @@ Result<File> Mount::make_directory(const Handle& parent, std::string_view name,
   Changes wanted{.mode = mode};
   return attempt([&] {
     return made(*this, parent, name, connection_->call([&](Stubs nfs) {
-      return nfs.nfsproc3_mkdir({place(parent, name), to_sattr3(wanted)});
+      return nfs.mkdir({place(parent, name), to_sattr3(wanted)});
     }));
   });
 }
@@ -85,7 +93,7 @@ Result<File> Mount::make_symlink(const Handle& directory, std::string_view name,
   Changes wanted{.mode = 0777};
   return attempt([&] {
     return made(*this, directory, name, connection_->call([&](Stubs nfs) {
-      return nfs.nfsproc3_symlink({place(directory, name), to_sattr3(wanted), opaque(target)});
+      return nfs.symlink({place(directory, name), to_sattr3(wanted), opaque(target)});
     }));
   });
 }
@@ -93,9 +101,8 @@ Result<File> Mount::make_symlink(const Handle& directory, std::string_view name,
 Result<> Mount::set_attributes(const Handle& file, const Changes& changes) const {
   Changes wanted = changes;
   return attempt([&] {
-    connection_->call([&](Stubs nfs) {
-      return nfs.nfsproc3_setattr({AsOpaque{file}, to_sattr3(wanted), nullptr});
-    });
+    connection_->call(
+        [&](Stubs nfs) { return nfs.setattr({AsOpaque{file}, to_sattr3(wanted), nullptr}); });
   });
 }
 
@@ -103,21 +110,19 @@ Result<> Mount::rename(const Handle& from_directory, std::string_view from_name,
                        const Handle& to_directory, std::string_view to_name) const {
   return attempt([&] {
     connection_->call([&](Stubs nfs) {
-      return nfs.nfsproc3_rename({place(from_directory, from_name), place(to_directory, to_name)});
+      return nfs.rename({place(from_directory, from_name), place(to_directory, to_name)});
     });
   });
 }
 
 Result<> Mount::remove(const Handle& directory, std::string_view name) const {
-  return attempt([&] {
-    connection_->call([&](Stubs nfs) { return nfs.nfsproc3_remove(place(directory, name)); });
-  });
+  return attempt(
+      [&] { connection_->call([&](Stubs nfs) { return nfs.remove(place(directory, name)); }); });
 }
 
 Result<> Mount::remove_directory(const Handle& parent, std::string_view name) const {
-  return attempt([&] {
-    connection_->call([&](Stubs nfs) { return nfs.nfsproc3_rmdir(place(parent, name)); });
-  });
+  return attempt(
+      [&] { connection_->call([&](Stubs nfs) { return nfs.rmdir(place(parent, name)); }); });
 }
 
 }  // namespace rdmarpc::nfs

@@ -1,19 +1,31 @@
 // NFS calls. Inside this library errors are thrown as Exception, and attempt() ends that.
 #pragma once
 
-#include <nfs3.rdmarpc.h>
 #include <rdmarpc/nfs.h>
 
 #include <future>
+#include <mutex>
 #include <thread>
 
-namespace rdmarpc::nfs::detail {
+#include "rpc/nfs/stubs.h"
 
-using Stubs = nfs_program_3_client;
+namespace rdmarpc::nfs::detail {
 
 Error error_for(unsigned status);
 Error error_for(std::errc code, std::string message = {});
 [[noreturn]] void bad_server(std::string_view what);
+/// The server lacks the program, the version or the procedure.
+bool is_unavailable(const Error& error);
+/// The call or its reply was not understood, or the server had a fault that may pass.
+bool is_garbled(const Error& error);
+
+/// As Linux does, tries twice more. `send` makes the call again, and returns its outcome.
+template <typename Outcome, typename Send>
+Outcome repeat_if_garbled(Outcome outcome, const Send& send) {
+  for (int repeats = 0; repeats < 2 && !outcome && is_garbled(outcome.error()); ++repeats)
+    outcome = send();
+  return outcome;
+}
 
 template <typename Action>
 auto attempt(Action action) {
@@ -36,6 +48,7 @@ inline diropargs3 place(const Handle& directory, std::string_view name) {
   return {AsOpaque{directory}, opaque(name)};
 }
 Handle to_handle(const nfs_fh3& handle);
+bool has_known_type(const fattr3& attributes);
 Attributes to_attributes(const fattr3& attributes);
 
 /// A call in flight. Its destructor waits, so that the call's memory can go after it.
@@ -54,7 +67,7 @@ class Pending {
   ~Pending() {
     if (future_.valid()) future_.wait();
   }
-  TypedReply<T> get() { return future_.get().value(); }
+  Result<TypedReply<T>> get() { return future_.get(); }
 
  private:
   using Outcome = typename TypedCall<T>::Outcome;
@@ -71,6 +84,10 @@ class Connection {
 
   Client& client() { return client_; }
   void ask_for_limits(const Handle& root);
+  /// For a call that a mount can do without, and that some servers never answer.
+  [[nodiscard]] std::chrono::nanoseconds brief_timeout() const {
+    return std::min<std::chrono::nanoseconds>(patience_, std::chrono::seconds(5));
+  }
   [[nodiscard]] std::uint32_t read_bytes() const { return read_bytes_; }
   [[nodiscard]] std::uint32_t write_bytes() const { return write_bytes_; }
   [[nodiscard]] std::uint32_t list_bytes() const { return list_bytes_; }
@@ -79,23 +96,24 @@ class Connection {
   [[nodiscard]] std::size_t depth(std::size_t bytes) const {
     return std::clamp<std::size_t>(window_bytes_ / bytes, 1, 64);
   }
+  /// Whether the server has NFS_ACL. The first use asks it.
+  bool has_acls();
 
   /// `make` takes Stubs, and returns one of their calls.
   template <typename Make>
   auto start(const Make& make) {
     return Pending(make(Stubs(client_)));
   }
+  /// Returns a reply of any status, or an error of RPC.
+  template <typename Make>
+  auto ask(const Make& make) {
+    auto pending = start(make);
+    return outcome_of(pending, make);
+  }
   /// Returns a reply whose status is NFS3_OK.
   template <typename T, typename Make>
   TypedReply<T> finish(Pending<T>& pending, const Make& make) {
-    const auto began = std::chrono::steady_clock::now();
-    TypedReply<T> reply = pending.get();
-    for (std::chrono::milliseconds pause{10}; reply.results().status == NFS3ERR_JUKEBOX &&
-                                              std::chrono::steady_clock::now() - began < patience_;
-         pause = std::min(2 * pause, std::chrono::milliseconds(1000))) {
-      std::this_thread::sleep_for(pause);
-      reply = start(make).get();
-    }
+    TypedReply<T> reply = outcome_of(pending, make).value();
     if (reply.results().status != NFS3_OK) throw Exception(error_for(reply.results().status));
     return reply;
   }
@@ -106,6 +124,21 @@ class Connection {
   }
 
  private:
+  template <typename T, typename Make>
+  Result<TypedReply<T>> outcome_of(Pending<T>& pending, const Make& make) {
+    const auto began = std::chrono::steady_clock::now();
+    const auto send = [&] { return start(make).get(); };
+    Result<TypedReply<T>> reply = repeat_if_garbled(pending.get(), send);
+    std::chrono::milliseconds pause{10};
+    while (reply && reply->results().status == NFS3ERR_JUKEBOX &&
+           std::chrono::steady_clock::now() - began < patience_) {
+      std::this_thread::sleep_for(pause);
+      pause = std::min(2 * pause, std::chrono::milliseconds(1000));
+      reply = repeat_if_garbled(send(), send);
+    }
+    return reply;
+  }
+
   Client client_;
   std::chrono::nanoseconds patience_;
   std::size_t window_bytes_;
@@ -113,6 +146,8 @@ class Connection {
   std::uint32_t write_bytes_ = 0;
   std::uint32_t list_bytes_ = 0;
   std::uint64_t max_file_bytes_ = 0;
+  std::once_flag asked_for_acls_;
+  bool has_acls_ = false;
 };
 
 }  // namespace rdmarpc::nfs::detail

@@ -32,16 +32,15 @@ class ReadPipeline {
   Block finish() {
     Read read = std::move(reads_.front());
     reads_.pop_front();
-    TypedReply reply = connection_.finish(read.call, request(read.offset, read.memory));
-    for (std::size_t done = 0;;) {
-      const READ3resok& ok = reply.results().READ3res_u.ok;
-      if (ok.count != ok.data.data_len) bad_server("counted other bytes than it sent");
-      done += ok.count;
-      if (ok.eof != FALSE || done == read.memory.size())
-        return {read.memory.first(done), ok.eof != FALSE};
-      if (ok.count == 0) bad_server("read nothing, though the file goes on");
-      reply = connection_.call(request(read.offset + done, read.memory.subspan(done)));
-    }
+    std::size_t done = 0;
+    const Result<bool> eof = attempt([&] { return fill(read, done); });
+    if (eof) return {read.memory.first(done), *eof};
+    // Linux never reads at or past a file's end, so a server may leave out eof, and refuse that.
+    const bool is_refusal = eof.error().code == std::errc::invalid_argument ||
+                            eof.error().code == std::errc::io_error ||
+                            eof.error().kind == ErrorKind::kProtocol;
+    if (is_refusal && ends_by(read.offset + done)) return {read.memory.first(done), true};
+    throw Exception(eof.error());
   }
 
  private:
@@ -53,8 +52,31 @@ class ReadPipeline {
   struct Request {
     READ3args args;
     MutableBytes memory;
-    TypedCall<READ3res> operator()(Stubs nfs) const { return nfs.nfsproc3_read(args, memory); }
+    TypedCall<READ3res> operator()(Stubs nfs) const { return nfs.read(args, memory); }
   };
+
+  /// Counts the bytes in `done`, and returns whether the server said eof.
+  bool fill(Read& read, std::size_t& done) {
+    TypedReply reply = connection_.finish(read.call, request(read.offset, read.memory));
+    while (true) {
+      const READ3resok& ok = reply.results().READ3res_u.ok;
+      if (ok.count != ok.data.data_len) bad_server("counted other bytes than it sent");
+      const MutableBytes room = read.memory.subspan(done);
+      const Bytes data = bytes_of(ok.data).first(std::min<std::size_t>(ok.count, room.size()));
+      if (data.data() != room.data()) std::ranges::copy(data, room.begin());
+      done += data.size();
+      if (ok.eof != FALSE || done == read.memory.size()) return ok.eof != FALSE;
+      if (data.empty()) bad_server("read nothing, though the file goes on");
+      reply = connection_.call(request(read.offset + done, read.memory.subspan(done)));
+    }
+  }
+
+  bool ends_by(std::uint64_t offset) {
+    const auto reply = connection_.ask([&](Stubs nfs) { return nfs.getattr(AsOpaque{file_}); });
+    if (!reply || reply->results().status != NFS3_OK) return false;
+    const fattr3& attributes = reply->results().GETATTR3res_u.attributes;
+    return attributes.type == NF3REG && attributes.size <= offset;
+  }
 
   [[nodiscard]] Request request(std::uint64_t offset, MutableBytes memory) const {
     return {{AsOpaque{file_}, offset, static_cast<unsigned>(memory.size())}, memory};

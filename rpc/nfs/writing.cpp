@@ -60,6 +60,8 @@ class WritePipeline {
   /// While one batch is being committed, the next is written.
   static constexpr std::size_t kBatchBytes = std::size_t{16} << 20;
   static constexpr std::size_t kBatchPieces = 4096;
+  /// Stable WRITEs get through even if the server's verifier never matches.
+  static constexpr int kLossesUntilStable = 2;
   static constexpr int kMaxLosses = 10;
 
   struct Piece {
@@ -71,11 +73,11 @@ class WritePipeline {
   };
   struct WriteRequest {
     WRITE3args args;
-    TypedCall<WRITE3res> operator()(Stubs nfs) const { return nfs.nfsproc3_write(args); }
+    TypedCall<WRITE3res> operator()(Stubs nfs) const { return nfs.write(args); }
   };
   struct CommitRequest {
     COMMIT3args args;
-    TypedCall<COMMIT3res> operator()(Stubs nfs) const { return nfs.nfsproc3_commit(args); }
+    TypedCall<COMMIT3res> operator()(Stubs nfs) const { return nfs.commit(args); }
   };
   struct Write {
     Piece piece;
@@ -103,7 +105,7 @@ class WritePipeline {
   void send_all() {
     while (!unsent_.empty()) {
       if (writes_.size() < connection_->depth(connection_->write_bytes())) {
-        send(UNSTABLE);
+        send(unsent_.front().losses < kLossesUntilStable ? UNSTABLE : FILE_SYNC);
       } else {
         finish_write();
       }
@@ -125,16 +127,17 @@ class WritePipeline {
     const TypedReply reply = connection_->finish(write.call, write.request);
     const WRITE3resok& ok = reply.results().WRITE3res_u.ok;
     const Piece& piece = write.piece;
-    if (ok.count == 0 || ok.count > piece.data.size())
-      bad_server("wrote nothing, or more than it was given");
-    if (ok.count < piece.data.size()) {
+    if (ok.count == 0) bad_server("wrote nothing");
+    // As Linux does, takes a count that is too large to mean all.
+    const std::size_t count = std::min<std::size_t>(ok.count, piece.data.size());
+    if (count < piece.data.size()) {
       unsent_.push_front(
-          {piece.offset + ok.count, piece.data.subspan(ok.count), piece.storage, 0, piece.losses});
+          {piece.offset + count, piece.data.subspan(count), piece.storage, 0, piece.losses});
     }
     if (ok.committed == FILE_SYNC) return;
     written_.push_back(
-        {piece.offset, piece.data.first(ok.count), piece.storage, ok.verf, piece.losses});
-    written_bytes_ += ok.count;
+        {piece.offset, piece.data.first(count), piece.storage, ok.verf, piece.losses});
+    written_bytes_ += count;
     if (written_bytes_ >= kBatchBytes || written_.size() >= kBatchPieces) start_commit();
   }
 

@@ -8,13 +8,26 @@ void put(Encoder& out, std::initializer_list<std::uint64_t> values) { out.fixed(
 }  // namespace
 
 OddServer::OddServer(const std::string& listen) {
-  server_.add({100005, 3, 1}, [](Request request) {
+  for (const std::uint32_t program : {100003, 100005, 100227}) {
+    server_.add_version(program, 3, [this, program](Request request) {
+      if (intercept(request)) return;
+      if (program == 100003) return serve(std::move(request));
+      if (program == 100005) return serve_mount(std::move(request));
+      std::move(request).reject(Status::kProgUnavail);
+    });
+  }
+  url = server_.listen(listen).value();
+}
+
+/// It has only NULL and MNT.
+void OddServer::serve_mount(Request request) {
+  const std::uint32_t number = request.procedure().number;
+  if (number > 1) return std::move(request).reject(Status::kProcUnavail);
+  if (number == 1) {
     const bool known = request.args().string(1024) == "/odd";
     known ? put(request.results(), {0, 4, NF3DIR, 0}) : put(request.results(), {NFS3ERR_ACCES});
-    std::move(request).reply();
-  });
-  server_.add_version(NFS_PROGRAM, NFS_V3, [this](Request request) { serve(std::move(request)); });
-  url = server_.listen(listen).value();
+  }
+  std::move(request).reply();
 }
 
 /// A handle is its file's type. No reply has the attributes that are optional.

@@ -18,11 +18,14 @@ class OddServer {
   int jukeboxes = 0;
   std::vector<std::string> names{"file"};  ///< One a page, and only through READDIR.
   bool lists_for_ever = false;
+  /// Sees each call first. If it returns true, it has taken the request.
+  std::function<bool(Request&)> intercept = [](Request& /*request*/) { return false; };
   Data disk;
   Data cache;
   std::string url;
 
  private:
+  static void serve_mount(Request request);
   void serve(Request request);
   void read(XdrReader& in, Request& request);
   void write(XdrReader& in, Encoder& out);

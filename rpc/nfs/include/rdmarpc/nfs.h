@@ -1,6 +1,7 @@
 // An NFS version 3 client (RFC 1813) that needs no mount. Link rdmarpc::nfs.
 #pragma once
 
+#include <compare>
 #include <functional>
 
 #include <rdmarpc/client.h>
@@ -61,6 +62,27 @@ struct Changes {
   std::optional<Time> modified{};
 };
 
+/// Whom an entry of a POSIX ACL is for. These have the values of NFS_ACL and of <sys/acl.h>.
+enum class AclTag : std::uint8_t {
+  kOwner = 0x01,
+  kUser = 0x02,
+  kOwningGroup = 0x04,
+  kGroup = 0x08,
+  kMask = 0x10,
+  kOther = 0x20,
+};
+
+struct AclEntry {
+  AclTag tag = AclTag::kOther;
+  std::uint32_t id = 0;           ///< With kUser and kGroup.
+  std::uint32_t permissions = 0;  ///< 4 to read, 2 to write and 1 to execute.
+  auto operator<=>(const AclEntry&) const = default;
+};
+
+/// Sorted. A file that has only a mode has three entries. With more, the group's bits in its mode
+/// are the mask, and say nothing of the owning group.
+using Acl = std::vector<AclEntry>;
+
 /// The parts of scheme://HOST[:PORT]/absolute/path[?query].
 struct RDMARPC_API Location {
   std::string server{};  ///< The URL without its path.
@@ -119,7 +141,8 @@ class RDMARPC_API Writer {
 /// Threads: any number may use it at once. Copies share the connection.
 class RDMARPC_API Mount {
  public:
-  /// Mounts the export that holds the location's path, which need not exist.
+  /// Mounts the export that holds the location's path, which need not exist. If the server lists
+  /// no such export, this is the shortest part of the path that it lets us mount.
   static Result<Mount> open(const Location& location, const MountOptions& options = {});
 
   [[nodiscard]] const std::string& export_path() const { return export_path_; }
@@ -133,7 +156,10 @@ class RDMARPC_API Mount {
   [[nodiscard]] Result<Attributes> stat(const Handle& file) const;
   /// Whether the server would let this caller change the file's data.
   [[nodiscard]] Result<bool> may_write(const Handle& file) const;
-  /// In the server's order, as the pages arrive.
+  /// Through NFS_ACL. If the server lacks that, the code is std::errc::operation_not_supported, and
+  /// the file may have an ACL all the same.
+  [[nodiscard]] Result<Acl> access_acl(const Handle& file) const;
+  /// In the server's order, as the pages arrive, and each name once.
   Result<> list(const Handle& directory, const std::function<void(Entry)>& visit) const;
   [[nodiscard]] Result<std::string> read_link(const Handle& link) const;
 
@@ -155,6 +181,8 @@ class RDMARPC_API Mount {
   Result<File> make_symlink(const Handle& directory, std::string_view name,
                             std::string_view target) const;
   Result<> set_attributes(const Handle& file, const Changes& changes) const;
+  /// This sets the mode too. It is not for directories.
+  Result<> set_access_acl(const Handle& file, const Acl& acl) const;
   Result<> rename(const Handle& from_directory, std::string_view from_name,
                   const Handle& to_directory, std::string_view to_name) const;
   Result<> remove(const Handle& directory, std::string_view name) const;
