@@ -54,6 +54,7 @@ nlohmann::ordered_json ask_daemon(std::string socket_path, const std::string& re
   std::string text;
   std::array<char, 65536> piece{};
   while (const ssize_t size = recv(daemon.get(), piece.data(), piece.size(), 0)) {
+    if (size < 0 && errno == EINTR) continue;  // This process was suspended.
     if (size < 0) throw cannot_ask(socket_path);
     text.append(piece.data(), static_cast<std::size_t>(size));
   }

@@ -173,11 +173,11 @@ void doctor(const DoctorOptions& options) {
                     {"text", each.text},
                     {"remedy", each.remedy}});
     if (options.json) continue;
-    fmt::print("{:<8}{}: {}\n", each.verdict, each.check, each.text);
-    if (!each.remedy.empty()) fmt::print("{:<8}-> {}\n", "", each.remedy);
+    fmt::print("{:<8}{}: {}\n", each.verdict, printable(each.check), printable(each.text));
+    if (!each.remedy.empty()) fmt::print("{:<8}-> {}\n", "", printable(each.remedy));
   }
   if (options.json)
-    fmt::print("{}\n", list.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+    fmt::print("{}\n", list.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
   std::ignore = std::fflush(stdout);
   if (const auto count = std::ranges::count(findings, "problem", &Finding::verdict); count > 0) {
     throw Failure(ExitCode::kFailed,

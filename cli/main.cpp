@@ -10,6 +10,7 @@
 #include "cli/reload.h"
 #include "cli/status.h"
 #include "config/config.h"
+#include "proto/text.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -143,6 +144,9 @@ void add_doctor(CLI::App& app, DoctorOptions& options) {
 
 ExitCode run(int argc, char** argv) {
   CLI::App app("Calls ONC RPC and NFS servers over RDMA, software iWARP and TCP.", "rdmarpc");
+  app.failure_message([](const CLI::App* /*unused*/, const CLI::Error& error) {
+    return printable(error.what()) + "\nRun with --help for more information.\n";
+  });
   app.set_version_flag("--version", "rdmarpc " RDMARPC_VERSION);
   app.footer(kFooter)->require_subcommand(0, 1);
   PingOptions ping_options;
@@ -183,7 +187,7 @@ ExitCode run(int argc, char** argv) {
 int main(int argc, char** argv) try {
   return static_cast<int>(rdmarpc::cli::run(argc, argv));
 } catch (const std::exception& error) {
-  std::cerr << "rdmarpc: " << error.what() << '\n';
+  std::cerr << "rdmarpc: " << rdmarpc::printable(error.what()) << '\n';
   const auto* const failure = dynamic_cast<const rdmarpc::cli::Failure*>(&error);
   return static_cast<int>(failure != nullptr ? failure->code() : rdmarpc::cli::ExitCode::kFailed);
 }

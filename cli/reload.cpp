@@ -14,14 +14,16 @@ void reload(const ReloadOptions& options) {
   const auto ask = [&](const std::string& request) {
     return ask_daemon(options.admin_socket, request, options.timeout_s);
   };
-  const auto deadline = std::chrono::steady_clock::now() + options.timeout_s * 1s;
+  constexpr std::chrono::milliseconds kPause = 20ms;
   const std::uint64_t awaited = ask("reload").at("reload");
   nlohmann::ordered_json reloads;
-  while ((reloads = ask("status").at("reloads")).at("ended") < awaited) {
-    if (std::chrono::steady_clock::now() > deadline) {
+  // It counts its pauses, since a clock would also count the time that it was suspended.
+  for (auto waited = 0ms; (reloads = ask("status").at("reloads")).at("ended") < awaited;
+       waited += kPause) {
+    if (waited > options.timeout_s * 1s) {
       throw Failure(ExitCode::kTimedOut, "the reload has not ended; an export's disk may be stuck");
     }
-    std::this_thread::sleep_for(20ms);
+    std::this_thread::sleep_for(kPause);
   }
   if (const auto& refusal = reloads.at("refusal"); !refusal.is_null()) {
     throw Failure(ExitCode::kFailed,

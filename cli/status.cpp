@@ -4,6 +4,7 @@
 
 #include "cli/admin_client.h"
 #include "cli/command.h"
+#include "proto/text.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -14,7 +15,7 @@ using Row = std::vector<std::string>;
 std::string text_at(const Report& object, const char* key) {
   const Report value = object.value(key, Report());
   if (value.is_null()) return "-";
-  return value.is_string() ? value.get<std::string>() : value.dump();
+  return printable(value.is_string() ? value.get<std::string>() : value.dump());
 }
 
 std::string size_at(const Report& object, const char* key) { return human_bytes(object.at(key)); }
@@ -68,7 +69,7 @@ void status(const StatusOptions& options) {
   const Report report = ask_daemon(options.admin_socket,
                                    options.drop ? fmt::format("drop {}", *options.drop) : "status",
                                    options.timeout_s);
-  if (options.json) return fmt::print("{}\n", report.dump());
+  if (options.json) return fmt::print("{}\n", report.dump(-1, ' ', true));
   if (options.drop) return fmt::print("Connection {} was dropped.\n", *options.drop);
 
   const Report& memory = report.at("memory");

@@ -9,7 +9,8 @@ target_link_libraries(rdmarpc_nfsd PUBLIC rdmarpc_config_values rdmarpc_rpc rdma
                       PRIVATE PkgConfig::rdmarpc_sodium)
 target_precompile_headers(rdmarpc_nfsd REUSE_FROM rdmarpc_transport)
 
-add_executable(rdmarpcd admin_socket.cpp daemon.cpp listeners.cpp log.cpp main.cpp metrics.cpp
+add_executable(rdmarpcd admin_socket.cpp daemon.cpp listeners.cpp log.cpp main.cpp
+  memory_limits.cpp metrics.cpp
   procedure_names.cpp rpcbind.cpp status.cpp supervision.cpp)
 target_compile_definitions(rdmarpcd PRIVATE RDMARPC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rdmarpcd PRIVATE rdmarpc_config rdmarpc_nfsd rdmarpc_services

@@ -9,6 +9,7 @@
 #include "config/paths.h"
 #include "daemon/listeners.h"
 #include "daemon/log.h"
+#include "daemon/memory_limits.h"
 #include "daemon/metrics.h"
 #include "proto/text.h"
 
@@ -43,10 +44,18 @@ std::uint32_t connection_limit(const Config& config) {
   return static_cast<std::uint32_t>(room);
 }
 
+Config within_limits(Config config) {
+  const MemoryPlan plan =
+      fit_to_limits({config.memory_bytes, worker_limit(config)}, config.threads);
+  config.memory_bytes = plan.budget_bytes;
+  config.workers = plan.workers;
+  return config;
+}
+
 ServerOptions options_for(const Config& config) {
   return {.poll_time = config.poll_time,
           .threads = config.threads,
-          .workers = worker_limit(config),
+          .workers = config.workers,
           .credits = config.credits,
           .read_depth = config.read_depth,
           .inline_bytes = static_cast<std::uint32_t>(config.inline_bytes),
@@ -95,7 +104,9 @@ void announce_exports(const Config& config, const std::vector<std::string>& list
 }  // namespace
 
 Daemon::Daemon(Config config, std::function<Config()> load)
-    : config_(std::move(config)), load_(std::move(load)), server_(options_for(config_)) {
+    : config_(within_limits(std::move(config))),
+      load_(std::move(load)),
+      server_(options_for(config_)) {
   test_service_ = services::make_test_service(server_);
   if (!config_.exports.empty()) nfs_.emplace(server_, config_);
   open_listeners(server_, config_);
@@ -147,6 +158,7 @@ void Daemon::open_admin_socket() {
 std::vector<std::string_view> Daemon::apply(Config next) {
   std::vector<std::string_view> fixed = keep_fixed(config_, next);
   config::complete(next, {});
+  next = within_limits(std::move(next));
   if (!nfs_ && !next.exports.empty()) nfs_.emplace(server_, config_);
   const std::function<void()> serve_exports = nfs_ ? nfs_->prepare(next) : [] {};
   reach_exports(next);
@@ -173,7 +185,7 @@ void Daemon::reload() {
     after.refusal.clear();
     spdlog::info("reloaded");
   } catch (const std::exception& error) {
-    after.refusal = error.what();
+    after.refusal = printable(error.what());
     spdlog::error("the configuration stays as it was: {}", after.refusal);
   }
   supervision_->reloaded(after.refusal.empty());

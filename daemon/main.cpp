@@ -5,6 +5,7 @@
 
 #include "daemon/daemon.h"
 #include "daemon/log.h"
+#include "daemon/memory_limits.h"
 
 namespace rdmarpc {
 namespace {
@@ -36,6 +37,7 @@ int run(int argc, char** argv) {
   spdlog::set_level(spdlog::level::from_str(first.log_level));
   sigset_t signals = block_signals();
   raise_limits();
+  bound_thread_memory();
 
   const Daemon daemon(first,
                       [&] { return std::get<config::Config>(config::parse_flags(argc, argv)); });

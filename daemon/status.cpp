@@ -107,7 +107,7 @@ std::string answer_admin(Server& server, const DaemonState& state, const std::st
     answer = server.drop(id) ? Json{{"dropped", id}}
                              : Json{{"error", fmt::format("there is no connection {}", id)}};
   }
-  return answer.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return answer.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
 }  // namespace rdmarpc

@@ -5,6 +5,8 @@
 
 #include <condition_variable>
 
+#include "transport/out_of_memory.h"
+
 namespace rdmarpc {
 
 Supervision::Supervision(const Server& server, bool ready_without_devices)
@@ -33,20 +35,24 @@ void Supervision::watch(const std::stop_token& stop) {
   std::unique_lock lock(mutex);
   for (std::condition_variable_any pause; !stop.stop_requested();
        pause.wait_for(lock, stop, period, [] { return false; })) {
-    const ServerStatistics totals = server_.statistics();  // Every loop must take a turn for this.
-    std::string notes = reload_failed_ ? "; the last reload was refused" : "";
-    bool all_work = true;
-    for (const ListenerStatus& listener : server_.listeners()) {
-      if (listener.has_device) continue;
-      all_work = false;
-      notes += fmt::format("; {} waits for a device", listener.url);
-    }
-    const char* state = ready_ ? "" : "EXTEND_TIMEOUT_USEC=60000000";
-    if (all_work && !ready_.exchange(true)) state = "READY=1";
-    sd_notify(0, fmt::format("WATCHDOG=1\nSTATUS={} connections, {} calls in progress{}\n{}",
-                             totals.connections, totals.calls_in_progress, notes, state)
-                     .c_str());
+    transport::had_memory([&] { report(); });
   }
+}
+
+void Supervision::report() {
+  const ServerStatistics totals = server_.statistics();  // Every loop must take a turn for this.
+  std::string notes = reload_failed_ ? "; the last reload was refused" : "";
+  bool all_work = true;
+  for (const ListenerStatus& listener : server_.listeners()) {
+    if (listener.has_device) continue;
+    all_work = false;
+    notes += fmt::format("; {} waits for a device", listener.url);
+  }
+  const char* state = ready_ ? "" : "EXTEND_TIMEOUT_USEC=60000000";
+  if (all_work && !ready_.exchange(true)) state = "READY=1";
+  sd_notify(0, fmt::format("WATCHDOG=1\nSTATUS={} connections, {} calls in progress{}\n{}",
+                           totals.connections, totals.calls_in_progress, notes, state)
+                   .c_str());
 }
 
 }  // namespace rdmarpc

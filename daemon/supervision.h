@@ -17,6 +17,7 @@ class Supervision {
   static void stopping(std::chrono::microseconds time_needed);
 
  private:
+  void report();
   void watch(const std::stop_token& stop);
 
   const Server& server_;

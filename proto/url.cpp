@@ -111,14 +111,11 @@ Result<> parse_authority(std::string_view text, Url& url) {
 }
 
 Result<> parse_into(std::string_view text, Url& url) {
-  constexpr std::array kSchemes{Scheme::kIwarp, Scheme::kRdma, Scheme::kTcp};
-  const std::string_view name = take_until(text, ':');
-  const auto* const scheme = std::ranges::find(kSchemes, name, scheme_name);
-  if (scheme == kSchemes.end() || !text.starts_with("//")) {
-    return invalid("it must start with iwarp://, rdma:// or tcp://");
-  }
+  const std::optional<Scheme> scheme = scheme_of(text);
+  if (!scheme) return invalid("it must start with iwarp://, rdma:// or tcp://");
   url.scheme = *scheme;
-  text.remove_prefix(2);
+  text.remove_prefix(text.find("://") + 3);
+
   std::string_view path = take_until(text, '?');
   if (Result<> parsed = parse_authority(take_until(path, '/'), url); !parsed) return parsed;
   if (!path.empty()) return invalid("a server's address takes no path");
@@ -134,6 +131,14 @@ Result<> parse_into(std::string_view text, Url& url) {
 }
 
 }  // namespace
+
+std::optional<Scheme> scheme_of(std::string_view text) {
+  const std::size_t end = text.find("://");
+  for (const Scheme scheme : {Scheme::kIwarp, Scheme::kRdma, Scheme::kTcp}) {
+    if (end != std::string_view::npos && text.substr(0, end) == scheme_name(scheme)) return scheme;
+  }
+  return std::nullopt;
+}
 
 Result<Url> parse_url(std::string_view text) {
   Url url;

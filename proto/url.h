@@ -37,6 +37,8 @@ struct Url {
   Tuning tuning{};
 };
 
+/// The scheme that `text` starts with, followed by "://".
+std::optional<Scheme> scheme_of(std::string_view text);
 Result<Url> parse_url(std::string_view text);
 /// Refuses a client's settings too.
 Result<Url> parse_listener_url(std::string_view text);

@@ -3,8 +3,8 @@ include(cmake/rdmarpc-service.cmake)
 
 # Our own programs and tests link this, and everyone else the shared library.
 add_library(rdmarpc_rpc STATIC
-  call.cpp client.cpp client_connection.cpp client_core.cpp dispatcher.cpp limited_log.cpp
-  listeners.cpp reply_cache.cpp request.cpp runtime.cpp server.cpp server_core.cpp
+  call.cpp call_outcome.cpp client.cpp client_connection.cpp client_core.cpp dispatcher.cpp limited_log.cpp
+  listeners.cpp reply_cache.cpp request.cpp result_memory.cpp runtime.cpp server.cpp server_core.cpp
   server_loop.cpp workers.cpp)
 target_include_directories(rdmarpc_rpc PUBLIC include)
 target_link_libraries(rdmarpc_rpc PUBLIC rdmarpc_channel PkgConfig::rdmarpc_tirpc)

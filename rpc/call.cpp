@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <rdmarpc/call.h>
 
 #include "rpc/client_core.h"
@@ -17,6 +18,7 @@ void PendingCall::reset() {
   sink_pieces.clear();
   pool.empty(reply_storage);
   failure.reset();
+  short_sink.reset();
   scratch.clear();
   done = {};
   resendable = one_way = false;
@@ -38,7 +40,17 @@ Call& Call::expect_bulk_pieces(std::span<const MutableBytes> pieces) {
     sink.capacity += piece.size();
     ++sink.piece_count;
   }
-  call_->sinks.push_back(sink);
+  call_->sinks.push_back(std::move(sink));
+  return *this;
+}
+
+Call& Call::expect_bulk_up_to(std::size_t bytes) {
+  channel::ResultSink sink{.capacity = bytes,
+                           .first_piece = call_->sink_pieces.size(),
+                           .piece_count = bytes > 0 ? 1U : 0U,
+                           .is_ours = true};
+  if (bytes > 0) call_->sink_pieces.emplace_back();
+  call_->sinks.push_back(std::move(sink));
   return *this;
 }
 
@@ -78,12 +90,15 @@ Decoder::Decoder(detail::PendingCall& call) : XdrReader(call.results), call_(&ca
 std::size_t Decoder::bulk() {
   if (!require(next_sink_ < call_->sinks.size())) return 0;
   const channel::ResultSink& sink = call_->sinks[next_sink_++];
-  const std::size_t size = count(sink.capacity);
+  const std::size_t size = u32();
+  if (ok() && size > sink.capacity) call_->short_sink = {size, sink.capacity};
+  if (!require(size <= sink.capacity)) return 0;
   if (sink.placed) {
     // Servers older than RFC 8166 count the pad.
     return require(*sink.placed == size || *sink.placed == xdr_padded(size)) ? size : 0;
   }
   Bytes data = fixed(size);
+  if (sink.is_ours) return data.size();
   *call_->copied_bytes += data.size();
   for (const MutableBytes piece : call_->pieces(sink)) {
     copy_bytes(take_front(data, piece.size()), piece);
@@ -92,10 +107,21 @@ std::size_t Decoder::bulk() {
 }
 
 Bytes Decoder::bulk_bytes() {
+  const Bytes item = rest();
   const std::size_t size = bulk();
   if (size == 0) return {};
-  const MutableBytes memory = call_->pieces(call_->sinks[next_sink_ - 1]).front();
+  const channel::ResultSink& sink = call_->sinks[next_sink_ - 1];
+  if (sink.is_ours && !sink.placed) return item.subspan(4, size);
+  const MutableBytes memory = call_->pieces(sink).front();
   return require(size <= memory.size()) ? memory.first(size) : Bytes();
+}
+
+Error Reply::decoding_error() const {
+  if (!call_->short_sink) return {ErrorKind::kProtocol, "the server's results do not decode", true};
+  return {ErrorKind::kProtocol,
+          fmt::format("a result has {} bytes, and the memory that the call gave for it has {}",
+                      call_->short_sink->needed, call_->short_sink->capacity),
+          true};
 }
 
 }  // namespace rdmarpc

@@ -73,6 +73,8 @@ Result<Client> Client::connect(std::string_view url, const ClientOptions& option
       return outcome.error();
   }
   return client;
+} catch (const std::logic_error& error) {
+  return Error{ErrorKind::kInvalid, error.what()};
 } catch (const std::system_error& error) {
   return Error{ErrorKind::kNoResources, error.what()};
 }
@@ -99,6 +101,7 @@ void Client::call(Call request, Callback done) {
 }
 
 Result<Reply> Client::call(Call request) {
+  if (core_->is_inherited()) return detail::inherited("client");
   transport::Loop& loop = core_->runtime().loop();
   if (!loop.is_current()) {
     Rendezvous rendezvous;
@@ -116,7 +119,13 @@ void Client::set_next_xid(std::uint32_t xid) { core_->set_next_xid(xid); }
 void Client::cancel(CallId id) { core_->cancel(id); }
 
 void Client::close() {
-  if (core_) core_->runtime().run_between_callbacks([core = core_] { core->close(); });
+  if (!core_) return;
+  if (core_->is_inherited()) return transport::leave_to_parent(core_);
+  core_->runtime().run_between_callbacks([core = core_] { core->close(); });
+}
+
+void Client::on_warning(WarningHandler handler) {
+  if (!core_->is_inherited()) core_->runtime().run([&] { core_->on_warning(std::move(handler)); });
 }
 
 Registration Client::register_memory(MutableBytes memory) {
@@ -124,10 +133,12 @@ Registration Client::register_memory(MutableBytes memory) {
 }
 
 std::optional<ConnectionInfo> Client::info() const {
+  if (core_->is_inherited()) return std::nullopt;
   return core_->runtime().run([&] { return core_->info(); });
 }
 
 ClientStatistics Client::statistics() const {
+  if (core_->is_inherited()) return {};
   return core_->runtime().run([&] { return core_->statistics(); });
 }
 

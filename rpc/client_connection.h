@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rpc/pending_call.h"
+#include "transport/deadline.h"
 
 namespace rdmarpc::detail {
 
@@ -41,9 +42,13 @@ class ClientConnection final : channel::ClientChannel::Events {
   /// Closes at once, and reports the calls in flight as lost.
   void drop(const Error& why);
 
-  [[nodiscard]] bool can_send(std::uint32_t xid) const {
-    return channel_ && !retiring_ && channel_->can_send(xid);
+  /// Whether send() may follow. If the connection first needs a grant, this asks for it.
+  bool get_ready_for(const PendingCall& call) {
+    if (!connected_ || retiring_) return false;
+    if (awaits_grant_ && !call.is_null_procedure) return ask_for_grant(call);
+    return channel_->can_send(call.xid);
   }
+  [[nodiscard]] bool awaits_grant() const { return connected_ && awaits_grant_; }
   [[nodiscard]] std::uint32_t in_flight() const { return in_flight_count_; }
   [[nodiscard]] std::uint32_t window() const { return connected_ ? channel_->window() : 0; }
   [[nodiscard]] bool done() const { return retiring_ && in_flight_count_ == 0; }
@@ -53,11 +58,14 @@ class ClientConnection final : channel::ClientChannel::Events {
  private:
   void on_connected(ConnectionInfo info) override;
   void on_reply() override;
+  void on_grant() override;
   void on_released(channel::ClientCall& call) override;
   void on_closed(const Error& why) override;
-  void on_timer();
+  bool ask_for_grant(const PendingCall& first);
+  void on_attempt_expired();
   void back_off();
   void check_abandoned();
+  [[nodiscard]] bool needs_successor();
 
   transport::Context& context_;
   Destination& destination_;
@@ -66,12 +74,22 @@ class ClientConnection final : channel::ClientChannel::Events {
   std::uint32_t in_flight_count_ = 0;
   std::unique_ptr<channel::ClientChannel> channel_;
   bool connected_ = false;
+  bool awaits_grant_ = false;
+  bool asked_for_grant_ = false;
   bool retiring_ = false;
   std::size_t address_ = 0;
   std::size_t addresses_tried_ = 0;
   std::uint32_t fruitless_ = 0;  ///< Attempts since the last reply.
-  std::uint32_t abandoned_checks_ = 0;
-  transport::Timer timer_;  ///< Ends an attempt to connect, or the pause after one.
+  transport::Deadline attempt_;
+  transport::Timer pause_;  ///< After a failed attempt.
+
+  /// What the last look at the abandoned calls found.
+  struct AbandonedCheck {
+    std::uint32_t count = 0;  ///< Of the looks since there were none.
+    std::uint32_t abandoned = 0;
+    bool had_calls = false;
+    bool replied_since = false;
+  } last_check_;
   transport::Timer abandoned_timer_;
 };
 

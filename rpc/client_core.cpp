@@ -1,25 +1,32 @@
 #include "rpc/client_core.h"
 
 #include "proto/rpc_message.h"
+#include "rpc/call_outcome.h"
 
 namespace rdmarpc::detail {
 namespace {
 
 constexpr int kClosingRounds = 100'000;
 
-Error cancelled() { return {ErrorKind::kCancelled, "the call was cancelled"}; }
-Error client_closed() { return {ErrorKind::kCancelled, "the client was closed"}; }
+/// Calls keep their order while they wait for result memory, unless none comes back for this long.
+constexpr std::chrono::seconds kMemoryPatience{1};
+
+using transport::make_error;
+
+Error cancelled() { return make_error(ErrorKind::kCancelled, {"the call was cancelled"}); }
+Error client_closed() { return make_error(ErrorKind::kCancelled, {"the client was closed"}); }
 
 std::optional<Error> check_sizes(const PendingCall& call) {
   if (!call.message.ok() || call.message.size() > channel::kMaxMessageBytes) {
-    return Error{ErrorKind::kInvalid,
-                 "the call cannot be encoded: it is over 1 GiB, or an argument or the credentials "
-                 "are beyond their limits"};
+    return make_error(ErrorKind::kInvalid,
+                      {"the call cannot be encoded: it is over 1 GiB, or an argument or the "
+                       "credentials are beyond their limits"});
   }
   std::uint64_t reply_bytes = std::min<std::uint64_t>(call.max_result_bytes, UINT32_MAX);
-  for (const channel::ResultSink& sink : call.sinks) reply_bytes += xdr_padded(sink.capacity);
+  for (const channel::ResultSink& sink : call.sinks)
+    reply_bytes += xdr_padded(std::min<std::uint64_t>(sink.capacity, UINT32_MAX));
   if (reply_bytes > channel::kMaxMessageBytes) {
-    return Error{ErrorKind::kInvalid, "the call allows for results of over 1 GiB"};
+    return make_error(ErrorKind::kInvalid, {"the call allows for results of over 1 GiB"});
   }
   return std::nullopt;
 }
@@ -37,6 +44,11 @@ ClientCore::ClientCore(std::shared_ptr<Runtime> runtime, Destination destination
       connection_count_(options.connections),
       wait_out_outages_(options.wait_out_outages),
       destination_(std::move(destination)),
+      memory_timer_(loop_,
+                    [this] {
+                      memory_is_stuck_ = true;
+                      on_change();
+                    }),
       worker_(loop_, [this] {
         complete_finished();
         connections_.remove_if([](const ClientConnection& each) { return each.done(); });
@@ -46,8 +58,9 @@ ClientCore::ClientCore(std::shared_ptr<Runtime> runtime, Destination destination
 std::future<Result<>> ClientCore::open() {
   next_xid_ = to_u32(runtime_->context().random());
   destination_.provider = runtime_->make_provider(destination_.settings.scheme);
+  std::future<Result<>> opened = opening_.emplace().get_future();
   for (std::uint32_t i = 0; i < connection_count_; ++i) add_connection();
-  return opening_.emplace().get_future();
+  return opened;
 }
 
 void ClientCore::add_connection() {
@@ -61,25 +74,38 @@ void ClientCore::close() {
   for (ClientConnection& connection : connections_) connection.drop(client_closed());
   connections_.clear();
   destination_.provider.reset();
+  waiting_.splice(waiting_.begin(), set_aside_);
   while (!waiting_.empty()) abort(waiting_.front(), client_closed());
+  memory_timer_.stop();
   // Callbacks and coroutines may start further calls, which fail in their turn.
-  for (int round = 0; round < kClosingRounds && !finished_.empty(); ++round) complete_finished();
+  for (int round = 0; round < kClosingRounds && !finished_.empty(); ++round) {
+    transport::had_memory([&] { complete_finished(); });
+  }
   closed_ = true;
   worker_.unlink();
   if (!finished_.empty()) complete_later();
 }
 
 Call ClientCore::prepare(const Procedure& procedure, const AuthSys* credentials) {
-  CallHandle call(records_->take().release());
+  // The parent's records are behind locks that may be held for ever.
+  CallHandle call(
+      is_inherited()
+          ? std::make_shared<channel::Recycler<PendingCall>>(transport::Context())->take().release()
+          : records_->take().release());
   if (!call->copied_bytes) call->copied_bytes = decoder_copies_;
   call->xid = next_xid_.fetch_add(1, std::memory_order_relaxed);
   call->timeout = call_timeout_;
+  call->is_null_procedure = procedure.number == 0;
   call->max_result_bytes = Call::kDefaultMaxResults;
   proto::encode_call(call->message, call->xid, procedure, credentials);
   return Call(std::move(call));
 }
 
 void ClientCore::submit(Call request, Client::Callback done) {
+  if (is_inherited()) {
+    if (done) done(inherited("client"));
+    return;
+  }
   CallHandle call = std::move(request.call_);
   call->done = std::move(done);
   call->deadline = loop_.deadline(call->timeout);
@@ -95,33 +121,55 @@ void ClientCore::start(CallHandle handle) {
   call.core = this;
   call.connection = nullptr;
   call.sends = 0;
+  call.own_bytes = 0;
   if (closing_) return abort(call, client_closed());
   if ((call.serial & PendingCall::kCancelled) != 0) return abort(call, cancelled());
   if (std::optional<Error> error = check_sizes(call)) return abort(call, std::move(*error));
-  call.timer.start_at(call.deadline);
+  call.own_bytes = destination_.provider ? ResultMemory::needed_by(call) : 0;
+  call.timer.start_at(call.deadline, call.timeout);
   waiting_.push_back(call);
   dispatch();
   if (!waiting_.empty()) ++statistics_.credit_waits;
 }
 
 void ClientCore::dispatch() {
+  while (!set_aside_.empty() && result_memory_.has_room_for(set_aside_.front())) {
+    if (!send_first(set_aside_)) return;
+  }
   while (!waiting_.empty()) {
-    ClientConnection* const connection = choose_connection(waiting_.front().xid);
-    if (connection == nullptr) return;
-    PendingCall& call = transport::pop_front(waiting_);
-    if (const Result<> sent = connection->send(call); !sent) {
-      abort(call, sent.error());
-    } else if (call.sends++ > 0) {
-      ++statistics_.resends;
+    const PendingCall& call = waiting_.front();
+    const bool lacks_memory = call.own_bytes > 0 && !call.has_own_bytes &&
+                              (!set_aside_.empty() || !result_memory_.has_room_for(call));
+    if (!lacks_memory) {
+      if (!send_first(waiting_)) return;
+    } else if (memory_is_stuck_ || !set_aside_.empty()) {
+      set_aside_.push_back(transport::pop_front(waiting_));
+    } else {
+      if (!memory_timer_.running()) memory_timer_.start(kMemoryPatience);
+      return;
     }
   }
 }
 
-ClientConnection* ClientCore::choose_connection(std::uint32_t xid) {
+/// False if no connection can take it now.
+bool ClientCore::send_first(CallList& calls) {
+  ClientConnection* const connection = choose_connection(calls.front());
+  if (connection == nullptr) return false;
+  PendingCall& call = transport::pop_front(calls);
+  if (call.own_bytes > 0) result_memory_.take(call);
+  if (const Result<> sent = connection->send(call); !sent) {
+    abort(call, transport::copy_of(sent.error()));
+  } else if (call.sends++ > 0) {
+    ++statistics_.resends;
+  }
+  return true;
+}
+
+ClientConnection* ClientCore::choose_connection(const PendingCall& call) {
   ClientConnection* idlest = nullptr;
   for (ClientConnection& connection : connections_) {
     connection.connect();
-    if (connection.can_send(xid) &&
+    if (connection.get_ready_for(call) &&
         (idlest == nullptr || connection.in_flight() < idlest->in_flight())) {
       idlest = &connection;
     }
@@ -131,7 +179,7 @@ ClientConnection* ClientCore::choose_connection(std::uint32_t xid) {
 
 void ClientCore::cancel(CallId id) {
   std::uint64_t serial = id.serial_;
-  if (id.call_ == nullptr ||
+  if (id.call_ == nullptr || is_inherited() ||
       !id.call_->serial.compare_exchange_strong(serial, serial | PendingCall::kCancelled)) {
     return;
   }
@@ -143,12 +191,19 @@ void ClientCore::cancel(CallId id) {
 }
 
 void ClientCore::on_deadline(PendingCall& call) {
-  if (call.connection != nullptr) {
-    return abort(call, {ErrorKind::kTimedOut, destination_.name + " did not answer in time"});
+  const auto time_out = [&](std::initializer_list<std::string_view> why) {
+    abort(call, make_error(ErrorKind::kTimedOut, why));
+  };
+  const std::string& name = destination_.name;
+  if (call.connection != nullptr ||
+      std::ranges::any_of(connections_, &ClientConnection::awaits_grant)) {
+    return time_out({name, " did not answer in time"});
   }
-  abort(call, {ErrorKind::kTimedOut,
-               outage_.empty() ? "timed out waiting for a credit from " + destination_.name
-                               : "timed out: " + outage_});
+  if (!outage_.empty()) return time_out({"timed out: ", outage_});
+  if (memory_is_stuck_ || memory_timer_.running() || (call.own_bytes > 0 && !set_aside_.empty())) {
+    return time_out({"timed out waiting for earlier calls to free their memory for results"});
+  }
+  time_out({"timed out waiting for a credit from ", name});
 }
 
 void ClientCore::abort(PendingCall& call, Error why) {
@@ -170,16 +225,19 @@ void ClientCore::on_connected(ConnectionInfo info) {
 }
 
 void ClientCore::on_unreachable(Error why) {
-  outage_ = why.message;
+  outage_ = transport::copy_of(why).message;
   const bool any_left = std::ranges::any_of(
       connections_, [](const ClientConnection& each) { return each.window() > 0; });
-  while (!wait_out_outages_ && !any_left && !waiting_.empty()) abort(waiting_.front(), why);
+  if (!wait_out_outages_ && !any_left) {
+    waiting_.splice(waiting_.begin(), set_aside_);
+    while (!waiting_.empty()) abort(waiting_.front(), transport::copy_of(why));
+  }
   if (opening_) opening_->set_value(std::move(why));
   opening_.reset();
 }
 
 void ClientCore::on_lost(CallList& calls, const Error& why) {
-  outage_ = why.message;
+  outage_ = transport::copy_of(why).message;
   CallList again;
   while (!calls.empty()) {
     PendingCall& call = transport::pop_front(calls);
@@ -187,7 +245,7 @@ void ClientCore::on_lost(CallList& calls, const Error& why) {
     if (call.resendable && !call.settled() && !closing_) {
       again.push_back(call);
     } else {
-      abort(call, why);
+      abort(call, transport::copy_of(why));
     }
   }
   waiting_.splice(waiting_.begin(), again);
@@ -202,6 +260,11 @@ void ClientCore::on_retiring() {
 void ClientCore::finish(PendingCall& call) {
   call.timer.stop();
   call.core = nullptr;
+  if (call.has_own_bytes) {
+    result_memory_.give_back(call);
+    memory_is_stuck_ = false;
+    memory_timer_.stop();
+  }
   leave_stage(call);
   finished_.push_back(call);
   if (!closed_) return worker_.schedule();
@@ -215,38 +278,44 @@ void ClientCore::complete_later() {
 
 void ClientCore::complete_finished() {
   // Only those that are due now: a callback may start a call that fails at once, for ever.
-  CallList due;
-  due.swap(finished_);
-  while (!due.empty()) {
-    CallHandle call(&transport::pop_front(due));
-    Client::Callback done = std::move(call->done);
-    Result<Reply> outcome = outcome_of(std::move(call));
-    if (!outcome) ++statistics_.failures;
-    if (done) done(std::move(outcome));
+  completing_.splice(completing_.end(), finished_);
+  try {
+    while (!completing_.empty()) {
+      CallHandle call(&transport::pop_front(completing_));
+      Client::Callback done = std::move(call->done);
+      Result<Reply> outcome = outcome_of(std::move(call));
+      if (done) done(std::move(outcome));
+    }
+  } catch (...) {
+    // A callback has thrown. The other calls must still complete.
+    finished_.splice(finished_.begin(), completing_);
+    closed_ ? complete_later() : worker_.schedule();
+    throw;
   }
 }
 
-Result<Reply> ClientCore::outcome_of(CallHandle call) const {
-  XdrReader in(call->reply);
-  std::optional<Error> failure = std::move(call->failure);
-  if (!failure) {
-    const std::optional<Rejection> rejection = proto::decode_reply(in);
-    if (!in.ok()) {
-      return Error{ErrorKind::kProtocol, destination_.name + " sent a malformed RPC reply", true};
-    }
-    if (rejection) failure = proto::rejection_error(*rejection);
-  }
-  if (failure) {
-    failure->may_have_run = failure->may_have_run || call->sends > 1;
+Result<Reply> ClientCore::outcome_of(CallHandle call) {
+  if (call->own_bytes > 0 && !call->failure) ResultMemory::shrink_to_fit(*call);
+  if (std::optional<Error> failure = failure_of(*call, destination_.name)) {
+    ++statistics_.failures;
     return std::move(*failure);
   }
-  call->results = in.rest();
+  if (on_warning_) transport::had_memory([&] { warn_of_large_results(*call); });
   return Reply(std::move(call));
+}
+
+void ClientCore::warn_of_large_results(const PendingCall& call) {
+  const std::optional<std::string> warning = warning_for(call);
+  if (!warning) return;
+  const Procedure called = proto::peek_procedure(call.message.written());
+  if (std::ranges::count(warned_of_, called) > 0) return;
+  warned_of_.push_back(called);
+  on_warning_(*warning);
 }
 
 ClientStatistics ClientCore::statistics() const {
   ClientStatistics statistics = statistics_;
-  statistics.calls_waiting = waiting_.size();
+  statistics.calls_waiting = waiting_.size() + set_aside_.size();
   for (const ClientConnection& connection : connections_) {
     statistics.calls_in_flight += connection.in_flight();
     statistics.credits += connection.window();

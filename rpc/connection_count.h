@@ -23,12 +23,19 @@ class ConnectionCount : public std::enable_shared_from_this<ConnectionCount> {
     return {all_, found != by_host_.end() ? found->second : 0};
   }
 
-  /// The connection counts while the result lives.
-  std::shared_ptr<void> add(const Host& host) {
+  struct Remove {
+    Host host;
+    std::shared_ptr<ConnectionCount> keeps_alive;
+    void operator()(ConnectionCount* count) const { count->remove(host); }
+  };
+  /// A connection counts while it has this.
+  using Ticket = std::unique_ptr<ConnectionCount, Remove>;
+
+  Ticket add(const Host& host) {
     const std::scoped_lock lock(mutex_);
-    ++all_;
     ++by_host_[host];
-    return {nullptr, [self = shared_from_this(), host](void* /*unused*/) { self->remove(host); }};
+    ++all_;
+    return {this, Remove{host, shared_from_this()}};
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "proto/text.h"
+#include "rpc/channel/settings.h"
 
 namespace rdmarpc::detail {
 namespace {
@@ -100,6 +101,7 @@ void Dispatcher::route(channel::ServerCall& state, Request request) {
 
 void Dispatcher::answer_unhandled(channel::ServerCall& state, Request request) {
   const Procedure& procedure = state.header.procedure;
+  if (procedure == channel::kGrantRequest) state.statistics = nullptr;  // It is no error.
   if (const auto rejection = why_missing(procedure)) return std::move(request).reject(*rejection);
   state.statistics = &null_statistics_[{procedure.program, procedure.version, 0}];
   state.statistics->procedure = procedure;
@@ -116,8 +118,10 @@ std::vector<ProcedureStatistics> Dispatcher::statistics() const {
 template <typename Code>
 void Dispatcher::guard(Procedure called, Code code) const {
   const auto report = [&](std::string_view what) {
-    report_(fmt::format("procedure {} of program {}, version {}, threw {}", called.number,
-                        called.program, called.version, in_quotes(what)));
+    transport::had_memory([&] {
+      report_(fmt::format("procedure {} of program {}, version {}, threw {}", called.number,
+                          called.program, called.version, in_quotes(what)));
+    });
   };
   try {
     code();

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "proto/text.h"
+
 namespace rdmarpc::detail {
 namespace {
 
@@ -16,7 +18,7 @@ void LimitedLog::write(LogLevel level, std::string_view message) {
     if (!period_.running()) period_.start(kLogPeriod);
     if (++counts_.at(static_cast<std::size_t>(level)) > kMessagesPerPeriod) return;
   }
-  sink_(level, message);
+  sink_(level, printable(message));
 }
 
 void LimitedLog::end_period() {
@@ -29,7 +31,7 @@ void LimitedLog::end_period() {
 }
 
 void LimitedLog::close() {
-  end_period();
+  transport::had_memory([&] { end_period(); });
   period_.stop();
   closed_ = true;
 }

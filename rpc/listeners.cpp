@@ -60,15 +60,16 @@ void Listeners::on_error(Entry& entry, const Error& error) {
 
 void Listeners::wait_for_device(Entry& entry, const Error& why) {
   entry.has_device = false;
+  retry_.start(kDeviceRetry);
   entry.last_failure = why.message;
   log_.write(LogLevel::kWarning,
              fmt::format("{} waits for a device: {}", entry.url(), why.message));
-  retry_.start(kDeviceRetry);
 }
 
 void Listeners::retry() {
   for (Entry& entry : entries_) {
     if (entry.has_device) continue;
+    retry_.start(kDeviceRetry);
     if (const Result<> opened = open(entry)) {
       log_.write(LogLevel::kInfo,
                  fmt::format("{} has its device, and takes connections", entry.url()));
@@ -76,7 +77,6 @@ void Listeners::retry() {
       const std::string& why = opened.error().message;
       if (std::exchange(entry.last_failure, why) != why)
         log_.write(LogLevel::kWarning, fmt::format("{} still waits: {}", entry.url(), why));
-      retry_.start(kDeviceRetry);
     }
   }
 }

@@ -6,6 +6,7 @@
 
 #include "rpc/channel/client_channel.h"
 #include "rpc/channel/recycler.h"
+#include "transport/deadline.h"
 
 namespace rdmarpc::detail {
 
@@ -30,9 +31,16 @@ struct PendingCall : channel::ClientCall,
   transport::Duration timeout{};
   transport::TimePoint deadline;
   bool resendable = false;
+  bool is_null_procedure = false;  ///< Number 0, which by convention is answered at once.
   Client::Callback done;
   std::vector<transport::Buffer> scratch;
   Bytes results;
+  /// The bulk result that decoding found to be larger than its memory, if any.
+  struct ShortSink {
+    std::size_t needed = 0;
+    std::size_t capacity = 0;
+  };
+  std::optional<ShortSink> short_sink;
   /// Counts what decoding copies, on whichever thread. The same for every use of this record.
   std::shared_ptr<std::atomic<std::uint64_t>> copied_bytes;
 
@@ -40,7 +48,9 @@ struct PendingCall : channel::ClientCall,
   ClientCore* core = nullptr;  ///< Set from its start until its outcome is known and it is free.
   ClientConnection* connection = nullptr;
   std::uint32_t sends = 0;
-  transport::Timer timer;
+  std::uint64_t own_bytes = 0;  ///< What it takes of ResultMemory while it is in flight.
+  bool has_own_bytes = false;
+  transport::Deadline timer;
 };
 
 using CallList = transport::List<PendingCall, StageTag>;

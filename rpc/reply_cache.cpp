@@ -106,20 +106,29 @@ void ReplyCache::on_answered(Hosts::iterator host, Entries::iterator entry,
   std::vector<Waiting> waiting = std::move(entry->second.waiting);
   std::erase_if(waiting, [](const Waiting& each) { return each.call->channel == nullptr; });
   const bool fits = kEntryBytes + call.reply.size() <= bounds_.bytes;
-  const auto stored =
-      call.started && (fits || !waiting.empty()) ? std::make_shared<const Stored>(call) : nullptr;
-  if (stored && fits) {
+  std::shared_ptr<const Stored> stored;
+  bool kept = false;
+  if (call.started && (fits || !waiting.empty())) {
+    transport::had_memory([&] {
+      stored = std::make_shared<const Stored>(call);
+      if (fits) host->second.answered.push_back(entry);
+      kept = fits;
+    });
+  }
+  if (kept) {
     entry->second = {stored, {}, loop_.now()};
-    host->second.answered.push_back(entry);
     host->second.bytes += stored->cost();
     bytes_ += stored->cost();
     make_room();
   } else {
     host->second.entries.erase(entry);
   }
+  // A copy that gets neither treatment answers SYSTEM_ERR, and so does not run a second time.
   for (Waiting& each : waiting) {
-    stored ? replay(stored, *each.call, std::move(each.request))
-           : resume_(*each.call, std::move(each.request));
+    transport::had_memory([&] {
+      if (stored) return replay(stored, *each.call, std::move(each.request));
+      if (!call.started) resume_(*each.call, std::move(each.request));
+    });
   }
 }
 

@@ -55,6 +55,7 @@ void Request::on_release(UniqueFunction<void()> action) {
   call_->on_release = std::move(action);
 }
 
+void Request::declare_max_results(std::size_t bytes) { call_->max_results = bytes; }
 void Request::count_as_error() { call_->failed = true; }
 
 void Request::reply() && {
@@ -68,7 +69,8 @@ void Request::reply() && {
 void Request::reject(const Rejection& rejection) && {
   call_->failed = !call_->silent;
   call_->reply.clear();
-  proto::encode_rejection(call_->reply, xid(), rejection);
+  call_->reply.require(
+      transport::had_memory([&] { proto::encode_rejection(call_->reply, xid(), rejection); }));
   finish();
 }
 
@@ -79,6 +81,7 @@ void Request::ignore() && {
 
 void Request::finish() {
   channel::ServerCallHandle call(std::exchange(call_, nullptr));
+  if (call->loop->is_inherited()) return;
   if (call->loop->is_current()) return channel::ServerChannel::finish(std::move(call));
   // The call may be all that keeps the loop alive, and a stopped loop drops it.
   const std::shared_ptr<transport::Loop> loop = call->loop;

@@ -7,6 +7,14 @@
 namespace rdmarpc {
 namespace detail {
 
+Error inherited(std::string_view what) {
+  Error error = transport::make_error(
+      ErrorKind::kInvalid,
+      {"this ", what, " was made before fork(), and works only in the parent; make a new one"});
+  error.code = std::make_error_code(std::errc::no_child_process);
+  return error;
+}
+
 Runtime::Runtime(transport::Context context)
     : context_(std::move(context)),
       make_provider_([](transport::Context& shared, proto::Scheme scheme) {
@@ -15,6 +23,11 @@ Runtime::Runtime(transport::Context context)
       }) {}
 
 Runtime::~Runtime() {
+  if (loop().is_inherited()) {
+    transport::leave_to_parent(std::move(thread_));
+    transport::leave_to_parent(std::move(context_));
+    return;
+  }
   if (!thread_.joinable()) {
     loop().shut_down();
     return;
@@ -28,7 +41,9 @@ Runtime::~Runtime() {
 }
 
 std::shared_ptr<Runtime> Runtime::choose(EventLoop* loop, std::chrono::microseconds poll_time) {
-  return loop != nullptr ? loop->runtime_ : start(transport::Context(), poll_time);
+  if (loop == nullptr) return start(transport::Context(), poll_time);
+  if (loop->runtime_->loop().is_inherited()) throw std::logic_error(inherited("loop").message);
+  return loop->runtime_;
 }
 
 std::shared_ptr<Runtime> Runtime::make_sibling(std::chrono::microseconds poll_time) const {
@@ -64,6 +79,7 @@ void Runtime::run_between_callbacks(transport::Job job) {
 }
 
 Registration Runtime::register_memory(MutableBytes memory) const {
+  if (loop().is_inherited()) return {};
   return Registration(std::make_shared<transport::MemoryMap::Entry>(context_.memory, memory));
 }
 
@@ -75,7 +91,9 @@ EventLoop::EventLoop(std::chrono::microseconds poll_time)
   runtime_->loop().set_poll_time(poll_time);
 }
 
-int EventLoop::descriptor() const { return runtime_->loop().descriptor(); }
+int EventLoop::descriptor() const {
+  return runtime_->loop().is_inherited() ? -1 : runtime_->loop().descriptor();
+}
 
 std::optional<std::chrono::nanoseconds> EventLoop::next_timeout() const {
   const transport::Duration time = runtime_->loop().next_timeout();
@@ -90,6 +108,7 @@ int EventLoop::next_timeout_ms() const {
 }
 
 void EventLoop::progress(std::chrono::nanoseconds max_wait) {
+  if (runtime_->loop().is_inherited()) throw std::logic_error(detail::inherited("loop").message);
   if (!runtime_->loop().is_current() || runtime_->in_callback()) {
     throw std::logic_error("progress() is for the loop's own thread, outside its callbacks");
   }

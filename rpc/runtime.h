@@ -12,6 +12,9 @@
 
 namespace rdmarpc::detail {
 
+/// For a client, server or loop that fork() has copied into this process.
+Error inherited(std::string_view what);
+
 /// A loop with its thread, clock, random source, executor and providers: all that a Client or
 /// Server takes from outside, and so all that a simulator replaces.
 class Runtime {

@@ -25,8 +25,11 @@ std::vector<std::shared_ptr<ServerLoop>> ServerCore::make_loops() const {
 
 ServerLoop::Log ServerCore::logger() const {
   return [loop = home().context().loop, log = log_](LogLevel level, std::string_view message) {
-    if (loop->is_current()) return log->write(level, message);
-    loop->post([log, level, message = std::string(message)] { log->write(level, message); });
+    if (loop->is_inherited()) return;
+    transport::had_memory([&] {
+      if (loop->is_current()) return log->write(level, message);
+      loop->post([log, level, message = std::string(message)] { log->write(level, message); });
+    });
   };
 }
 
@@ -36,6 +39,7 @@ bool ServerCore::in_callback() const {
 }
 
 void ServerCore::check_caller() const {
+  if (is_inherited()) throw std::logic_error(inherited("server").message);
   if (threads() > 1 && in_callback()) {
     throw std::logic_error("with several threads, this function of a server is not for its loops");
   }
@@ -44,6 +48,7 @@ void ServerCore::check_caller() const {
 Result<std::string> ServerCore::listen(const proto::Url& url,
                                        const transport::SocketAddress& address,
                                        IfNoDevice missing) {
+  if (is_inherited()) return inherited("server");
   check_caller();
   return home().run(
       [&] { return listeners_.add(url, address, url.port != 0 ? missing : IfNoDevice::kFail); });
@@ -77,6 +82,7 @@ void ServerCore::update(ServerOptions options) {
 }
 
 void ServerCore::stop(transport::Duration grace) {
+  if (is_inherited()) return transport::leave_to_parent(shared_from_this());
   const bool waits = !in_callback();
   if (waits && grace.count() > 0) {
     home().run([&] { listeners_.stop(); });

@@ -32,6 +32,7 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
 
  private:
   [[nodiscard]] Runtime& home() const { return *home_; }
+  [[nodiscard]] bool is_inherited() const { return home().loop().is_inherited(); }
   [[nodiscard]] bool in_callback() const;
   /// Two loops that waited for each other would never go on.
   void check_caller() const;

@@ -6,6 +6,7 @@ namespace rdmarpc::detail {
 namespace {
 
 constexpr std::chrono::milliseconds kDrainCheck{5};
+constexpr int kStarvationChecksPerTimeout = 60;
 /// However small the budget, one connection can fill its window.
 constexpr std::uint64_t kLeastInlineBytes = 2 * kMiB;
 
@@ -57,7 +58,7 @@ class ServerLoop::Connection final : public channel::ServerChannel::Events {
       channel_->close({ErrorKind::kProtocol, "the peer sent a message that is not an RPC call"});
       return channel::ServerChannel::finish(std::move(call));
     }
-    ++server_.calls_;
+    if (proto::peek_procedure(call->message) != channel::kGrantRequest) ++server_.calls_;
     server_.dispatcher_.dispatch(std::move(call));
   }
 
@@ -73,10 +74,14 @@ class ServerLoop::Connection final : public channel::ServerChannel::Events {
     return server_.dispatcher_.reply_bytes(message);
   }
 
+  void on_warning(std::string_view message) override { log(LogLevel::kWarning, message); }
+
   void on_closed(const Error& why) override {
     const bool had_calls = channel_->live_calls() > 0;
     const bool ordinary = why.kind == ErrorKind::kDisconnected && !had_calls;
-    log(ordinary ? LogLevel::kDebug : LogLevel::kWarning, "disconnected: " + why.message);
+    transport::had_memory([&] {
+      log(ordinary ? LogLevel::kDebug : LogLevel::kWarning, "disconnected: " + why.message);
+    });
     ServerLoop& server = server_;
     server.connections_.erase(place_);  // This destroys `this`.
     if (had_calls) server.dispatcher_.drop_orphans();
@@ -88,7 +93,7 @@ class ServerLoop::Connection final : public channel::ServerChannel::Events {
 
   ServerLoop& server_;
   std::uint64_t id_;
-  std::shared_ptr<void> counted_;
+  ConnectionCount::Ticket counted_;
   transport::TimePoint began_;
   ConnectionInfo info_;
   std::list<Connection>::iterator place_;
@@ -121,6 +126,9 @@ void ServerLoop::update(const ServerOptions& options) {
   options_ = options;
   const std::uint64_t eighth = options.memory_bytes / options.threads / 8;
   resources_.budget->set_limit(5 * eighth);
+  resources_.budget->on_starvation(options.peer_timeout / kStarvationChecksPerTimeout, [this] {
+    for (const Connection& each : connections_) each.channel().on_starvation();
+  });
   // Connections within their shares can add as much again.
   resources_.inline_limit = std::max(eighth, kLeastInlineBytes);
   if (options.loop == nullptr) resources_.context.pool->limit_spares(2 * eighth);
@@ -132,22 +140,27 @@ void ServerLoop::update(const ServerOptions& options) {
 
 void ServerLoop::accept(Arrival arrival) {
   if (closed_) return;
-  if (!transport::has_memory_to_spare())
-    return log_(LogLevel::kError, arrival.peer.to_string() + ": refused: out of memory");
+  Connection& connection = connections_.emplace_front(*this, arrival);
+  if (transport::had_memory(
+          [&] { connection.start(open_channel(arrival, connection), connections_.begin()); }))
+    return;
+  connections_.pop_front();
+  log_(LogLevel::kError, arrival.peer.to_string() + ": refused: out of memory");
+}
+
+std::unique_ptr<channel::ServerChannel> ServerLoop::open_channel(Arrival& arrival,
+                                                                 Connection& connection) {
   channel::Settings settings =
       channel::server_settings(arrival.listener, options_.credits, options_.max_call_bytes,
                                options_.inline_bytes, options_.read_depth);
   settings.queue_pair.peer_timeout = options_.peer_timeout;
-  Connection& connection = connections_.emplace_front(*this, arrival);
-  auto* const incoming = std::get_if<transport::Incoming>(&arrival.link);
-  connection.start(
-      incoming != nullptr
-          ? channel::accept_rdma(resources_,
-                                 incoming->accept(*provider(settings.scheme), settings.queue_pair),
-                                 settings, connection)
-          : channel::accept_tcp(resources_, std::get<transport::Socket>(std::move(arrival.link)),
-                                settings, connection),
-      connections_.begin());
+  if (auto* const incoming = std::get_if<transport::Incoming>(&arrival.link)) {
+    return channel::accept_rdma(resources_,
+                                incoming->accept(*provider(settings.scheme), settings.queue_pair),
+                                settings, connection);
+  }
+  return channel::accept_tcp(resources_, std::get<transport::Socket>(std::move(arrival.link)),
+                             settings, connection);
 }
 
 bool ServerLoop::drop(std::uint64_t id) {

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "rpc/channel/server_channel.h"
+#include "rpc/connection_count.h"
 #include "rpc/dispatcher.h"
 
 namespace rdmarpc::detail {
@@ -15,7 +16,7 @@ struct Arrival {
   transport::SocketAddress peer;
   std::variant<transport::Socket, transport::Incoming> link;
   std::uint64_t id = 0;
-  std::shared_ptr<void> counted{};
+  ConnectionCount::Ticket counted{};
 };
 
 /// One thread's part of a server: its connections, memory, reply cache and workers. For that
@@ -54,6 +55,7 @@ class ServerLoop {
  private:
   class Connection;
 
+  std::unique_ptr<channel::ServerChannel> open_channel(Arrival& arrival, Connection& connection);
   void check_drained();
 
   std::shared_ptr<Runtime> runtime_;

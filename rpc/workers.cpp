@@ -3,6 +3,13 @@
 #include "rpc/thread.h"
 
 namespace rdmarpc::detail {
+namespace {
+
+constexpr std::chrono::seconds kWorkerIdleTime{2};
+/// So many never end, and keep what handlers have put in thread-local variables.
+constexpr std::size_t kLastingWorkers = 8;
+
+}  // namespace
 
 Workers::~Workers() {
   {
@@ -11,9 +18,11 @@ Workers::~Workers() {
   }
   has_work_.notify_all();
   for (std::thread& thread : threads_) thread.join();
+  if (retired_.joinable()) retired_.join();
+  drop(queue_);
 }
 
-void Workers::submit(const channel::ServerCall& call, transport::Job job) {
+void Workers::submit(channel::ServerCall& call, transport::Job job) {
   {
     const std::scoped_lock lock(mutex_);
     if (executor_) {
@@ -21,39 +30,57 @@ void Workers::submit(const channel::ServerCall& call, transport::Job job) {
         const std::shared_ptr<Workers*> self = weak.lock();
         if (!self) return;
         std::unique_lock lock((*self)->mutex_);
-        if (!(*self)->jobs_.empty()) (*self)->run_next(lock);
+        if (!(*self)->queue_.empty()) (*self)->run_next(lock);
       });
-    } else if (threads_.size() < most_threads_ && running_ + jobs_.size() >= threads_.size()) {
+    } else if (threads_.size() < most_threads_ && running_ + queued_ >= threads_.size()) {
       try {
-        threads_.push_back(start_thread("rdmarpc-worker", [this] { work(); }));
-      } catch (const std::system_error&) {
+        start_worker();
+      } catch (const std::exception&) {
         if (threads_.empty()) throw;  // Otherwise the job waits for one of those.
       }
     }
-    jobs_.push({&call, std::move(job)});
+    call.work = std::move(job);
+    queue_.push_back(call);
+    ++queued_;
   }
   has_work_.notify_one();
 }
 
+void Workers::start_worker() {
+  Threads started(1);
+  started.front() = start_thread("rdmarpc-worker", [this, self = started.begin()] { work(self); });
+  threads_.splice(threads_.end(), started);
+}
+
+/// Not under the lock: dropping a call answers it, which can bring another here.
+void Workers::drop(Queue& calls) {
+  while (!calls.empty()) std::exchange(transport::pop_front(calls).work, {});
+}
+
 void Workers::drop_orphans(std::size_t keep) {
-  std::vector<Waiting> dropped;
-  const std::scoped_lock lock(mutex_);
-  if (jobs_.size() <= keep) return;
-  std::size_t orphans = 0;
-  for (std::size_t left = jobs_.size(); left > 0; --left) {
-    Waiting next = jobs_.pop();
-    if (next.call->channel == nullptr && ++orphans > keep) {
-      dropped.push_back(std::move(next));
-    } else {
-      jobs_.push(std::move(next));
+  Queue dropped;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (queued_ <= keep) return;
+    std::size_t orphans = 0;
+    for (auto next = queue_.begin(); next != queue_.end();) {
+      const auto call = next++;
+      if (call->channel != nullptr || ++orphans <= keep) continue;
+      dropped.splice(dropped.end(), queue_, call);
+      --queued_;
     }
   }
+  drop(dropped);
 }
 
 void Workers::cancel() {
-  transport::Fifo<Waiting> dropped;
-  const std::scoped_lock lock(mutex_);
-  std::swap(dropped, jobs_);
+  Queue dropped;
+  {
+    const std::scoped_lock lock(mutex_);
+    dropped.swap(queue_);
+    queued_ = 0;
+  }
+  drop(dropped);
 }
 
 bool Workers::is_own_thread() {
@@ -66,17 +93,28 @@ bool Workers::wait_idle(transport::Duration time) {
   return job_ended_.wait_for(lock, time, [&] { return running_ == 0; });
 }
 
-void Workers::work() {
+void Workers::work(Threads::iterator self) {
+  const auto has_news = [&] { return stopping_ || !queue_.empty(); };
   std::unique_lock lock(mutex_);
   while (true) {
-    has_work_.wait(lock, [&] { return stopping_ || !jobs_.empty(); });
+    if (threads_.size() <= kLastingWorkers) {
+      has_work_.wait(lock, has_news);
+    } else if (!has_work_.wait_for(lock, kWorkerIdleTime, has_news)) {
+      if (threads_.size() > kLastingWorkers) break;
+      continue;
+    }
     if (stopping_) return;
     run_next(lock);
   }
+  std::thread earlier = std::exchange(retired_, std::move(*self));
+  threads_.erase(self);
+  lock.unlock();
+  if (earlier.joinable()) earlier.join();
 }
 
 void Workers::run_next(std::unique_lock<std::mutex>& lock) {
-  transport::Job job = jobs_.pop().job;
+  transport::Job job = std::move(transport::pop_front(queue_).work);
+  --queued_;
   ++running_;
   lock.unlock();
   std::exchange(job, {})();

@@ -2,17 +2,17 @@
 
 #include <condition_variable>
 #include <functional>
+#include <list>
 #include <mutex>
 #include <thread>
-#include <vector>
 
 #include "rpc/channel/server_call.h"
-#include "transport/fifo.h"
 
 namespace rdmarpc::detail {
 
-/// Threads for handlers that may block. They start when there is work for them, and take it in
-/// order. For any thread; its own may not destroy it.
+/// Threads for handlers that may block. They start when there is work for them, take it in order,
+/// and all but a few end when they have had none for a while. For any thread; its own may not
+/// destroy it.
 class Workers {
  public:
   /// With an executor, that runs the jobs, and no thread starts.
@@ -22,13 +22,12 @@ class Workers {
   Workers& operator=(const Workers&) = delete;
   ~Workers();
 
-  /// Threads that have started stay.
   void set_most_threads(std::uint32_t count) {
     const std::scoped_lock lock(mutex_);
     most_threads_ = count;
   }
   /// `job` owns `call`.
-  void submit(const channel::ServerCall& call, transport::Job job);
+  void submit(channel::ServerCall& call, transport::Job job);
   /// For the loop's thread. Of the waiting calls whose connection has closed, drops all but `keep`.
   void drop_orphans(std::size_t keep);
   /// Drops the jobs that have not started.
@@ -38,12 +37,13 @@ class Workers {
   bool wait_idle(transport::Duration time);
 
  private:
-  struct Waiting {
-    const channel::ServerCall* call = nullptr;
-    transport::Job job;
-  };
+  /// Each call's `work` owns it.
+  using Queue = transport::List<channel::ServerCall, channel::WaitingTag>;
+  using Threads = std::list<std::thread>;
 
-  void work();
+  static void drop(Queue& calls);
+  void start_worker();
+  void work(Threads::iterator self);
   void run_next(std::unique_lock<std::mutex>& lock);
 
   std::uint32_t most_threads_;
@@ -52,8 +52,10 @@ class Workers {
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable job_ended_;
-  transport::Fifo<Waiting> jobs_;
-  std::vector<std::thread> threads_;
+  Queue queue_;
+  std::size_t queued_ = 0;
+  Threads threads_;
+  std::thread retired_;  ///< The last that ended. The next to end joins it, which frees its stack.
   std::size_t running_ = 0;
   bool stopping_ = false;
 };

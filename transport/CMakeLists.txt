@@ -1,5 +1,6 @@
 add_library(rdmarpc_transport STATIC
-  buffer_pool.cpp loop.cpp memory_map.cpp send_batch.cpp socket_address.cpp stream.cpp
+  buffer_pool.cpp loop.cpp memory_map.cpp out_of_memory.cpp process.cpp send_batch.cpp
+  socket_address.cpp stream.cpp
   iwarp/fpdu_reader.cpp iwarp/fpdu_writer.cpp iwarp/handshake.cpp iwarp/key_table.cpp
   iwarp/provider.cpp iwarp/receiver.cpp iwarp/sender.cpp
   verbs/cm_events.cpp verbs/connection.cpp verbs/devices.cpp verbs/domain.cpp verbs/handles.cpp

@@ -13,7 +13,6 @@ constexpr std::size_t kSlabBytes = 128 * kKiB;
 /// From this size, a class has room for headers and alignment beside a power-of-two payload.
 constexpr std::size_t kRoomyBytes = 32 * kKiB;
 constexpr std::size_t kRoomBytes = 2 * BufferPool::kPageBytes;
-constexpr std::size_t kHeadroomBytes = 4 * kMiB;
 
 constexpr std::size_t capacity_of(std::size_t size_class) {
   const std::size_t power = kSmallestBytes << size_class;
@@ -66,14 +65,13 @@ BufferPool::BufferPool(std::shared_ptr<Loop> loop, std::shared_ptr<MemoryMap> ma
 
 BufferPool::~BufferPool() = default;
 
-Buffer BufferPool::take(std::size_t size, bool leaves_room) {
+Buffer BufferPool::take(std::size_t size) {
   static_assert(class_of(kMaxBytes + kRoomBytes) == kClasses - 1);
   if (size > kMaxBytes + kRoomBytes) throw std::bad_alloc();
   const std::size_t size_class = class_of(size);
   const bool on_loop = loop_->is_current();
   const std::optional<std::byte*> spare = free_[size_class].take(on_loop);
   if (spare && is_large(size_class)) spare_large_bytes_ -= capacity_of(size_class);
-  if (!spare && leaves_room && !has_memory_to_spare(capacity_of(size_class))) return {};
 
   Buffer buffer;
   buffer.block_ = spare ? *spare : carve(size_class, on_loop);
@@ -86,20 +84,9 @@ Buffer BufferPool::take(std::size_t size, bool leaves_room) {
 }
 
 Buffer BufferPool::try_take(std::size_t size) try {
-  return take(size, true);
+  return take(size);
 } catch (const std::bad_alloc&) {
   return {};
-}
-
-bool has_memory_to_spare(std::size_t bytes) {
-  bytes += kHeadroomBytes;
-  void* const trial =
-      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  return trial != MAP_FAILED && munmap(trial, bytes) == 0;
-}
-
-Error out_of_memory(std::size_t bytes) {
-  return {ErrorKind::kNoResources, "out of memory for " + std::to_string(bytes) + " bytes"};
 }
 
 std::byte* BufferPool::carve(std::size_t size_class, bool on_loop) {
@@ -107,29 +94,33 @@ std::byte* BufferPool::carve(std::size_t size_class, bool on_loop) {
   const std::size_t blocks = std::max<std::size_t>(1, kSlabBytes / capacity);
   auto slab = std::make_unique<Slab>(blocks * capacity, map_);
   std::byte* const start = slab->start();
+  FreeList<std::byte*>& spares = free_[size_class];
+  spares.expect(blocks);
   {
     const std::scoped_lock lock(slabs_mutex_);
     slabs_.emplace(start, std::move(slab));
   }
   mapped_bytes_ += blocks * capacity;
   for (std::size_t i = blocks - 1; i > 0; --i) {
-    free_[size_class].give_back(start + i * capacity, on_loop);
+    spares.give_back(start + i * capacity, on_loop && spares.has_local_room());
   }
   return start;
 }
 
 void BufferPool::give_back(std::byte* block, std::size_t size_class, bool taken_on_loop) {
+  FreeList<std::byte*>& spares = free_[size_class];
   if (is_large(size_class)) {
     const std::size_t capacity = capacity_of(size_class);
     if (spare_large_bytes_ + capacity > most_spare_bytes_) {
       const std::scoped_lock lock(slabs_mutex_);
       slabs_.erase(block);
+      spares.forget_one();
       mapped_bytes_ -= capacity;
       return;
     }
     spare_large_bytes_ += capacity;
   }
-  free_[size_class].give_back(block, taken_on_loop && loop_->is_current());
+  spares.give_back(block, taken_on_loop && loop_->is_current() && spares.has_local_room());
 }
 
 }  // namespace rdmarpc::transport

@@ -67,8 +67,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   ~BufferPool();
 
   /// Starts on a page if `size` is a page or more. Throws std::bad_alloc.
-  Buffer take(std::size_t size) { return take(size, false); }
-  /// For a size that a peer chose: returns an empty buffer unless has_memory_to_spare() afterwards.
+  Buffer take(std::size_t size);
+  /// For a size that a peer chose: returns an empty buffer if the system refuses.
   Buffer try_take(std::size_t size);
   /// These two are for a record that is used again and again. Emptying keeps a block of the
   /// smallest size, and filling uses that if it can, so most calls never reach the pool.
@@ -92,7 +92,6 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   static constexpr std::size_t kClasses = 23;
   static constexpr std::size_t kMostSpareBytes = 128 * kMiB;
 
-  Buffer take(std::size_t size, bool leaves_room);
   std::byte* carve(std::size_t size_class, bool on_loop);
   void give_back(std::byte* block, std::size_t size_class, bool taken_on_loop);
 
@@ -106,10 +105,5 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   std::mutex slabs_mutex_;
   std::map<std::byte*, std::unique_ptr<Slab>> slabs_;
 };
-
-/// Whether the process could take `bytes`, and still have room for the small allocations that
-/// cannot be refused.
-bool has_memory_to_spare(std::size_t bytes = 0);
-Error out_of_memory(std::size_t bytes);
 
 }  // namespace rdmarpc::transport

@@ -4,14 +4,30 @@
 #include <optional>
 #include <vector>
 
+#include "transport/out_of_memory.h"
+
 namespace rdmarpc::transport {
 
 /// Spare items. A loop's thread takes and returns them without a lock; other threads share a
 /// locked list. An item that another thread took must go back to the shared list, or the loop's
 /// list would grow for ever while that thread made new ones.
+///
+/// Destructors give items back, so that cannot fail: the shared list has room for all that exist.
 template <typename T>
 class FreeList {
  public:
+  /// Before `count` new items are made. Throws std::bad_alloc.
+  void expect(std::size_t count) {
+    const std::scoped_lock lock(mutex_);
+    if (shared_.capacity() < items_ + count) shared_.reserve(2 * (items_ + count));
+    items_ += count;
+  }
+  /// For an item that will never come back.
+  void forget_one() {
+    const std::scoped_lock lock(mutex_);
+    --items_;
+  }
+
   std::optional<T> take(bool on_loop) {
     if (on_loop && !local_.empty()) return pop(local_);
     const std::scoped_lock lock(mutex_);
@@ -19,8 +35,13 @@ class FreeList {
     return pop(shared_);
   }
 
-  void give_back(T item, bool stayed_on_loop) {
-    if (stayed_on_loop) return local_.push_back(std::move(item));
+  /// For the loop's thread: whether give_back() may use its list.
+  bool has_local_room() {
+    return local_.size() < local_.capacity() ||
+           had_memory([&] { local_.reserve(2 * local_.size() + 1); });
+  }
+  void give_back(T item, bool to_local) {
+    if (to_local) return local_.push_back(std::move(item));
     const std::scoped_lock lock(mutex_);
     shared_.push_back(std::move(item));
   }
@@ -38,6 +59,7 @@ class FreeList {
   std::vector<T> local_;
   std::mutex mutex_;
   std::vector<T> shared_;
+  std::size_t items_ = 0;
 };
 
 }  // namespace rdmarpc::transport

@@ -12,6 +12,7 @@ namespace {
 
 /// Tasks that keep scheduling tasks must not starve the descriptors.
 constexpr int kTaskRounds = 8;
+constexpr std::size_t kLeastInboxJobs = 64;
 /// How often a spinning loop asks epoll about quiet descriptors: beside a busy socket, and beside
 /// pollers alone.
 constexpr std::chrono::microseconds kEpollBesideSocket{50};
@@ -59,6 +60,7 @@ Result<> Watch::start(int fd, std::uint32_t events) {
 void Watch::change(std::uint32_t events) {
   if (fd_ < 0 || std::exchange(events_, events) == events) return;
   if (loop_.hot_ == this) loop_.set_hot(nullptr);
+  if (!in_epoll_) return;  // It is lost.
   epoll_event event{.events = events, .data = {.ptr = this}};
   ensure(epoll_ctl(loop_.epoll_.get(), EPOLL_CTL_MOD, fd_, &event) == 0);
 }
@@ -66,6 +68,7 @@ void Watch::change(std::uint32_t events) {
 void Watch::stop() {
   if (fd_ < 0) return;
   set_in_epoll(false);
+  lost_.unlink();
   fd_ = -1;
   for (epoll_event& event : loop_.undispatched_) {
     if (event.data.ptr == this) event.data.ptr = nullptr;
@@ -79,6 +82,8 @@ Loop::Loop(std::shared_ptr<VirtualClock> clock)
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
       wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       alarm_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
+  inbox_.reserve(kLeastInboxJobs);
+  jobs_.reserve(kLeastInboxJobs);
   // Edge-triggered, so that their counters never have to be read.
   for (const int fd : {wake_.get(), alarm_.get()}) {
     epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.ptr = nullptr}};
@@ -96,6 +101,7 @@ void Loop::shut_down() {
     dropped.swap(inbox_);
   }
   dropped.clear();
+  jobs_.clear();
   tasks_.clear();
   pollers_.clear();
   ordered_timers_.clear();
@@ -105,9 +111,15 @@ void Loop::shut_down() {
 
 void Loop::post(Job job) {
   {
-    const std::scoped_lock lock(inbox_mutex_);
+    std::unique_lock lock(inbox_mutex_);
+    // NOLINTNEXTLINE(*-use-after-move): a push that fails leaves the job as it is.
+    while (!inbox_closed_ && !had_memory([&] { inbox_.push_back(std::move(job)); })) {
+      if (is_current()) throw std::bad_alloc();
+      lock.unlock();
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      lock.lock();
+    }
     if (inbox_closed_) return;
-    inbox_.push_back(std::move(job));
     if (has_jobs_.exchange(true)) return;
   }
   if (!attentive_) wake();
@@ -129,14 +141,33 @@ void Loop::turn(Duration max_wait) {
   ensure(is_current() && !in_turn_);
   in_turn_ = true;
   attentive_.store(true, std::memory_order_relaxed);
-  // Queued work may be what the caller waits for, so return at once; but not twice running.
-  const bool worked = run_queued();
-  skipped_wait_ = worked && !skipped_wait_ && max_wait > Duration::zero();
-  if (!skipped_wait_) {
-    wait(worked ? Duration::zero() : max_wait);
-    run_timers();
-    run_queued();
+  try {
+    // Queued work may be what the caller waits for, so return at once; but not twice running.
+    const bool worked = run_queued();
+    skipped_wait_ = worked && !skipped_wait_ && max_wait > Duration::zero();
+    if (!skipped_wait_) {
+      wait(worked ? Duration::zero() : max_wait);
+      run_timers();
+      run_queued();
+    }
+  } catch (const std::bad_alloc&) {
+    keep_unfinished_work();
+  } catch (...) {
+    keep_unfinished_work();
+    end_turn();
+    throw;
   }
+  end_turn();
+}
+
+/// Descriptors need no keeping: epoll reports them again.
+void Loop::keep_unfinished_work() {
+  tasks_.splice(tasks_.begin(), due_tasks_);
+  if (!jobs_.empty()) has_jobs_ = true;
+  undispatched_ = {};
+}
+
+void Loop::end_turn() {
   in_turn_ = false;
   attentive_ = false;
   outer_loop_woken_ = false;
@@ -168,22 +199,25 @@ TimePoint Loop::next_timer() const {
   return first != nullptr ? first->when_ : TimePoint::max();
 }
 
+void Loop::run_jobs() {
+  if (jobs_.empty()) {
+    const std::scoped_lock lock(inbox_mutex_);
+    has_jobs_ = false;
+    jobs_.swap(inbox_);
+  }
+  for (Job& job : jobs_) {
+    if (job) std::exchange(job, {})();
+  }
+  jobs_.clear();
+}
+
 bool Loop::run_queued() {
   const bool has_jobs = has_jobs_;
-  if (has_jobs) {
-    {
-      const std::scoped_lock lock(inbox_mutex_);
-      has_jobs_ = false;
-      jobs_.swap(inbox_);
-    }
-    for (Job& job : jobs_) std::exchange(job, {})();
-    jobs_.clear();
-  }
+  if (has_jobs) run_jobs();
   const bool worked = has_jobs || !tasks_.empty();
   for (int round = 0; round < kTaskRounds && !tasks_.empty(); ++round) {
-    List<Task> due;
-    due.swap(tasks_);
-    while (!due.empty()) pop_front(due).job_();
+    due_tasks_.swap(tasks_);
+    while (!due_tasks_.empty()) pop_front(due_tasks_).job_();
   }
   had_event_ = had_event_ || worked;
   return worked;
@@ -234,7 +268,10 @@ void Loop::set_alarm(TimePoint when) {
 
 void Loop::set_hot(Watch* watch) {
   if (watch == hot_) return;
-  if (hot_ != nullptr) ensure(hot_->set_in_epoll(true));
+  if (hot_ != nullptr && !hot_->set_in_epoll(true)) {
+    hot_->in_epoll_ = false;
+    hot_->lost_.schedule();
+  }
   hot_ = watch;
   hot_reads_ = 0;
 }

@@ -20,6 +20,8 @@
 
 #include "transport/descriptor.h"
 #include "transport/intrusive.h"
+#include "transport/out_of_memory.h"
+#include "transport/process.h"
 
 namespace rdmarpc::transport {
 
@@ -63,6 +65,7 @@ class Timer : public ListHook<>,
     return ListHook<>::is_linked() || set_base_hook::is_linked();
   }
 
+  [[nodiscard]] TimePoint due() const { return when_; }
   friend bool operator<(const Timer& a, const Timer& b) { return a.when_ < b.when_; }
 
  private:
@@ -97,8 +100,15 @@ class Watch {
   /// Reads without being told of anything to read, and says whether there was some.
   using Reader = UniqueFunction<bool()>;
 
+  /// The handler gets this alone, and nothing afterwards, if epoll could not take the descriptor
+  /// back after a spinning loop had read it directly. That happens only to one that has a reader.
+  static constexpr std::uint32_t kLost = EPOLLMSG;
+
   Watch(Loop& loop, Handler handler, Reader reader = {})
-      : loop_(loop), handler_(std::move(handler)), reader_(std::move(reader)) {}
+      : loop_(loop),
+        handler_(std::move(handler)),
+        reader_(std::move(reader)),
+        lost_(loop, [this] { handler_(kLost); }) {}
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
   ~Watch() { stop(); }
@@ -117,6 +127,7 @@ class Watch {
   int fd_ = -1;
   std::uint32_t events_ = 0;
   bool in_epoll_ = false;
+  Task lost_;
 };
 
 class Loop {
@@ -133,7 +144,9 @@ class Loop {
   [[nodiscard]] bool is_current() const {
     return owner_.load(std::memory_order_relaxed) == __builtin_thread_pointer();
   }
-  /// Runs `job` on the owner's thread, or destroys it if the loop has shut down.
+  [[nodiscard]] bool is_inherited() const { return process_.is_inherited(); }
+  /// Runs `job` on the owner's thread, or destroys it if the loop has shut down. If the inbox is
+  /// full and cannot grow, another thread waits for the owner to empty it.
   void post(Job job);
   [[nodiscard]] TimePoint now() const {
     return clock_ ? clock_->now : std::chrono::steady_clock::now();
@@ -143,7 +156,8 @@ class Loop {
   /// The same, but cheaper, and up to 1% later.
   [[nodiscard]] TimePoint deadline(Duration delay) const;
 
-  /// Waits up to `max_wait` for work, and does it.
+  /// Waits up to `max_wait` for work, and does it. A failed allocation ends only the job that made
+  /// it. Any other exception leaves through here, and the rest of the work waits for the next turn.
   void turn(Duration max_wait);
   /// When it last stopped waiting: cheaper than now(), and good enough for an age.
   [[nodiscard]] TimePoint recent() const { return recent_; }
@@ -161,7 +175,10 @@ class Loop {
   friend class Timer;
   friend class Watch;
 
+  void keep_unfinished_work();
+  void end_turn();
   bool run_queued();
+  void run_jobs();
   void run_timers();
   void wait(Duration max_wait);
   bool spin(TimePoint until);
@@ -175,6 +192,7 @@ class Loop {
   void wake();
   void wake_outer_loop();
 
+  Process process_;
   std::shared_ptr<VirtualClock> clock_;
   std::atomic<void*> owner_ = nullptr;  ///< Unlike a thread's id, its pointer costs no call.
   Descriptor epoll_;
@@ -182,6 +200,7 @@ class Loop {
   Descriptor alarm_;
   TimePoint alarm_time_;
   List<Task> tasks_;
+  List<Task> due_tasks_;        ///< Those of the round that is running.
   List<Timer> ordered_timers_;  ///< Deadlines mostly arrive in order, and then need no tree.
   boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> timers_;
 
@@ -205,7 +224,7 @@ class Loop {
   std::mutex inbox_mutex_;
   std::vector<Job> inbox_;
   bool inbox_closed_ = false;
-  std::vector<Job> jobs_;
+  std::vector<Job> jobs_;  ///< Taken from the inbox. Those that have run are empty.
   std::atomic<bool> has_jobs_ = false;
   std::atomic<bool> attentive_ = false;  ///< It will look at has_jobs_ before it sleeps.
 };

@@ -8,6 +8,7 @@ MemoryMap::Entry::Entry(std::shared_ptr<MemoryMap> map, Bytes memory) : map_(std
 }
 
 MemoryMap::Entry::~Entry() {
+  if (map_->process_.is_inherited()) return;
   const std::scoped_lock lock(map_->mutex_);
   map_->ranges_.erase(id_);
   ++map_->generation_;

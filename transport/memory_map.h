@@ -9,6 +9,8 @@
 
 #include <rdmarpc/xdr.h>
 
+#include "transport/process.h"
+
 namespace rdmarpc::transport {
 
 /// The memory that is long-lived enough for a provider to register once and keep registered.
@@ -40,6 +42,7 @@ class MemoryMap {
   [[nodiscard]] std::uint64_t generation() const { return generation_; }
 
  private:
+  Process process_;
   mutable std::mutex mutex_;
   std::map<std::uint64_t, Bytes> ranges_;
   std::uint64_t next_id_ = 0;

@@ -139,6 +139,11 @@ class QueuePair {
   /// Ends all access to memory.
   virtual void tear_down() = 0;
 
+  /// For the work of each of its tasks and timers.
+  template <typename Work>
+  void close_if_out_of_memory(Work work) {
+    if (!had_memory(work)) close(out_of_memory());
+  }
   [[nodiscard]] Context& context() const { return context_; }
   [[nodiscard]] Events& events() const { return *events_; }
   void count(const WorkRequest& request) const {

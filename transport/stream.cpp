@@ -141,8 +141,19 @@ Stream::Stream(Context& context, Socket socket, Events& events)
       events_(events),
       socket_(std::move(socket)),
       watch_(
-          *context.loop, [this](std::uint32_t ready) { on_events(ready); },
-          [this] { return connected_ && reading_ && events_.on_readable(); }) {}
+          *context.loop,
+          [this](std::uint32_t ready) {
+            if (!had_memory([&] { on_events(ready); })) fail(out_of_memory());
+          },
+          [this] { return read_directly(); }) {}
+
+bool Stream::read_directly() {
+  bool any = true;
+  if (!had_memory([&] { any = connected_ && reading_ && events_.on_readable(); })) {
+    fail(out_of_memory());
+  }
+  return any;
+}
 
 void Stream::start() {
   connected_ = static_cast<bool>(socket_.descriptor);
@@ -152,10 +163,7 @@ void Stream::start() {
   // A server may hold a client back by not reading, for as long as it likes.
   keep_alive(socket_.descriptor, socket_.peer_timeout, connected_);
   const Result<> watching = watch_.start(socket_.descriptor.get(), connected_ ? EPOLLIN : EPOLLOUT);
-  if (!watching) {
-    close();
-    return events_.on_failed(watching.error());
-  }
+  if (!watching) return fail(watching.error());
   if (connected_) events_.on_connected();
 }
 
@@ -229,6 +237,9 @@ std::size_t Stream::send(std::span<iovec> from) {
 }
 
 void Stream::on_events(std::uint32_t events) {
+  if (events == Watch::kLost) {
+    return fail({ErrorKind::kNoResources, "the kernel had no room to watch the socket"});
+  }
   if (!connected_) {
     if (const int error = pending_error(); error != 0) return fail(error);
     connected_ = true;
@@ -251,10 +262,16 @@ void Stream::on_events(std::uint32_t events) {
 }
 
 void Stream::fail(int error) {
-  close();
   was_reset_ = error == ECONNRESET || error == EPIPE;
   const ErrorKind kind = connected_ ? ErrorKind::kDisconnected : ErrorKind::kUnreachable;
-  events_.on_failed({is_exhaustion(error) ? ErrorKind::kNoResources : kind, errno_text(error)});
+  fail({.kind = is_exhaustion(error) ? ErrorKind::kNoResources : kind,
+        .message = errno_text(error),
+        .code = connected_ ? std::error_code() : std::error_code(error, std::generic_category())});
+}
+
+void Stream::fail(Error error) {
+  close();
+  events_.on_failed(std::move(error));
 }
 
 void Stream::update_watch() {

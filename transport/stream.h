@@ -60,7 +60,9 @@ class Stream {
  private:
   void connect();
   void on_events(std::uint32_t events);
+  bool read_directly();
   void fail(int error);
+  void fail(Error error);
   void update_watch();
   [[nodiscard]] int pending_error() const;
 

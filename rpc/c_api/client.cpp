@@ -140,6 +140,10 @@ rdmarpc_decoder* rdmarpc_reply_results(rdmarpc_reply* reply) noexcept {
 }
 size_t rdmarpc_reply_get_bulk(rdmarpc_reply* reply) noexcept { return reply->results.bulk(); }
 
+void rdmarpc_reply_decoding_error(const rdmarpc_reply* reply, rdmarpc_error* error) noexcept {
+  fence(error, [&] { describe(reply->reply.decoding_error(), error); });
+}
+
 void rdmarpc_reply_destroy(rdmarpc_reply* reply) noexcept {
   if (reply != nullptr) take(reply);
 }

@@ -11,7 +11,10 @@ void set_error(rdmarpc_error* out, rdmarpc_error_kind kind, std::string_view mes
   if (out == nullptr) return;
   *out = {};
   out->kind = kind;
-  std::ranges::copy(message.substr(0, sizeof out->message - 1), out->message);
+  // It is not cut inside a character of UTF-8.
+  std::size_t size = std::min(message.size(), sizeof out->message - 1);
+  while (size > 0 && size < message.size() && (message[size] & 0xc0) == 0x80) --size;
+  std::ranges::copy(message.substr(0, size), out->message);
 }
 
 Encoder& encoder(rdmarpc_encoder* out) { return *reinterpret_cast<Encoder*>(out); }

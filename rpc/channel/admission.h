@@ -18,6 +18,7 @@ class AdmissionQueue final : MemoryBudget::Waiter {
   void add(ServerCall& call, std::uint64_t bytes);
   /// Gives back what an admitted call holds beyond `bytes`.
   void shrink(ServerCall& call, std::uint64_t bytes);
+  [[nodiscard]] std::uint64_t held_bytes() const { return held_bytes_; }
   /// For a connection that is closing: nothing more is admitted.
   void clear() { waiting_.clear(); }
 

@@ -29,6 +29,16 @@ proto::CallShape shape_of(ClientCall& call) {
   return shape;
 }
 
+Result<> provide_sinks(transport::BufferPool& pool, ClientCall& call) {
+  for (ResultSink& sink : call.sinks) {
+    if (!sink.is_ours || sink.piece_count == 0 || sink.storage) continue;
+    sink.storage = pool.try_take(sink.capacity);
+    if (!sink.storage) return transport::out_of_memory(sink.capacity);
+    call.sink_pieces[sink.first_piece] = sink.storage.bytes();
+  }
+  return {};
+}
+
 }  // namespace
 
 /// Adds memory to the lists. Failure is sticky.
@@ -83,6 +93,9 @@ class ChunkOffer::Builder {
 
 Result<> ChunkOffer::build(transport::Context& context, transport::QueuePair& queue_pair,
                            ClientCall& call, const proto::CallLimits& limits) {
+  if (!call.sinks.empty()) {
+    if (Result<> provided = provide_sinks(*context.pool, call); !provided) return provided;
+  }
   const proto::CallShape shape = shape_of(call);
   const proto::CallPlan plan = proto::plan_call(shape, limits);
   header_.clear_lists();

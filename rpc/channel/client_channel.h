@@ -19,6 +19,9 @@ struct ResultSink {
   std::size_t piece_count = 0;
   /// The bytes that RDMA Writes put there. Nothing if the item is in the reply's stream.
   std::optional<std::uint64_t> placed{};
+  /// The caller gave no memory. If the result needs a chunk, its one piece is then in `storage`.
+  bool is_ours = false;
+  transport::Buffer storage{};
 };
 
 struct UnsentTag;
@@ -54,6 +57,8 @@ class ClientChannel {
     virtual void on_connected(ConnectionInfo info) = 0;
     /// A reply came, so there may be a credit.
     virtual void on_reply() = 0;
+    /// The answer to ask_for_grant() came.
+    virtual void on_grant() = 0;
     /// The call is settled, and the peer can no longer touch its memory.
     virtual void on_released(ClientCall& call) = 0;
     /// The last event, which releases all calls. The channel may be destroyed inside it.
@@ -71,7 +76,11 @@ class ClientChannel {
   [[nodiscard]] virtual bool can_send(std::uint32_t xid) const = 0;
   /// How many calls may be in flight.
   [[nodiscard]] virtual std::uint32_t window() const = 0;
-  /// The credits that are held by abandoned calls.
+  /// Whether the server says how many calls it takes. If not, window() is only this end's limit.
+  [[nodiscard]] virtual bool has_grants() const = 0;
+  /// Spends the first credit on an empty call with this XID, if it has not been spent.
+  virtual void ask_for_grant(std::uint32_t /*xid*/) {}
+  /// The abandoned calls that the server has not answered.
   [[nodiscard]] virtual std::uint32_t abandoned() const = 0;
   /// Needs can_send(). After a failure, nothing was sent.
   virtual Result<> send(ClientCall& call) = 0;

@@ -9,11 +9,29 @@ constexpr std::array<std::uint64_t, 3> kEighths{8, 7, 4};
 }  // namespace
 
 MemoryBudget::MemoryBudget(transport::Loop& loop)
-    : waker_(loop, [this] {
-        for (auto& line : lines_) {
-          if (!line.empty()) line.front().on_budget();
-        }
-      }) {}
+    : loop_(loop),
+      waker_(loop,
+             [this] {
+               for (auto& line : lines_) {
+                 if (!line.empty()) line.front().on_budget();
+               }
+             }),
+      starvation_timer_(loop, [this] { check_starvation(); }) {}
+
+void MemoryBudget::on_starvation(transport::Duration period, transport::Job action) {
+  starvation_period_ = period;
+  on_starvation_ = std::move(action);
+}
+
+void MemoryBudget::check_starvation() {
+  if (lines_[0].empty()) return;
+  starvation_timer_.start(starvation_period_);
+  if (!std::exchange(first_line_moved_, false)) on_starvation_();
+}
+
+void MemoryBudget::distrust(Account& account, transport::Duration time) {
+  account.distrusted_until_ = loop_.after(time);
+}
 
 void MemoryBudget::set_limit(std::uint64_t limit) {
   limit_ = limit;
@@ -23,7 +41,9 @@ void MemoryBudget::set_limit(std::uint64_t limit) {
 std::shared_ptr<MemoryBudget::Account> MemoryBudget::account_of(
     const transport::SocketAddress& peer) {
   if (accounts_.size() > 2 * accounts_in_use_) {
-    std::erase_if(accounts_, [](const auto& each) { return each.second.use_count() == 1; });
+    std::erase_if(accounts_, [&](const auto& each) {
+      return each.second.use_count() <= 1 && !(each.second && is_distrusted(*each.second));
+    });
     accounts_in_use_ = accounts_.size();
   }
   std::shared_ptr<Account>& account = accounts_[peer.host()];
@@ -32,7 +52,7 @@ std::shared_ptr<MemoryBudget::Account> MemoryBudget::account_of(
 }
 
 bool MemoryBudget::take(Waiter& waiter, Account& account, std::uint64_t bytes, bool holds_some) {
-  std::size_t line = account.held_ > 0 ? 1 : 0;
+  std::size_t line = account.held_ > 0 || is_distrusted(account) ? 1 : 0;
   if (holds_some) line = 2;
   bool first = lines_.at(line).empty() || &lines_.at(line).front() == &waiter;
   for (std::size_t ahead = 0; ahead < line; ++ahead) first = first && lines_.at(ahead).empty();
@@ -40,6 +60,7 @@ bool MemoryBudget::take(Waiter& waiter, Account& account, std::uint64_t bytes, b
     join(waiter, account, line);
     return false;
   }
+  first_line_moved_ = first_line_moved_ || (line == 0 && !lines_[0].empty());
   used_ += bytes;
   account.held_ += bytes;
   leave(waiter);
@@ -51,6 +72,9 @@ void MemoryBudget::join(Waiter& waiter, Account& account, std::size_t line) {
   if (waiter.transport::ListHook<Account>::is_linked()) return;
   lines_.at(line).push_back(waiter);
   account.waiters_.push_back(waiter);
+  if (line == 0 && on_starvation_ && !starvation_timer_.running()) {
+    starvation_timer_.start(starvation_period_);
+  }
 }
 
 void MemoryBudget::leave(Waiter& waiter) {
@@ -63,7 +87,9 @@ void MemoryBudget::leave(Waiter& waiter) {
 void MemoryBudget::give_back(Account& account, std::uint64_t bytes) {
   used_ -= bytes;
   account.held_ -= bytes;
-  if (account.held_ == 0 && !account.waiters_.empty()) join(account.waiters_.front(), account, 0);
+  if (account.held_ == 0 && !account.waiters_.empty() && !is_distrusted(account)) {
+    join(account.waiters_.front(), account, 0);
+  }
   wake();
 }
 

@@ -13,7 +13,8 @@ namespace rdmarpc::channel {
 /// thread.
 ///
 /// So that no peer can starve the rest, the last eighth is kept for addresses that hold nothing,
-/// and the last half for queues that hold nothing. They go first, in that order.
+/// and the last half for queues that hold nothing. They go first, in that order. An address that
+/// has just stalled while it held memory does not get that last eighth.
 class MemoryBudget {
  public:
   class Account;
@@ -35,6 +36,7 @@ class MemoryBudget {
   class Account {
     friend class MemoryBudget;
     std::uint64_t held_ = 0;
+    transport::TimePoint distrusted_until_;
     transport::List<Waiter, Account> waiters_;
   };
 
@@ -51,9 +53,17 @@ class MemoryBudget {
   /// Takes `bytes`, or puts the waiter in line. More than the limit is granted when it is alone.
   bool take(Waiter& waiter, Account& account, std::uint64_t bytes, bool holds_some);
   void leave(Waiter& waiter);
+  /// For an address that has stalled while it held memory.
+  void distrust(Account& account, transport::Duration time);
+  /// `action` runs each `period` in which the first in line, an address that holds nothing, has
+  /// stayed the first.
+  void on_starvation(transport::Duration period, transport::Job action);
   void give_back(Account& account, std::uint64_t bytes);
   /// For when no waiter is left, after which any thread may destroy the budget.
-  void stop_waking() { waker_.unlink(); }
+  void stop_waking() {
+    waker_.unlink();
+    starvation_timer_.stop();
+  }
 
   /// What the records and inline messages of calls take. These never wait: they have arrived.
   std::uint64_t inline_bytes = 0;
@@ -61,6 +71,12 @@ class MemoryBudget {
  private:
   void join(Waiter& waiter, Account& account, std::size_t line);
   void wake();
+  [[nodiscard]] bool is_distrusted(const Account& account) const {
+    return account.distrusted_until_ > loop_.recent();
+  }
+  void check_starvation();
+
+  transport::Loop& loop_;
 
   std::uint64_t limit_ = 0;
   std::uint64_t used_ = 0;
@@ -68,6 +84,10 @@ class MemoryBudget {
   std::size_t accounts_in_use_ = 0;  ///< When they were last counted.
   std::array<transport::List<Waiter, MemoryBudget>, 3> lines_;
   transport::Task waker_;
+  transport::Duration starvation_period_{};
+  transport::Job on_starvation_;
+  bool first_line_moved_ = false;  ///< Since the last check for starvation.
+  transport::Timer starvation_timer_;
 };
 
 }  // namespace rdmarpc::channel

@@ -5,6 +5,7 @@
 #include "rpc/channel/chunk_offer.h"
 #include "rpc/channel/rdma_link.h"
 #include "rpc/channel/send_queue.h"
+#include "transport/deadline.h"
 
 namespace rdmarpc::channel {
 namespace {
@@ -50,7 +51,8 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
         queue_pair_(std::move(queue_pair)),
         send_queue_(*queue_pair_),
         patience_(*context.loop, [this] {
-          close({ErrorKind::kDisconnected, "a call's memory could not be revoked in time"});
+          close(transport::make_error(ErrorKind::kDisconnected,
+                                      {"a call's memory could not be revoked in time"}));
         }) {
     queue_pair_->start(*this);
   }
@@ -60,6 +62,7 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
     return credits_.available() > 0 && !unanswered_.contains(xid) && !queue_pair_->closed();
   }
   [[nodiscard]] std::uint32_t window() const override { return credits_.limit(); }
+  [[nodiscard]] bool has_grants() const override { return true; }
   [[nodiscard]] std::uint32_t abandoned() const override { return abandoned_; }
 
   Result<> send(ClientCall& call) override {
@@ -82,7 +85,16 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
     return {};
   }
 
+  void ask_for_grant(std::uint32_t xid) override {
+    if (!can_send(xid)) return;
+    ClientCall& request = grant_request_.emplace(*context_.pool);
+    request.xid = xid;
+    proto::encode_call(request.message, xid, kGrantRequest, nullptr);
+    if (const Result<> sent = send(request); !sent) close(sent.error());
+  }
+
   void abandon(ClientCall& call) override {
+    if (queue_pair_->closed()) return;  // Closing releases it.
     Exchange& exchange = exchanges_[call.ticket];
     if (exchange.overdue) return;
     if (!exchange.answered) {
@@ -140,7 +152,9 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
       revoke(*exchange, invalidated);
     }
     recycle_if_done(*exchange);
-    events_.on_reply();
+    if (!grant_request_) return events_.on_reply();
+    grant_request_.reset();
+    events_.on_grant();
   }
 
   /// The backward direction has XIDs of its own, and is not served (RFC 8167).
@@ -189,7 +203,10 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
 
   void on_closed(const Error& why) override { events_.on_closed(why); }
 
-  void release(Exchange& exchange) { events_.on_released(*std::exchange(exchange.call, nullptr)); }
+  void release(Exchange& exchange) {
+    ClientCall& call = *std::exchange(exchange.call, nullptr);
+    if (!grant_request_) events_.on_released(call);
+  }
 
   Exchange& take_exchange() {
     if (spare_.empty()) {
@@ -218,6 +235,7 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
   bool revokes_in_flight_ = false;
   std::uint32_t wanted_ = 0;
   Window credits_;
+  std::optional<ClientCall> grant_request_;  ///< While it is in flight, no other call is.
   std::uint32_t abandoned_ = 0;
   std::uint32_t overdue_revocations_ = 0;
 
@@ -229,7 +247,7 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
 
   std::unique_ptr<transport::QueuePair> queue_pair_;  ///< Goes before the memory that it was lent.
   SendQueue<RequesterWork> send_queue_;
-  transport::Timer patience_;
+  transport::Deadline patience_;
 };
 
 }  // namespace

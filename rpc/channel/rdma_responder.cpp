@@ -1,6 +1,8 @@
 // The server's side of RPC-over-RDMA: a Send arrives, Reads complete the call, and one chain of
 // Writes and a Send answers it.
 #include "proto/write_back.h"
+
+#include <fmt/core.h>
 #include "rpc/channel/rdma_link.h"
 #include "rpc/channel/read_throttle.h"
 #include "rpc/channel/reply_chain.h"
@@ -79,7 +81,9 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
       return retire(call);
     }
     if (check == HeaderCheck::kBadVersion) return send_error(call, RdmaErrcode::kVers);
-    if (check != HeaderCheck::kOk || !plan_reads(call, in.rest().size())) {
+    if (check != HeaderCheck::kOk) return send_error(call, RdmaErrcode::kChunk);
+    if (!plan_reads(call, in.rest().size())) {
+      warn_if_oversized(call, in.rest().size());
       return send_error(call, RdmaErrcode::kChunk);
     }
     call.message = context().pool->fill(call.storage, in.rest().size());
@@ -91,6 +95,14 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
     if (call.chunks.read_list.empty()) return call.chunks.proc == RdmaProc::kMsg;
     return throttle_.depth() > 0 &&
            call.read_plan.build(call.chunks, inline_bytes, settings().max_message_bytes);
+  }
+
+  void warn_if_oversized(const ServerCall& call, std::uint64_t inline_bytes) {
+    std::uint64_t bytes = inline_bytes;
+    for (const proto::ReadSegment& segment : call.chunks.read_list) bytes += segment.target.length;
+    if (bytes <= settings().max_message_bytes) return;
+    events().on_warning(fmt::format("refused a call of {} bytes; the limit is {}", bytes,
+                                    settings().max_message_bytes));
   }
 
   /// The chunks bound both the call and its reply.
@@ -145,6 +157,9 @@ class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
         invalidates_ ? proto::sole_handle(call.chunks) : std::nullopt;
     chain_.clear();
     if (!plan_reply(call.reply, reply_threshold_, call.chunks, chain_)) {
+      call.reply.set_reduced(false);
+      events().on_warning(fmt::format(
+          "a reply of {} bytes does not fit the chunks that its call offered", call.reply.size()));
       return send_error(call, RdmaErrcode::kChunk);
     }
     for (const OutboundMessage::Item& item : call.reply.items())

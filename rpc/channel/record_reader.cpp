@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "proto/rpc_message.h"
+#include "rpc/channel/outbound_message.h"
 
 namespace rdmarpc::channel {
 namespace {
@@ -40,6 +41,12 @@ void RecordReader::parse() {
       announced_.reset();
       continue;
     }
+    if (oversized_ && oversized_->unskipped > 0) {
+      const Bytes skipped = take_front(unparsed_, oversized_->unskipped);
+      oversized_->add_to_head(skipped);
+      oversized_->unskipped -= skipped.size();
+      if (oversized_->unskipped > 0) return;
+    }
     unfilled_ = copy_bytes(take_front(unparsed_, unfilled_.size()), unfilled_);
     if (!unfilled_.empty()) return;
     in_fragment_ = !in_fragment_;
@@ -48,24 +55,53 @@ void RecordReader::parse() {
       continue;
     }
     unfilled_ = mark_;
-    if (last_fragment_) {
-      const Bytes record = record_.bytes().first(std::exchange(record_bytes_, 0));
-      target_.on_record(std::exchange(record_, {}), record);
-    }
+    if (last_fragment_) end_record();
   }
+}
+
+void RecordReader::end_record() {
+  if (oversized_) {
+    const Oversized ended = *oversized_;
+    oversized_.reset();
+    const Bytes head = Bytes(ended.head).first(ended.head_bytes);
+    if (!target_.on_oversized(head, ended.bytes)) fail_as_not_rpc(ended.bytes);
+    return;
+  }
+  const Bytes record = record_.bytes().first(std::exchange(record_bytes_, 0));
+  target_.on_record(std::exchange(record_, {}), record);
+}
+
+void RecordReader::Oversized::add_to_head(Bytes next) {
+  const Bytes part = take_front(next, head.size() - head_bytes);
+  copy_bytes(part, MutableBytes(head).subspan(head_bytes));
+  head_bytes += part.size();
+}
+
+void RecordReader::skip(std::size_t length) {
+  if (!oversized_) {
+    oversized_ = Oversized{.bytes = record_bytes_};
+    oversized_->add_to_head(record_.bytes().first(std::exchange(record_bytes_, 0)));
+    record_ = {};
+  }
+  oversized_->bytes += length;
+  oversized_->unskipped = length;
+  // Most text, such as HTTP's "GET ", reads as such a length.
+  if (oversized_->bytes > kMaxMessageBytes) fail_as_not_rpc(oversized_->bytes);
+}
+
+void RecordReader::fail_as_not_rpc(std::uint64_t bytes) {
+  target_.on_failed(
+      {ErrorKind::kProtocol,
+       fmt::format("the peer announced a message of {} bytes, and the limit is {}; it "
+                   "may not be speaking RPC on TCP",
+                   bytes, limit_)});
 }
 
 void RecordReader::begin_fragment(std::uint32_t mark) {
   last_fragment_ = (mark & proto::kLastFragment) != 0;
   const std::size_t length = mark & ~proto::kLastFragment;
   const std::size_t total = record_bytes_ + length;
-  if (total > limit_) {
-    return target_.on_failed(
-        {ErrorKind::kProtocol,
-         fmt::format("the peer announced a message of {} bytes, and the limit is {}; it may not "
-                     "be speaking RPC on TCP",
-                     total, limit_)});
-  }
+  if (total > limit_ || oversized_) return skip(length);
   announced_ = length;
   target_.on_announced(total, last_fragment_);
 }

@@ -10,8 +10,8 @@ RecordStream::RecordStream(transport::Context& context, transport::Socket socket
       stream_(context, std::move(socket), *this),
       reader_(context, limit, *this),
       batch_(*context.pool),
-      flusher_(*context.loop, [this] { flush(); }),
-      resumer_(*context.loop, [this] { on_readable(); }),
+      flusher_(*context.loop, [this] { close_if_out_of_memory([this] { flush(); }); }),
+      resumer_(*context.loop, [this] { close_if_out_of_memory([this] { on_readable(); }); }),
       closer_(*context.loop, [this] { owner_.on_closed(*std::exchange(failure_, Error{})); }) {}
 
 void RecordStream::close(Error why) {

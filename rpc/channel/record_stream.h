@@ -18,6 +18,8 @@ class RecordStream final : transport::Stream::Events, RecordReader::Target {
     [[nodiscard]] virtual bool has_room() const { return true; }
     virtual void on_announced(std::size_t /*bytes*/, bool /*final*/) {}
     virtual void on_record(transport::Buffer storage, Bytes record) = 0;
+    /// As RecordReader::Target's.
+    virtual bool on_oversized(Bytes /*head*/, std::uint64_t /*bytes*/) { return false; }
     /// Everything appended so far has gone, and the owner may append() more.
     virtual void on_drained() = 0;
     virtual void on_end() = 0;
@@ -55,6 +57,13 @@ class RecordStream final : transport::Stream::Events, RecordReader::Target {
   [[nodiscard]] bool wants_record() const override { return !closed() && owner_.has_room(); }
   void on_record(transport::Buffer storage, Bytes record) override;
   void on_announced(std::size_t bytes, bool final) override { owner_.on_announced(bytes, final); }
+  bool on_oversized(Bytes head, std::uint64_t bytes) override {
+    return owner_.on_oversized(head, bytes);
+  }
+  template <typename Work>
+  void close_if_out_of_memory(Work work) {
+    if (!transport::had_memory(work)) close(transport::out_of_memory());
+  }
   void flush();
 
   Owner& owner_;

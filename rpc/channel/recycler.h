@@ -23,9 +23,11 @@ class Recycler : public std::enable_shared_from_this<Recycler<T>> {
 
   struct GiveBack {
     void operator()(T* record) const {
-      record->reset();
       Recycler& home = *record->home_;
-      const bool stays = record->taken_on_loop_ && home.loop_->is_current() && !home.closed_;
+      if (home.loop_->is_inherited()) return;
+      record->reset();
+      const bool stays = record->taken_on_loop_ && home.loop_->is_current() && !home.closed_ &&
+                         home.free_.has_local_room();
       const std::shared_ptr<Recycler> last_use = stays ? nullptr : std::move(record->home_);
       home.free_.give_back(std::unique_ptr<T>(record), stays);
     }
@@ -37,7 +39,10 @@ class Recycler : public std::enable_shared_from_this<Recycler<T>> {
   Handle take() {
     const bool on_loop = loop_->is_current();
     std::optional<std::unique_ptr<T>> record = free_.take(on_loop);
-    if (!record) record = std::make_unique<T>(loop_, *pool_);
+    if (!record) {
+      record = std::make_unique<T>(loop_, *pool_);
+      free_.expect(1);
+    }
     if (!(*record)->home_) (*record)->home_ = this->shared_from_this();
     (*record)->taken_on_loop_ = on_loop;
     return Handle(record->release());

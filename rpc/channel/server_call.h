@@ -45,6 +45,7 @@ struct ServerCall : Recycler<ServerCall>::Record,
     budget.reset();
     budget_bytes = 0;
     chunks_agree = true;
+    max_results.reset();
   }
 
   [[nodiscard]] bool lent() const { return stage == WaitingFor::kHandler; }
@@ -76,11 +77,13 @@ struct ServerCall : Recycler<ServerCall>::Record,
   XdrReader arguments;
 
   OutboundMessage reply;
-  std::size_t reply_room = 0;  ///< For its stream: inline, or in the Reply chunk.
+  std::size_t reply_room = 0;              ///< For its stream: inline, or in the Reply chunk.
+  std::optional<std::size_t> max_results;  ///< What its service has declared.
   std::vector<transport::Buffer> scratch;
   UniqueFunction<void()> on_release;
   /// Runs on the loop when it comes back from its handler, even if its connection has closed.
   UniqueFunction<void(ServerCall&)> on_answered;
+  transport::Job work;   ///< While it waits for a worker. This owns the call.
   bool started = false;  ///< Its handler has had it.
 
   // For RPC-over-RDMA only.

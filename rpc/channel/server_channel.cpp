@@ -8,6 +8,8 @@ namespace {
 /// A peer is looked at this often in each timeout.
 constexpr int kChecksPerTimeout = 6;
 constexpr int kQuietChecksBeforeProbe = 2;
+/// The part of the timeout that a stalled peer may hold memory for, while another address starves.
+constexpr int kStarvationDivisor = 30;
 /// What a call takes beside its message: its record, and a small reply.
 constexpr std::size_t kRecordBytes = 1536;
 constexpr std::uint32_t kGrantDivisor = 8;
@@ -125,22 +127,32 @@ void ServerChannel::admit(ServerCall& call, std::uint64_t bytes, bool whole) {
 
 void ServerChannel::admitted(ServerCall& call) {
   enter(call, WaitingFor::kPeerData);
-  on_admitted(call);
+  // This may be another connection's event, which must not pay for the failure.
+  if (!transport::had_memory([&] { on_admitted(call); })) close(transport::out_of_memory());
 }
 
 void ServerChannel::shrink(ServerCall& call, std::uint64_t bytes) {
   if (call.admitted_by != nullptr) call.admitted_by->shrink(call, bytes);
 }
 
-/// Each direction has its own count, so that replies to small calls cannot cover for an unanswered
-/// Read.
 void ServerChannel::check_peer() {
-  const transport::Duration timeout = settings_.queue_pair.peer_timeout;
-  check_timer_.start(timeout / kChecksPerTimeout);
+  const transport::Duration period = settings_.queue_pair.peer_timeout / kChecksPerTimeout;
+  check_timer_.start(period);
   if (++quiet_checks_ >= kQuietChecksBeforeProbe && !probing_) {
     quiet_checks_ = 0;
-    probing_ = probe();
+    if (!transport::had_memory([&] { probing_ = probe(); })) close(transport::out_of_memory());
   }
+  close_if_stalled(period);
+}
+
+void ServerChannel::on_starvation() {
+  if (incoming_.held_bytes() + arrived_.held_bytes() == 0) return;
+  close_if_stalled(settings_.queue_pair.peer_timeout / kStarvationDivisor);
+}
+
+/// Each direction has its own clock, so that replies to small calls cannot cover for an unanswered
+/// Read.
+void ServerChannel::close_if_stalled(transport::Duration patience) {
   bool receiving = false;
   bool replying = probing_;
   bool holds_memory = false;
@@ -150,20 +162,25 @@ void ServerChannel::check_peer() {
     replying = replying || call.stage == WaitingFor::kSendQueue;
     holds_memory = holds_memory || (call.admitted_by != nullptr && !call.lent());
   }
-  const transport::Traffic moved = receiving || replying ? traffic() : transport::Traffic();
-  inbound_.check(receiving, moved.received);
-  outbound_.check(replying, moved.delivered);
 
-  const int stalled = std::max(inbound_.stalled_checks, outbound_.stalled_checks) - 1;
+  // A longer gap means that this process was not running, which is not the peer's fault.
+  const transport::Duration timeout = settings_.queue_pair.peer_timeout;
+  const transport::Duration period = timeout / kChecksPerTimeout;
+  const transport::TimePoint now = context().loop->now();
+  const transport::Duration elapsed = std::min(now - std::exchange(last_look_, now), period);
+  const transport::Traffic moved = receiving || replying ? traffic() : transport::Traffic();
+  const transport::Duration inbound = inbound_.look(receiving, moved.received, elapsed);
+  const transport::Duration stalled =
+      std::max(inbound, outbound_.look(replying, moved.delivered, elapsed));
   const bool needed = holds_memory && resources_.budget->has_waiters();
-  if (stalled < (needed ? 1 : kChecksPerTimeout)) return;
-  const double seconds =
-      std::chrono::duration<double>(timeout / kChecksPerTimeout * stalled).count();
-  close({ErrorKind::kTimedOut,
-         fmt::format("the peer stalled: it has {} for {:.3g} s{}",
-                     inbound_.stalled_checks > stalled ? "not sent the data of its calls"
-                                                       : "taken nothing that was sent to it",
-                     seconds, needed ? ", and holds memory that others need" : "")});
+  if (stalled < (needed ? patience : period * kChecksPerTimeout)) return;
+
+  if (holds_memory) resources_.budget->distrust(*account_, 2 * timeout);
+  close({ErrorKind::kTimedOut, fmt::format("the peer stalled: it has {} for {:.3g} s{}",
+                                           inbound == stalled ? "not sent the data of its calls"
+                                                              : "taken nothing that was sent to it",
+                                           std::chrono::duration<double>(stalled).count(),
+                                           needed ? ", and holds memory that others need" : "")});
 }
 
 void ServerChannel::deliver(ServerCall& call) {
@@ -201,9 +218,29 @@ void ServerChannel::finish(ServerCallHandle call) {
     return call->budget->give_back(*call->account, call->budget_bytes);
   }
   ServerCall& answered = *call.release();
-  answered.channel->enter(answered, WaitingFor::kSendQueue);
-  answered.channel->count_answer(answered);
-  answered.channel->send_reply(answered);
+  ServerChannel& channel = *answered.channel;
+  channel.enter(answered, WaitingFor::kSendQueue);
+  channel.count_answer(answered);
+  if (answered.max_results) channel.warn_if_results_exceed_bound(answered);
+  // Even a rejection can have found no memory.
+  if (!answered.reply.ok() || !transport::had_memory([&] { channel.send_reply(answered); })) {
+    channel.close(transport::out_of_memory());
+  }
+}
+
+/// On tcp:// such a reply gets through, so the program would fail only when it moved to RDMA.
+void ServerChannel::warn_if_results_exceed_bound(const ServerCall& call) {
+  if (call.failed || call.silent || warned_of_results_) return;
+  const std::size_t results = call.reply.written().size() - proto::kReplyHeaderBytes;
+  if (results <= call.max_results) return;
+  const Procedure& called = call.header.procedure;
+  warned_of_results_ = transport::had_memory([&] {
+    events_.on_warning(fmt::format(
+        "procedure {} of program {}, version {}, gave {} bytes of results, and its MAX_REPLY is "
+        "{}; "
+        "on RDMA such a call fails",
+        called.number, called.program, called.version, results, call.max_results.value_or(0)));
+  });
 }
 
 void ServerChannel::measure(ServerCall& call) {
@@ -243,7 +280,7 @@ void ServerChannel::retire(ServerCall& call) {
   --live_count_;
   inline_bytes_ -= call.inline_bytes;
   resources_.budget->inline_bytes -= call.inline_bytes;
-  outbound_.moved = true;
+  outbound_.note_progress();
   shrink(call, 0);
 }
 

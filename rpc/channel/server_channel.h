@@ -5,6 +5,7 @@
 
 #include "rpc/channel/admission.h"
 #include "rpc/channel/settings.h"
+#include "rpc/channel/stall_clock.h"
 #include "transport/stream.h"
 
 namespace rdmarpc::channel {
@@ -47,6 +48,8 @@ class ServerChannel {
     [[nodiscard]] virtual bool makes_changes(Bytes message) const = 0;
     /// The memory that its handler has said it takes for the reply.
     [[nodiscard]] virtual std::uint64_t reply_bytes(Bytes message) const = 0;
+    /// Something is wrong with a call, though the connection goes on.
+    virtual void on_warning(std::string_view message) = 0;
     /// The last event. The channel may be destroyed inside it.
     virtual void on_closed(const Error& why) = 0;
 
@@ -67,6 +70,8 @@ class ServerChannel {
   [[nodiscard]] bool is_busy() const {
     return (!live_.empty() && !live_.front().too_late) || traffic().unacknowledged > 0;
   }
+  /// For when an address that holds no memory has been waiting for some, and nobody gives any back.
+  void on_starvation();
   virtual void describe(ConnectionStatus& status) const;
 
   /// Sends the call's reply, unless its connection has been told to close.
@@ -98,10 +103,10 @@ class ServerChannel {
   /// Counts more of the call's memory as inline, and closes the connection if that is too much.
   void charge_inline(ServerCall& call, std::size_t bytes);
   /// The peer has given some of the data that it owes.
-  void note_received() { inbound_.moved = true; }
+  void note_received() { inbound_.note_progress(); }
   void note_probed() {
     probing_ = false;
-    outbound_.moved = true;
+    outbound_.note_progress();
   }
   void deliver(ServerCall& call);
   /// For a call that will never be delivered, and so must hold up no later one.
@@ -115,25 +120,13 @@ class ServerChannel {
   [[nodiscard]] Events& events() const { return events_; }
 
  private:
-  /// One direction in which it can be the peer's turn.
-  struct Turn {
-    bool moved = false;
-    int stalled_checks = 0;  ///< In a row.
-    std::uint64_t bytes = 0;
-    /// A trickle is no progress, or it could hold memory for ever.
-    static constexpr std::uint64_t kLeastBytes = 16 * kKiB;
-    void check(bool waiting, std::uint64_t bytes_now) {
-      moved = moved || bytes_now >= bytes + kLeastBytes;
-      if (moved || !waiting) bytes = bytes_now;
-      if (std::exchange(moved, false) || !waiting) stalled_checks = 0;
-      if (waiting) ++stalled_checks;
-    }
-  };
-
   void measure(ServerCall& call);
   void count_answer(const ServerCall& call) const;
   void admitted(ServerCall& call);
   void check_peer();
+  /// `patience` is for a peer that holds memory while others wait for it.
+  void close_if_stalled(transport::Duration patience);
+  void warn_if_results_exceed_bound(const ServerCall& call);
   void lend(ServerCall& call);
   void deliver_held();
 
@@ -150,10 +143,12 @@ class ServerChannel {
   std::uint64_t inline_bytes_ = 0;
 
   transport::Timer check_timer_;
-  Turn inbound_;
-  Turn outbound_;
+  transport::TimePoint last_look_;
+  StallClock inbound_;
+  StallClock outbound_;
   int quiet_checks_ = 0;
   bool probing_ = false;
+  bool warned_of_results_ = false;
 };
 
 CallStatus status_of(const ServerCall& call);

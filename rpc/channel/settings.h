@@ -1,9 +1,15 @@
 #pragma once
 
+#include <rdmarpc/procedure.h>
+
 #include "proto/url.h"
 #include "transport/provider.h"
 
 namespace rdmarpc::channel {
+
+/// What a client calls to learn its grant. Program 0 is reserved (RFC 5531, 8.3), so every server
+/// answers PROG_UNAVAIL at once, and no handler sees it.
+inline constexpr Procedure kGrantRequest{};
 
 /// One end's wishes for a connection.
 struct Settings {

@@ -1,5 +1,9 @@
 // The client's side of RPC on TCP. There are no grants: the window is the client's own.
 #include "proto/rpc_message.h"
+
+#include <set>
+
+#include <fmt/core.h>
 #include "rpc/channel/client_channel.h"
 #include "rpc/channel/record_stream.h"
 
@@ -11,6 +15,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   TcpRequester(transport::Context& context, const transport::SocketAddress& address,
                const Settings& settings, Events& events)
       : credits_(settings.credits),
+        max_reply_bytes_(settings.max_message_bytes),
         events_(events),
         unanswered_(settings.credits),
         stream_(context,
@@ -26,7 +31,8 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
     return connected_ && unanswered_.size() < credits_ && !stream_.closed();
   }
   [[nodiscard]] std::uint32_t window() const override { return credits_; }
-  [[nodiscard]] std::uint32_t abandoned() const override { return 0; }
+  [[nodiscard]] bool has_grants() const override { return false; }
+  [[nodiscard]] std::uint32_t abandoned() const override { return to_u32(abandoned_.size()); }
 
   Result<> send(ClientCall& call) override {
     call.ticket = 0;
@@ -36,7 +42,11 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
     return {};
   }
 
-  void abandon(ClientCall& call) override { release(call); }
+  void abandon(ClientCall& call) override {
+    if (stream_.closed()) return;  // Closing releases it.
+    if (call.ticket > 0 && !call.one_way) abandoned_.insert(call.xid);
+    release(call);
+  }
 
  private:
   void on_connected() override {
@@ -60,12 +70,34 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   void on_record(transport::Buffer storage, Bytes record) override {
     const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(record);
     if (!prefix) return close({ErrorKind::kProtocol, "the server sent a truncated RPC message"});
-    ClientCall* const call = unanswered_.find(prefix->xid);
-    if (call == nullptr || prefix->type == proto::MessageType::kCall) return;
-    call->reply_storage = std::move(storage);
-    call->reply = record;
-    release(*call);
+    if (prefix->type == proto::MessageType::kCall) return;
+    if (ClientCall* const call = find_answered(prefix->xid)) {
+      call->reply_storage = std::move(storage);
+      call->reply = record;
+      release(*call);
+    }
     events_.on_reply();
+  }
+
+  bool on_oversized(Bytes head, std::uint64_t bytes) override {
+    const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(head);
+    if (!prefix || prefix->type != proto::MessageType::kReply) return false;
+    if (ClientCall* const call = find_answered(prefix->xid)) {
+      call->failure = {ErrorKind::kProtocol,
+                       fmt::format("the reply has {} bytes, and the client's max_reply_bytes is {}",
+                                   bytes, max_reply_bytes_),
+                       true};
+      release(*call);
+    }
+    events_.on_reply();
+    return true;
+  }
+
+  /// Null for a late reply, or one to no call at all.
+  ClientCall* find_answered(std::uint32_t xid) {
+    ClientCall* const call = unanswered_.find(xid);
+    if (call == nullptr) abandoned_.erase(xid);
+    return call;
   }
 
   void release(ClientCall& call) {
@@ -80,9 +112,11 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   void on_closed(const Error& why) override { events_.on_closed(why); }
 
   std::uint32_t credits_;
+  std::uint32_t max_reply_bytes_;
   Events& events_;
   bool connected_ = false;
   XidTable<ClientCall> unanswered_;
+  std::set<std::uint32_t> abandoned_;  ///< Their XIDs. The server may still count them.
   transport::List<ClientCall, UnsentTag> unsent_;
   transport::List<ClientCall, UnsentTag> one_way_;  ///< Those in the current batch.
   RecordStream stream_;

@@ -1,5 +1,7 @@
 // The server's side of RPC on TCP. It holds a client back by not reading.
 #include "rpc/channel/record_stream.h"
+
+#include <fmt/core.h>
 #include "rpc/channel/server_channel.h"
 
 namespace rdmarpc::channel {
@@ -62,6 +64,19 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
     if (call.admitted_by != nullptr) charge_inline(call, record.size());
     shrink(call, 0);
     admit(call, reply_bytes, true);
+  }
+
+  /// The head alone goes on, as a call that is cut short, and so gets GARBAGE_ARGS.
+  bool on_oversized(Bytes head, std::uint64_t bytes) override {
+    const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(head);
+    if (!prefix || prefix->type != proto::MessageType::kCall) return false;
+    events().on_warning(fmt::format("refused a call of {} bytes; the limit is {}", bytes,
+                                    settings().max_message_bytes));
+    transport::Buffer storage = context().pool->take(head.size());
+    const Bytes record = storage.bytes();
+    copy_bytes(head, storage.bytes());
+    on_record(std::move(storage), record);
+    return true;
   }
 
   void send_reply(ServerCall& call) override {

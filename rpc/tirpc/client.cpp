@@ -8,6 +8,8 @@
 #include "proto/rpc_message.h"
 #include "proto/url.h"
 #include "rpc/tirpc/xdr_stream.h"
+#include "transport/out_of_memory.h"
+#include "transport/process.h"
 #include "transport/socket_address.h"
 
 namespace rdmarpc::tirpc {
@@ -67,7 +69,7 @@ rpc_err translate(const Error& error) {
       return make_error(RPC_SYSTEMERROR, ENOMEM);
     default:
       return error.may_have_run ? make_error(RPC_CANTRECV, ECONNRESET)
-                                : make_error(RPC_CANTSEND, EPIPE);
+                                : make_error(RPC_CANTSEND, error.code ? error.code.value() : EPIPE);
   }
 }
 
@@ -106,6 +108,7 @@ class ClientBridge {
             [](CLIENT* handle, rpcproc_t number, xdrproc_t put, void* args, xdrproc_t get,
                void* results, timeval timeout) noexcept {
               ClientBridge& self = of(handle);
+              if (self.process_.is_inherited()) return RPC_SYSTEMERROR;
               const std::scoped_lock lock(self.mutex_);
               try {
                 self.error_ = self.call(number, put, args, get, results, timeout);
@@ -117,13 +120,19 @@ class ClientBridge {
         .cl_abort = [](CLIENT*) {},
         .cl_geterr =
             [](CLIENT* handle, rpc_err* error) {
+              *error = make_error(RPC_SYSTEMERROR, ECHILD);
+              if (of(handle).process_.is_inherited()) return;
               const std::scoped_lock lock(of(handle).mutex_);
               *error = of(handle).error_;
             },
         .cl_freeres = [](CLIENT*, xdrproc_t routine,
                          void* value) { return free_decoded(routine, value); },
-        .cl_destroy = [](CLIENT* handle) { delete &of(handle); },
+        .cl_destroy =
+            [](CLIENT* handle) {
+              if (!of(handle).process_.is_inherited()) delete &of(handle);
+            },
         .cl_control = [](CLIENT* handle, u_int request, void* info) -> bool_t {
+          if (of(handle).process_.is_inherited()) return FALSE;
           const std::scoped_lock lock(of(handle).mutex_);
           return of(handle).control(request, info) ? TRUE : FALSE;
         }};
@@ -221,6 +230,7 @@ class ClientBridge {
   }
 
   CLIENT handle_{};
+  transport::Process process_;
   std::mutex mutex_;
   Procedure program_;
   std::uint32_t max_reply_;
@@ -238,17 +248,42 @@ class ClientBridge {
   Client client_;  ///< Last, since closing it runs callbacks.
 };
 
-CLIENT* creation_failed(clnt_stat status, int number = 0) {
+/// rpc_createerr has room for a status and an errno, but not for which setting is wrong.
+std::string& creation_message() {
+  thread_local std::string message;
+  return message;
+}
+
+CLIENT* creation_failed(const Error& why, clnt_stat status, int number = 0) {
   rpc_createerr.cf_stat = status;
   rpc_createerr.cf_error = make_error(status, number);
+  creation_message() = transport::copy_of(why).message;
   return nullptr;
 }
 
-CLIENT* create(const char* text, const Procedure& program) {
-  const Result<proto::Url> url = proto::parse_url(text != nullptr ? text : "");
-  if (!url) return creation_failed(RPC_UNKNOWNPROTO);
+int errno_of_failed_connection(const Error& error) {
+  if (error.code) return error.code.value();
+  switch (error.kind) {
+    case ErrorKind::kInvalid:
+      return EINVAL;
+    case ErrorKind::kTimedOut:
+      return ETIMEDOUT;
+    case ErrorKind::kNoResources:
+      return ENOMEM;
+    case ErrorKind::kProtocol:
+      return EPROTO;
+    default:
+      return ECONNREFUSED;
+  }
+}
+
+CLIENT* create(std::string_view text, const Procedure& program) {
+  const Result<proto::Url> url = proto::parse_url(text);
+  if (!url && !proto::scheme_of(text)) return creation_failed(url.error(), RPC_UNKNOWNPROTO);
+  if (!url) return creation_failed(url.error(), RPC_SYSTEMERROR, EINVAL);
   const auto addresses = transport::resolve(url->host, url->port);
-  if (!addresses) return creation_failed(RPC_UNKNOWNHOST);
+  if (!addresses) return creation_failed(addresses.error(), RPC_UNKNOWNHOST);
+
   ClientOptions options{.wait_out_outages = false};
   // There, unanswered calls are normal, and must not fill the window.
   if (url->scheme == proto::Scheme::kTcp) options.credits = proto::kMaxCredits;
@@ -256,17 +291,20 @@ CLIENT* create(const char* text, const Procedure& program) {
   Result<Client> client = Client::connect(text, options);
   if (client)
     return (new ClientBridge(*std::move(client), *url, addresses->front(), program))->handle();
-  const ErrorKind kind = client.error().kind;
-  if (kind == ErrorKind::kInvalid) return creation_failed(RPC_UNKNOWNPROTO);
-  if (kind == ErrorKind::kTimedOut) return creation_failed(RPC_SYSTEMERROR, ETIMEDOUT);
-  return creation_failed(RPC_SYSTEMERROR, kind == ErrorKind::kNoResources ? ENOMEM : ECONNREFUSED);
+  return creation_failed(client.error(), RPC_SYSTEMERROR,
+                         errno_of_failed_connection(client.error()));
 }
 
 }  // namespace
 }  // namespace rdmarpc::tirpc
 
 CLIENT* rdmarpc_clnt_create(const char* url, rpcprog_t program, rpcvers_t version) noexcept try {
-  return rdmarpc::tirpc::create(url, {program, version, 0});
+  return rdmarpc::tirpc::create(url != nullptr ? url : "", {program, version, 0});
 } catch (const std::exception&) {
-  return rdmarpc::tirpc::creation_failed(RPC_SYSTEMERROR, ENOMEM);
+  return rdmarpc::tirpc::creation_failed(rdmarpc::transport::out_of_memory(), RPC_SYSTEMERROR,
+                                         ENOMEM);
+}
+
+const char* rdmarpc_clnt_create_error() noexcept {
+  return rdmarpc::tirpc::creation_message().c_str();
 }

@@ -14,7 +14,7 @@ Call resendable_call(Client& client) {
   return call;
 }
 
-TEST_CASE("After a cut with a full window, one call goes first, and then the smaller grant") {
+TEST_CASE("After a cut with a full window, the oldest calls go first, within the smaller grant") {
   Rig rig({.server = {.credits = 32}});
   rig.hold(1);
   Outcomes outcomes;
@@ -33,12 +33,12 @@ TEST_CASE("After a cut with a full window, one call goes first, and then the sma
   smaller.add(procedure(1), [&](Request request) { rig.held.push_back(std::move(request)); });
   must(smaller.listen(rig.address + "?inline=2048"));
   rig.run_for(2s);
-  REQUIRE(rig.held.size() == 1);
+  REQUIRE(rig.held.size() == 4);
   CHECK(rig.held.front().xid() == first_xid);
-  for (int round = 0; round < 10; ++round) {
+  for (int round = 0; round < 9; ++round) {
     rig.release();
     rig.settle();
-    CHECK(rig.held.size() == (round < 9 ? 4 : 3));
+    CHECK(rig.held.size() == 4);
   }
   rig.release();
   rig.run_until([&] { return outcomes.successes() == 40; });
@@ -58,7 +58,7 @@ TEST_CASE("A resent call has its XID and working keys; others fail, and say if t
   Client client = must(Client::connect(peer.listen() + "?credits=2", {.loop = &world.loop()}));
   const auto receive = [&] {
     proto::TransportHeader header;
-    const Data message = peer.receive().message;
+    const Data message = peer.receive_call().message;
     XdrReader in(message);
     REQUIRE(proto::decode_header(in, header) == proto::HeaderCheck::kOk);
     return header;

@@ -20,7 +20,7 @@ struct RawServer : World {
   /// Makes the call, and returns the RPC bytes of its Send.
   Data start(Call call) {
     client.call(std::move(call), outcomes.collector());
-    const Data message = peer.receive().message;
+    const Data message = peer.receive_call().message;
     XdrReader in(message);
     REQUIRE(proto::decode_header(in, header) == proto::HeaderCheck::kOk);
     return in.rest();

@@ -1,6 +1,7 @@
 #include "tests/support/endpoint.h"
 
 #include "proto/url.h"
+#include "tests/support/wire.h"
 
 namespace rdmarpc::test {
 
@@ -68,6 +69,16 @@ Endpoint::Received Endpoint::receive() {
   inbox.pop_front();
   if (!closed) queue_pair->post_receives(1);
   return received;
+}
+
+Endpoint::Received Endpoint::receive_call() {
+  Received first = receive();
+  const std::uint32_t xid = word_at(first.message, 0);
+  const Data request =
+      encode({.xid = xid, .credit = word_at(first.message, 2)}) + rpc_call(xid, {});
+  if (first.message != request) return first;
+  send(encode({.xid = xid, .credit = 1}) + rpc_reply(xid, 1));
+  return receive();
 }
 
 Error Endpoint::wait_until_closed() {

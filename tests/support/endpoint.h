@@ -40,6 +40,8 @@ class Endpoint final : transport::QueuePair::Events {
   MutableBytes start_read(std::size_t size, transport::RemoteAddress from);
   Data read(std::size_t size, transport::RemoteAddress from);
   Received receive();
+  /// The same, but first answers a client's request for a grant, with one credit.
+  Received receive_call();
   Error wait_until_closed();
 
   std::optional<transport::Link> link;

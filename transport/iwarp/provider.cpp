@@ -31,9 +31,9 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
         keys_(context.random),
         sender_(context, keys_),
         receiver_(context, options, keys_, sender_, *this),
-        flusher_(*context.loop, [this] { flush(); }),
+        flusher_(*context.loop, [this] { close_if_out_of_memory([this] { flush(); }); }),
         next_turn_(*context.loop, [this] { flusher_.schedule(); }),
-        nudge_(*context.loop, [this] { nudge(); }) {}
+        nudge_(*context.loop, [this] { close_if_out_of_memory([this] { nudge(); }); }) {}
 
   [[nodiscard]] const SocketAddress& peer() const override { return stream_.peer(); }
   [[nodiscard]] Traffic traffic() const override {

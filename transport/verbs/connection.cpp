@@ -37,11 +37,8 @@ Connection::Connection(transport::Context& context, Domains& domains,
       peer_(peer),
       initiator_(!request),
       link_{.ird = options.ird, .ord = options.ord},
-      watch_(*context.loop, [this](std::uint32_t) {
-        std::optional<CmEvent> event = next_event(*channel_);
-        if (!event || closed()) return;
-        if (const Result<> done = on_event(std::move(*event)); !done) close(done.error());
-      }) {
+      watch_(*context.loop,
+             [this](std::uint32_t) { close_if_out_of_memory([this] { take_event(); }); }) {
   if (!request) return;
   channel_ = std::move(request->channel);
   id_ = std::move(request->event.new_id);
@@ -71,6 +68,12 @@ Result<> Connection::join_channel() {
     id_ = *std::move(id);
   }
   return watch_.start(channel_->fd, EPOLLIN);
+}
+
+void Connection::take_event() {
+  std::optional<CmEvent> event = next_event(*channel_);
+  if (!event || closed()) return;
+  if (const Result<> done = on_event(std::move(*event)); !done) close(done.error());
 }
 
 Result<> Connection::on_event(CmEvent event) {

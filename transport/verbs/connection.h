@@ -34,6 +34,7 @@ class Connection final : public transport::QueuePair, WorkQueues::Owner {
   [[nodiscard]] bool stopped() const override { return closed(); }
 
   Result<> join_channel();
+  void take_event();
   Result<> on_event(CmEvent event);
   Result<> connect_or_accept();
   Result<> on_accepted_by_peer(CmEvent event);

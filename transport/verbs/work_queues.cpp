@@ -42,8 +42,9 @@ WorkQueues::WorkQueues(transport::Context& context, std::shared_ptr<Domain> doma
       watch_(*context.loop, [this](std::uint32_t) { on_channel_event(); }),
       poller_(
           *context.loop, [this] { return poll(); }, [this] { ibv_req_notify_cq(cq_.get(), 0); }),
-      flusher_(*context.loop, [this] { flush(); }),
-      sinks_idle_(*context.loop, [this] { free_idle_sinks(); }) {}
+      flusher_(*context.loop, [this] { fail_if_out_of_memory([this] { flush(); }); }),
+      sinks_idle_(*context.loop, [this] { fail_if_out_of_memory([this] { free_idle_sinks(); }); }) {
+}
 
 WorkQueues::~WorkQueues() {
   if (!qp_) return;
@@ -279,7 +280,7 @@ bool WorkQueues::poll() {
     if (count <= 0) break;
     any = true;
     for (const ibv_wc& completion : std::span(completions).first(static_cast<std::size_t>(count))) {
-      if (!owner_.stopped()) on_completion(completion);
+      if (!owner_.stopped()) fail_if_out_of_memory([&] { on_completion(completion); });
     }
   }
   return any;

@@ -49,6 +49,10 @@ class WorkQueues {
     boost::container::small_vector<Region, 2> regions;
   };
 
+  template <typename Work>
+  void fail_if_out_of_memory(Work work) {
+    if (!transport::had_memory(work)) owner_.on_failed(transport::out_of_memory());
+  }
   void make_own_sinks();
   void free_idle_sinks();
   Result<> create_queues(rdma_cm_id& id, transport::Capabilities& capabilities);

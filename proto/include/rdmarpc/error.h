@@ -65,8 +65,9 @@ struct Error {
   /// For a call: false means that the procedure certainly did not run.
   bool may_have_run = false;
   std::optional<Rejection> rejection{};
-  std::error_code
-      code{};  ///< With kFailed, and for a missing RDMA device. It compares with std::errc.
+  /// With kFailed, for a missing RDMA device, for the system's reason why no connection was made,
+  /// and for a client that fork() has copied (ECHILD). It compares with std::errc.
+  std::error_code code{};
 };
 
 /// What Result::value() throws. A plain value.

@@ -113,10 +113,11 @@ class Stubs:
             memory = f"{item.name}_memory{index + 1 if index else ''}"
             if all(each.bound for each in extent.bulk[index:]):
                 parameters.append(f"std::optional<::rdmarpc::MutableBytes> {memory} = {{}}")
-                memory = f"{memory} ? *{memory} : call_.allocate({item.bound})"
+                given, own = f"expect_bulk(*{memory})", f"expect_bulk_up_to({item.bound})"
+                body.append(f"{memory} ? call_.{given} : call_.{own};")
             else:
                 parameters.append(f"::rdmarpc::MutableBytes {memory}")
-            body.append(f"call_.expect_bulk({memory});")
+                body.append(f"call_.expect_bulk({memory});")
         body.append(f"call_.max_results({extent.size});")
         body.append(f"return {{*client_, std::move(call_), {self.codec(procedure.result)}}};")
         result = f"::rdmarpc::TypedCall<{self.c_type(procedure.result)}>"
@@ -134,11 +135,14 @@ class Stubs:
                 parameters = parameters.replace("const ", "[[maybe_unused]] const ")
             methods.append(f"virtual void {_method(procedure)}({parameters}) {default}")
             identity = _identity(version, procedure)
+            codecs = f"{self.codec(procedure.argument)}, {self.codec(procedure.result)}"
+            method = f"&{name}::{_method(procedure)}"
+            handler = f"::rdmarpc::xdr::make_handler(*this, {method}, {codecs})"
+            if procedure.max_reply is not None:
+                handler = f"::rdmarpc::xdr::with_max_results({procedure.max_reply}, {handler})"
             additions += [
                 f"server_.add({identity},",
-                f"            ::rdmarpc::xdr::make_handler(*this, &{name}::{_method(procedure)},",
-                f"                {self.codec(procedure.argument)},",
-                f"                {self.codec(procedure.result)}),",
+                f"            {handler},",
                 f"            placement_({procedure.name}));",
             ]
         return [

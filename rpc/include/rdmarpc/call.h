@@ -44,6 +44,9 @@ class RDMARPC_API Call {
   /// and be left alone, until the call completes.
   Call& expect_bulk_pieces(std::span<const MutableBytes> pieces);
   Call& expect_bulk(MutableBytes memory) { return expect_bulk_pieces({&memory, 1}); }
+  /// The next bulk result has at most this size, and the library finds memory for it when the call
+  /// is sent. Decoder::bulk_bytes() gives the result, which lasts as long as the Reply.
+  Call& expect_bulk_up_to(std::size_t bytes);
   /// The largest XDR of the results, not counting the content of expected bulk items. On RDMA,
   /// larger results can fail with ERR_CHUNK.
   Call& max_results(std::size_t bytes);
@@ -92,6 +95,8 @@ class RDMARPC_API Reply {
   /// Starts at the first result each time.
   [[nodiscard]] Decoder results() const& { return Decoder(*call_); }
   [[nodiscard]] Decoder results() const&& = delete;
+  /// Why a Decoder of these results has failed.
+  [[nodiscard]] Error decoding_error() const;
   /// Memory that lasts as long as this, for what is decoded. It is not zeroed.
   MutableBytes allocate(std::size_t bytes);
 

@@ -61,9 +61,13 @@ struct ClientStatistics {
 ///
 /// Threads: any number may use it at once, but none while it is moved or destroyed. Callbacks run
 /// and coroutines resume on the loop's thread, where they must not block or throw.
+///
+/// In a child of fork(), every call on the parent's client fails at once, with its callback run
+/// inside call(). Destroying it there leaves the parent's connections as they are.
 class RDMARPC_API Client {
  public:
   using Callback = UniqueFunction<void(Result<Reply>)>;
+  using WarningHandler = UniqueFunction<void(std::string_view)>;
 
   /// What async_call() returns. It belongs to its coroutine.
   class Awaiter : public std::suspend_always {
@@ -111,6 +115,10 @@ class RDMARPC_API Client {
   /// is itself called from a callback: then they run right after that one. That holds for the calls
   /// that those callbacks start too, but it gives up on one that retries kCancelled 100,000 times.
   void close();
+
+  /// `handler` is told, on the loop's thread and once for each procedure, of results that were
+  /// larger than their call allowed for. They get through on tcp://, and can fail on RDMA.
+  void on_warning(WarningHandler handler);
 
   /// The memory must be writable.
   [[nodiscard]] Registration register_memory(MutableBytes memory);

@@ -149,6 +149,9 @@ RDMARPC_API void rdmarpc_call_destroy(rdmarpc_call* call) RDMARPC_NOEXCEPT;
 RDMARPC_API rdmarpc_decoder* rdmarpc_reply_results(rdmarpc_reply* reply) RDMARPC_NOEXCEPT;
 /* Reads the next result, for which the call gave memory. Returns its size. */
 RDMARPC_API size_t rdmarpc_reply_get_bulk(rdmarpc_reply* reply) RDMARPC_NOEXCEPT;
+/* Why rdmarpc_decoder_ok() is false for these results. */
+RDMARPC_API void rdmarpc_reply_decoding_error(const rdmarpc_reply* reply,
+                                              rdmarpc_error* error) RDMARPC_NOEXCEPT;
 RDMARPC_API void rdmarpc_reply_destroy(rdmarpc_reply* reply) RDMARPC_NOEXCEPT;
 
 /* A failure makes the call fail, or the reply SYSTEM_ERR. Bulk data is not copied. */

@@ -53,6 +53,9 @@ class RDMARPC_API Request {
   /// Runs `action`, on any thread, when the memory given to results() is no longer needed.
   void on_release(UniqueFunction<void()> action);
 
+  /// What callers allow for the results, apart from bulk data. Larger ones work on tcp:// alone, so
+  /// the log warns of them.
+  void declare_max_results(std::size_t bytes);
   /// Makes statistics count this call as an error, though it gets results.
   void count_as_error();
 

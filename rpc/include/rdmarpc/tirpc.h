@@ -17,6 +17,10 @@ extern "C" {
 RDMARPC_API CLIENT* rdmarpc_clnt_create(const char* url, rpcprog_t program,
                                         rpcvers_t version) RDMARPC_NOEXCEPT;
 
+/* Why this thread's last rdmarpc_clnt_create() that failed did so, in words. It lasts until the
+ * next such failure. */
+RDMARPC_API const char* rdmarpc_clnt_create_error(void) RDMARPC_NOEXCEPT; /* NOLINT(modernize-*) */
+
 /* Stands in for svc_register(): `dispatch` serves every listener of the server.
  *
  * Threads: all such functions run on one thread of the server's, in order of arrival, and never

@@ -38,11 +38,13 @@ struct AsOpaque {
 template <typename T>
 class TypedReply {
  public:
-  static Result<TypedReply> decode(Result<Reply> outcome, const xdr::Codec<T>& codec) {
+  static Result<TypedReply> decode(Result<Reply> outcome, const xdr::Codec<T>& codec) try {
     if (!outcome) return outcome.error();
     const T* const value = codec.decode_results(*outcome);
     if (value != nullptr) return TypedReply(*std::move(outcome), value);
-    return Error{ErrorKind::kProtocol, "the server's results do not decode", true};
+    return outcome->decoding_error();
+  } catch (const std::bad_alloc&) {
+    return Error{ErrorKind::kNoResources, "out of memory", true};
   }
 
   [[nodiscard]] const T& results() const& { return *value_; }
@@ -162,6 +164,14 @@ Server::Handler make_handler(Service& service, Method method, const Codec<Args>&
     } else {
       std::move(request).reject(Status::kGarbageArgs);
     }
+  };
+}
+
+/// For a procedure that has a MAX_REPLY.
+inline Server::Handler with_max_results(std::size_t bytes, Server::Handler handler) {
+  return [bytes, handler = std::move(handler)](Request request) mutable {
+    request.declare_max_results(bytes);
+    handler(std::move(request));
   };
 }
 

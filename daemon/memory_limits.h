@@ -1,0 +1,20 @@
+// Keeps the daemon inside the limits that it runs under: ulimit -v and -d, and its cgroup's.
+#pragma once
+
+#include "config/config.h"
+
+namespace rdmarpc {
+
+/// Makes threads cheap in address space. For the start of main(), before there are any.
+void bound_thread_memory();
+
+/// What the daemon takes, which may be less than its configuration allows.
+struct MemoryPlan {
+  std::uint64_t budget_bytes = 0;
+  std::uint32_t workers = 0;  ///< For each loop.
+};
+
+/// Lowers each part of `wanted` that would not fit, and logs that.
+MemoryPlan fit_to_limits(MemoryPlan wanted, std::uint32_t threads);
+
+}  // namespace rdmarpc
