@@ -130,7 +130,7 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   catch_discover_tests(nfs_interposed PROPERTIES TIMEOUT 300)
   add_subdirectory(bench)
   add_test(NAME programs/allocations COMMAND allocations)
-  list(APPEND scripts flush generator install large_file limits manual status system_calls
+  list(APPEND scripts flush generator install installed_files large_file limits manual status system_calls
  tshark vanishing)
   foreach(device rxe siw)
     add_script_test(kernel/${device} ${CMAKE_CURRENT_SOURCE_DIR}/kernel/run ${device}.sh)

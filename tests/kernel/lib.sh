@@ -29,7 +29,7 @@ check_device() {
   expect_json '.credits == 64 and .inline_call_bytes == 4096' \
     guest_rdmarpc ping "rdma://$GUEST_IP" --program 100003 --version 3 --json
   expect 5 'PROG_UNAVAIL' guest_rdmarpc ping "rdma://$GUEST_IP"
-  in_guest env "RDMARPC_TEST_NFSD=rdma://$GUEST_IP?ird=3&segment=4096" \
+  passes in_guest env "RDMARPC_TEST_NFSD=rdma://$GUEST_IP?ird=3&segment=4096" \
     "RDMARPC_TEST_MOUNTD=tcp://$GUEST_IP:20048" "$bin/rdmarpc_tests" '[nfsd]'
   expect 3 'refused' guest_rdmarpc ping "rdma://$GUEST_IP:7001"
   expect 3 'no RDMA device serves this address.*iwarp://' guest_rdmarpc ping rdma://127.0.0.1:7000
@@ -48,9 +48,12 @@ check_device() {
   check_our_client "rdma://$GUEST_IP" in_guest
   check_guest_export
 
-  in_guest env "RDMARPC_TEST_RDMA_HOST=$GUEST_IP" "$bin/rdmarpc_tests" '[device]'
+  passes in_guest env "RDMARPC_TEST_RDMA_HOST=$GUEST_IP" "$bin/rdmarpc_tests" '[device]'
 }
 
 check_console() {
-  ! grep -E -A20 'WARNING|BUG|Call Trace' "$RDMA_VM_WORK/console.log" || fail "the kernel complained"
+  # A warning of our own shows that the kernel's would have reached the file.
+  guest 'echo "<4>the console is recorded" >/dev/kmsg'
+  wait_for grep -q 'the console is recorded' "$RDMA_VM_WORK/console.log"
+  lacks 'WARNING|BUG|Call Trace' "$RDMA_VM_WORK/console.log" || fail "the kernel complained"
 }

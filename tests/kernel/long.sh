@@ -13,6 +13,7 @@ for place in kernel mnt run; do
 done
 # nfsd leaves the set-id bits on a file that another user truncates. There, a local disk is the judge.
 apart="1002 os.truncate('setid'"
+grep -q "$apart" "$scratch/mnt.txt" || fail "no result for $apart"
 diff <(grep -v "$apart" "$scratch/kernel.txt") <(grep -v "$apart" "$scratch/mnt.txt") || fail "nfsd differs"
 diff <(grep "$apart" "$scratch/run.txt") <(grep "$apart" "$scratch/mnt.txt") || fail "a local disk differs"
 echo "$(wc -l <"$scratch/mnt.txt") results, of which $(grep -c -- '-> E' "$scratch/mnt.txt") are errors"

@@ -18,7 +18,7 @@ check_tree() {
          git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm tree
          cd /; umount /mnt"
   mount_as_logged "$@"
-  guest "export HOME=/dev/shm; cd /mnt/tree; git fsck --strict; test -z \"\$(git status --porcelain)\"
+  guest "export HOME=/dev/shm; cd /mnt/tree; git fsck --strict; changes=\$(git status --porcelain); test -z \"\$changes\"
          diff -r --no-dereference -x .git -x random $tree .; cmp /dev/shm/random random
          cd /; rm -r /mnt/tree; umount /mnt"
 }
@@ -63,17 +63,18 @@ check_restart() {
 
 # check_our_client URL COMMAND...   COMMAND runs where the client is. It needs kernel-nfsd.
 check_our_client() {
-  local base=${1%%\?*}/srv/export query=${1#"${1%%\?*}"} run=("${@:2}") work
+  local base=${1%%\?*}/srv/export query=${1#"${1%%\?*}"} run=("${@:2}") work sums
   work=$("${run[@]}" mktemp -d -p /dev/shm)
   "${run[@]}" bash -ec "cd $work; cp -r $project/config tree; head -c 5000001 /dev/urandom >tree/random
                         ln -s \$(printf 't%.0s' {1..4000}) tree/link"
   "${run[@]}" "$bin/rdmarpc" cp -r "$work/tree" "$base/tree$query"
-  [[ $("${run[@]}" bash -c "cd $work/tree; cat \$(ls | grep -vx link) | cksum") == \
-    "$(guest "cd /srv/export/tree; cat \$(ls | grep -vx link) | cksum")" ]] || fail "nfsd has other bytes"
+  sums=$("${run[@]}" bash -ec "cd $work/tree; cksum \$(ls | grep -vx link)")
+  [[ $(guest "cd /srv/export/tree; cksum \$(ls | grep -vx link)") == "$sums" ]] || fail "nfsd has other bytes"
   "${run[@]}" "$bin/rdmarpc" cp -r "$base/tree$query" "$work/back" --mount-port 20048
   "${run[@]}" diff -r --no-dereference "$work/tree" "$work/back"
   guest 'cd /srv/export/tree; touch name-{1..700}'
-  diff <("${run[@]}" "$bin/rdmarpc" ls "$base/tree$query") <(guest 'LC_ALL=C ls /srv/export/tree')
+  guest 'LC_ALL=C ls /srv/export/tree' >"$scratch/names"
+  "${run[@]}" "$bin/rdmarpc" ls "$base/tree$query" | diff - "$scratch/names"
   guest 'rm -r /srv/export/tree'
   "${run[@]}" rm -r "$work"
 }

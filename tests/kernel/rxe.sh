@@ -19,10 +19,12 @@ start_guest_daemon rdmarpcd --listen "rdma://$GUEST_IP:7004" --poll-us 500000 --
 count_system_calls() {
   guest "strace -qfc -U calls,name -o /dev/shm/counts -p $guest_daemon & sleep 1
          $bin/rdmarpc ping rdma://$GUEST_IP:7004 --count $1 >/dev/null; sleep 1; kill -INT \$!; wait
-         awk '\$2 == \"write\" { posts = \$1 } \$2 !~ /write|epoll|total|clock_get/ { rest += \$1 } END { print posts, rest }' /dev/shm/counts"
+         awk '\$2 == \"write\" { posts = \$1 } \$2 !~ /write|epoll|total|clock_get/ { rest += \$1 } END { print posts + 0, rest + 0 }' /dev/shm/counts"
 }
-read -r posts_few rest_few < <(count_system_calls 1)
-read -r posts rest < <(count_system_calls 201)
+few=$(count_system_calls 1)
+many=$(count_system_calls 201)
+read -r posts_few rest_few <<<"$few"
+read -r posts rest <<<"$many"
 echo "200 more calls: $((posts - posts_few)) more posts, and $((rest - rest_few)) more other system calls but epoll"
 ((posts - posts_few >= 195)) || fail "strace missed the posts"
 ((posts - posts_few <= 205 && rest - rest_few <= 5)) || fail "too many system calls"

@@ -15,12 +15,12 @@ expect_json '.listeners == [{url: "iwarp://127.0.0.1:20049", has_device: true}]'
 expect 5 PROG_UNAVAIL guest 'rdmarpc ping iwarp://127.0.0.1 --program 100003 --version 3'
 expect 3 "join the daemon's group" guest 'setpriv --reuid 65534 --regid 65534 --clear-groups rdmarpc status'
 expect 0 'No connections' guest 'setpriv --reuid 65534 --regid rdmarpc --clear-groups rdmarpc status'
-[[ -z $(guest 'systemd-analyze verify --man=no rdmarpcd.service') ]] || fail "systemd-analyze verify spoke"
+silent guest 'systemd-analyze verify --man=no rdmarpcd.service'
 
 echo "An export, whose device comes late"
 guest <<END
 mkdir -p /srv/data $drop_ins; mount -t tmpfs -o mode=777 data /srv/data
-cp /usr/share/doc/rdmarpcd/examples/export.conf $drop_ins
+cp /usr/share/doc/rdmarpc/examples/export.conf $drop_ins
 printf '[Service]\nWatchdogSec=8\n' >$drop_ins/test.conf
 cat >$config <<TOML
 credits = 128
@@ -37,7 +37,7 @@ wait_for waits
 expect 1 'problem daemon: rdma.* waits for a device' guest 'rdmarpc doctor'
 guest 'guest-device rxe'
 wait_for has_restarted 0
-guest 'systemd-analyze security --threshold=40 rdmarpcd | tail -1'
+guest 'systemd-analyze security --threshold=40 rdmarpcd' | tail -1
 expect_json 'all(.verdict == "ok") and any(.text == "rxe0 has them")' guest 'rdmarpc doctor --json'
 expect 1 'problem locked memory: this user may lock 64 KiB' \
   guest 'ulimit -l 64; setpriv --reuid 65534 --regid 65534 --clear-groups rdmarpc doctor'

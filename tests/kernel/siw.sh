@@ -6,7 +6,7 @@ start_early_daemon
 guest 'guest-device siw; kernel-nfsd'
 check_early_daemon
 check_device
-expect_json '.device == "siw0" and (.remote_invalidation | not) and .ird == 4' \
+expect_json '.device == "siw0" and .remote_invalidation == false and .ird == 4' \
   guest_rdmarpc ping "rdma://$GUEST_IP:7000?ird=4" --json
 
 # We connect. siw mishandles a CRC that TCP splits, so CRC is shown on small calls.
@@ -30,7 +30,7 @@ for query in mpa=1 ird=0; do
   expect 3 'Linux needs mpa=2 and ird above 0' rdmarpc ping "$nfsd?$query" --program 100003 --version 3
 done
 RDMARPC_TEST_NFSD="$nfsd?crc=off&ird=3&segment=4096" RDMARPC_TEST_MOUNTD=tcp://$GUEST_IP:20048 \
-  "$bin/rdmarpc_tests" '[nfsd]'
+  passes "$bin/rdmarpc_tests" '[nfsd]'
 check_our_client "$nfsd?crc=off" env
 
 # Linux mounts a daemon that has no privileges.

@@ -10,7 +10,7 @@ tcp=$(grep -oP 'listening on \Ktcp.*' "$log")
 expect 0 'credits +200' rdmarpc ping "$url"
 expect_json '.crc and .ird == 128 and .inline_call_bytes == 4096 and .remote_invalidation and .replies == 3' \
   rdmarpc ping "$url" --count 3 --json
-expect_json '(.crc | not) and .ird == 4 and .inline_reply_bytes == 2048 and .credits == 32' \
+expect_json '.crc == false and .ird == 4 and .inline_reply_bytes == 2048 and .credits == 32' \
   rdmarpc ping "$url?crc=off&ird=4&inline=2048&credits=32" --json
 
 for size in 0 1 4097 524288 5000001; do
@@ -31,11 +31,12 @@ echo first >appended
 "$bin/rdmarpc" echo "$url" - --output /dev/stdout <<<second >>appended
 [[ $(cat appended) == $'first\nsecond' ]] || fail "/dev/stdout was not appended to"
 expect 0 '\[#* *\] +[0-9]+%' script -qec "${runner[*]} $bin/rdmarpc echo $url $file -o /dev/null" /dev/null
-[[ $(rdmarpc echo "$url" "$file" -o /dev/null 2>&1) != *%* ]] || fail "a progress bar went to a pipe"
+rdmarpc echo "$url" "$file" -o /dev/null 2>&1 | cat >said
+lacks % said || fail "a progress bar went to a pipe"
 
 for op in null read write mix; do
   expect_json '.calls_per_s > 0 and (.bytes_per_s > 0) == (.op != "null") and
-               .latency_us.p50 <= .latency_us.p99 and .latency_us.p99 <= .latency_us.p999' \
+               .latency_us.p50 > 0 and .latency_us.p50 <= .latency_us.p99 and .latency_us.p99 <= .latency_us.p999' \
     rdmarpc bench "$url" --op "$op" --seconds 0.1 --poll-us 20 --json
 done
 expect 0 'write of 64 KiB, depth 300' rdmarpc bench "$tcp" --op write --size 64k --depth 300 --seconds 0.1

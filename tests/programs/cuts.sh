@@ -22,6 +22,6 @@ while read -r url; do
   copy_with_cuts "$url" "@$scratch/export/copy" "$scratch/back"
   rm "$scratch/export/copy" "$scratch/back"
 done < <(grep -oP 'listening on \K.*' "$log")
-[[ -z $(ls -A "$scratch/export") ]] || fail "something was left behind"
+silent ls -A "$scratch/export" # Nothing was left behind.
 stop_server
 expect 0 ' [1-9][0-9]* of them answered from the reply cache' cat "$log"

@@ -49,4 +49,4 @@ mv out clean
 generate spray.x
 diff -r clean out
 
-prlimit --as=400000000 "$bin/rdmarpc_tests" '[bounded]'
+passes prlimit --as=400000000 "$bin/rdmarpc_tests" '[bounded]'

@@ -18,7 +18,7 @@ run_examples() {
   kill "$server"
 }
 
-build() { cmake -G Ninja "${@:2}" -B "$1" >/dev/null && cmake --build "$1" -j "$(nproc)"; }
+build() { cmake -G Ninja "${@:2}" -B "$1" >/dev/null; cmake --build "$1" -j "$(nproc)"; }
 
 build found -S examples -DCMAKE_PREFIX_PATH="$scratch/prefix"
 run_examples found
@@ -52,15 +52,12 @@ done
 
 expect 0 'SONAME +librdmarpc.so.0$' objdump -p "$libdir/librdmarpc.so"
 public='rdmarpc::(Call|Client|Decoder|Encoder|EventLoop|Exception|Reply|Request|Server|XdrWriter|add_dispatch|list_devices|detail::ReleaseCall)\b'
-! nm -DC --defined-only "$libdir/librdmarpc.so" | cut -d' ' -f3- |
-  grep -vE "^(RDMARPC_0|rdmarpc_\w+@|((typeinfo|typeinfo name|vtable) for )?$public)" || fail "these are exported"
+nm -DC --defined-only "$libdir/librdmarpc.so" | cut -d' ' -f3- >exported
+expect 0 '^rdmarpc_client_connect@' cat exported
+silent sed -E "/^(RDMARPC_0|rdmarpc_\w+@|((typeinfo|typeinfo name|vtable) for )?$public)/d" exported
 expect 0 'rdmarpc [0-9]' prefix/bin/rdmarpc --version
 
-mkdir repository
-tar -C "$project" --exclude ./build --exclude ./.git -c . | tar -C repository -x
-git -C repository init -qb main
-git -C repository add -A
-git -C repository -c user.name=test -c user.email=test@localhost commit -qm snapshot
+snapshot_project repository
 build fetched -S . -DREPOSITORY="file://$scratch/repository" -DCMAKE_UNITY_BUILD=ON
 run_examples fetched/examples
 expect 0 '^Hello from C$' fetched/c_only

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The limits under a cap on memory, and a daemon that runs out of descriptors.
 source "$(dirname "$0")/../support/lib.sh"
-prlimit --data=$((200 << 20)) "$bin/rdmarpc_tests" '[limits]'
+passes prlimit --data=$((200 << 20)) "$bin/rdmarpc_tests" '[limits]'
 
 # Peers announce far more than the process can have.
 runner=(prlimit --data=$((120 << 20)))

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The example file, the manual, the completion and the unit keep up with the programs.
+# The example file, the manual and the completion keep up with the programs.
 source "$(dirname "$0")/../support/lib.sh"
 project=$(readlink -f "$(dirname "$0")/../..")
 example=$project/config/rdmarpcd.toml
@@ -32,13 +32,16 @@ for flag in $(completions rdmarpcd -); do
   grep -qe "$flag\b" "$project/docs/man/rdmarpcd.md" || fail "the manual lacks $flag"
 done
 for command in $(completions rdmarpc ''); do
-  for flag in $(completions rdmarpc "$command" -); do
+  flags=$(completions rdmarpc "$command" -)
+  [[ $flags == *--help* ]] || fail "$command has only these flags: $flags"
+  for flag in $flags; do
     grep -qe "$flag\b" "$project/docs/man/rdmarpc.md" || fail "the manual lacks $command $flag"
   done
 done
 
-sed "s|/usr/bin/|$bin/|" "$project/systemd/rdmarpcd.service" >rdmarpcd.service
-mkdir rdmarpcd.service.d
-cp "$project/systemd/export.conf" rdmarpcd.service.d
-[[ -z $(systemd-analyze verify --man=no ./rdmarpcd.service 2>&1) ]] || fail "systemd-analyze verify spoke"
-systemd-analyze security --offline=true --threshold=40 ./rdmarpcd.service | tail -1
+# The manual names each package that the build needs.
+packages=$(sed -n '/^build_packages=(/,/)/p' "$project/dev" | tr -d ')' | sed 's/.*(//')
+[[ $packages == *cmake* ]] || fail "dev has no list of packages"
+for package in $packages; do
+  grep -qF "\`$package\`" "$project/docs/installing.md" || fail "the manual lacks $package"
+done

@@ -2,13 +2,9 @@
 # The packages on a Debian that has only what they depend on. Its argument is their folder.
 source "$(dirname "$0")/../support/lib.sh"
 root=$scratch/root
-chmod 755 "$scratch"
 cp "$bin"/*.deb "$scratch"
-apt-config dump | grep '^Acquire::.*Proxy' >"$scratch/apt.conf" || true
-mapfile -t sources < <(find /etc/apt/sources.list* -type f -size +0 \( -name '*.list' -o -name '*.sources' \))
 packages=("$scratch"/rdmarpc{,d}_*.deb)
-mmdebstrap --quiet --variant=apt --aptopt="$scratch/apt.conf" --hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount \
-  "${packages[@]/#/--include=}" bookworm "$root" "${sources[@]}"
+bootstrap_debian bookworm "$root" --hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount "${packages[@]/#/--include=}"
 
 unshare --net --mount --pid --fork bash -es "$root" <<'END'
 ip link set lo up
@@ -20,7 +16,8 @@ chroot "$1" bash -ec '
   rdmarpc cp /usr/bin/bash iwarp://127.0.0.1/srv/data
   rdmarpc cp iwarp://127.0.0.1/srv/data/bash /tmp/back
   cmp /usr/bin/bash /tmp/back
-  ls /usr/share/man/man1/rdmarpc.1.gz /usr/share/man/man8/rdmarpcd.8.gz
+  ls /usr/share/man/man1/rdmarpc.1.gz /usr/share/man/man8/rdmarpcd.8.gz /usr/share/doc/rdmarpc/operations.md
+  getent passwd rdmarpc
   echo "The file came back unchanged."' </dev/null
 END
 

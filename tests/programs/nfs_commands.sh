@@ -51,7 +51,8 @@ diff -r --no-dereference tree back
 rdmarpc cp -r export/tree/a "$top/tree/a/b" # Into itself.
 [[ -e export/tree/a/b/a/b/program && ! -e export/tree/a/b/a/b/a ]] || fail "a copy into itself went wrong"
 
-diff <(rdmarpc ls "$top/tree") - <<END
+rdmarpc ls "$top/tree" >listed
+diff listed - <<END
 "\\x1b[31m"
 "\\"quoted\\""
 a

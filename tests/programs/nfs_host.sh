@@ -32,7 +32,7 @@ rdmarpc cp "$big" "iwarp://[::1]$scratch/export/big"
 cmp "$big" export/big
 expect 1 'Permission denied' rdmarpc ls "$url$scratch/export/inner"
 expect 1 'No space left on device' rdmarpc cp "$big" "$url$scratch/small"
-[[ -z $(ls -A small) ]] || fail "a partial file was left"
+silent ls -A small # No partial file was left.
 rdmarpc cp "$(random_file 2M)" "$url$scratch/small" # Its space is free at once.
 wait_for mount -o remount,ro small
 expect 1 'Read-only file system' rdmarpc cp "$big" "$url$scratch/small"
@@ -52,4 +52,5 @@ as 3000 "$url$scratch/export/shared" shared
 rdmarpc cp "$big" "$url$scratch/overlay/merged/sub/"
 cmp "$big" overlay/merged/sub/3M.bin
 stop_server
-! rpcinfo -p 127.0.0.1 | grep '10000[35]' || fail "rpcbind still lists the daemon"
+rpcinfo -p 127.0.0.1 >listed
+lacks '10000[35]' listed || fail "rpcbind still lists the daemon"

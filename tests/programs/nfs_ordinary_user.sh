@@ -4,4 +4,4 @@ source "$(dirname "$0")/../support/lib.sh"
 ((EUID == 0)) || exit 77 # They have run that way already.
 cp "$bin/rdmarpc_tests" "$scratch"
 drop_privileges
-"${runner[@]}" "$scratch/rdmarpc_tests" '[nfs]'
+passes "${runner[@]}" "$scratch/rdmarpc_tests" '[nfs]'

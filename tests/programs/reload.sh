@@ -40,12 +40,12 @@ chunks_total{kind="write"} 1
 rdma_operations_total{kind="send"} 102
 connections_accepted_total 4
 END
-! grep -qx 'rdmarpc_wait_seconds_total{resource="peer_data"} 0' metrics || fail "a Read took no time"
+expect 0 '^rdmarpc_wait_seconds_total.resource="peer_data". [0.]*[1-9]' cat metrics # The Read took some time.
 
 # Fewer credits under load; and then more, for new connections.
 "$bin/rdmarpc" bench "$url" --op mix --seconds 2 >/dev/null &
 load=$!
-has_grant() { rdmarpc status --json | jq -e ".connections[0] | .grant == $1 and .calls_in_flight <= $1" >/dev/null; }
+has_grant() { rdmarpc status --json | meets ".connections[0] | .grant == $1 and (.calls_in_flight | numbers) <= $1"; }
 wait_for has_grant 128
 reload 'threads = 2' 'credits = 2'
 wait_for has_grant 2

@@ -9,7 +9,7 @@ printf 'stop_timeout = "200ms"\nlimits = { memory = "48MiB", peer_timeout = "30m
 flags=(--config config --listen iwarp://127.0.0.1:0 --listen tcp://127.0.0.1:0 --export export --state-dir state)
 start_server rdmarpcd "${flags[@]}" --credits 4
 
-holds() { rdmarpc status --json | jq -e "$1" >/dev/null; }
+holds() { rdmarpc status --json | meets "$1"; }
 # stall KIND BYTES CONDITION
 stall() {
   /usr/bin/python3 "$here/stall.py" "${url##*:}" "$1" "$2" &

@@ -30,4 +30,4 @@ done
 tshark -r own.pcap -Y rpcordma -T fields "${fields[@]}" 2>/dev/null | diff ours - || fail "tshark disagrees"
 tshark -r own.pcap -V 2>/dev/null >decoded
 grep -q 'Good CRC32' decoded || fail "tshark checked no CRC"
-! grep 'Bad CRC32' decoded || fail "tshark found a bad CRC"
+lacks 'Bad CRC32' decoded || fail "tshark found a bad CRC"

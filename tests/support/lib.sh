@@ -73,11 +73,17 @@ expect() {
   grep -qE -- "$2" <<<"$output" || fail "'${*:3}' did not say '$2': $output"
 }
 
+# meets CONDITION   judges the JSON on standard input. "jq -e" alone would pass if there were none.
+meets() { jq -en "input | ($1)" >/dev/null; }
+
+# passes COMMAND...   runs Catch2 tests. Version 2 succeeds when its filter matches none.
+passes() { expect 0 'All tests passed' "$@"; }
+
 # expect_json CONDITION COMMAND...
 expect_json() {
   local output
   output=$("${@:2}") || fail "'${*:2}' failed: $output"
-  jq -e "$1" <<<"$output" >/dev/null || fail "'${*:2}' does not meet $1: $output"
+  meets "$1" <<<"$output" || fail "'${*:2}' does not meet $1: $output"
 }
 
 # check_echo URL FILE
@@ -85,6 +91,49 @@ check_echo() {
   rdmarpc echo "$1" "$2" --output "$scratch/returned"
   cmp "$2" "$scratch/returned"
   rm "$scratch/returned"
+}
+
+# lacks PATTERN FILE   unlike "! grep", this fails if the file cannot be read.
+lacks() {
+  local status=0
+  grep -E -A20 -- "$1" "$2" >&2 || status=$?
+  ((status == 1))
+}
+
+# silent COMMAND...   must succeed, and print nothing.
+silent() {
+  local output
+  output=$("$@" 2>&1) || fail "'$*' failed: $output"
+  [[ -z $output ]] || fail "'$*' said: $output"
+}
+
+# snapshot_project FOLDER   makes a git repository of the checkout as it is now, committed or not.
+snapshot_project() {
+  mkdir "$1"
+  tar -C "$support/../.." --exclude ./build --exclude ./.git -c . | tar -C "$1" -x
+  git -C "$1" init -qb main
+  git -C "$1" add -A
+  git -C "$1" -c user.name=test -c user.email=test@localhost commit -qm snapshot
+}
+
+# commands_in PAGE HEADING   prints the shell blocks of one section of the manual.
+commands_in() {
+  awk -v heading="$2" '
+    /^```/ { in_block = !in_block; is_shell = $0 == "```sh"; next }
+    !in_block && /^#/ { in_section = $0 == heading }
+    in_section && is_shell { print; found = 1 }
+    END { exit !found }' "$1" || fail "$1 has no commands under '$2'"
+}
+
+# bootstrap_debian RELEASE ROOT [FLAG]...   makes a minimal Debian, from this machine's mirror.
+bootstrap_debian() {
+  local mirror
+  # shellcheck disable=SC2016  # apt expands it.
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  [[ $mirror ]] || fail "apt knows no mirror of Debian; run apt-get update"
+  apt-config dump | sed -n '/^Acquire::.*Proxy/p' >"$scratch/apt.conf"
+  chmod 755 "$scratch"
+  mmdebstrap --quiet --variant=apt --aptopt="$scratch/apt.conf" "${@:3}" "$1" "$2" "$mirror"
 }
 
 # random_file BYTES   prints its path.
