@@ -133,15 +133,27 @@ void ClientConnection::abandon(PendingCall& call) {
   if (!transport::had_memory([&] { channel_->abandon(call); })) {
     channel_->close(transport::out_of_memory());
   }
+  watch_abandoned();
+}
+
+void ClientConnection::give_up_on_grant() {
+  if (awaits_grant()) watch_abandoned();
+}
+
+std::uint32_t ClientConnection::abandoned() const {
+  return channel_->abandoned() + (awaits_grant_ && asked_for_grant_ ? 1 : 0);
+}
+
+void ClientConnection::watch_abandoned() {
   if (abandoned_timer_.running()) return;
-  last_check_ = {.abandoned = channel_->abandoned()};
+  last_check_ = {.abandoned = abandoned()};
   abandoned_timer_.start(kAbandonedCheck);
 }
 
 /// Only a reply or a new connection brings back an abandoned call's credit. The old connection
 /// stays until its other calls are done, so they do not pay for that.
 void ClientConnection::check_abandoned() {
-  if (retiring_ || channel_->abandoned() == 0) return;
+  if (retiring_ || abandoned() == 0) return;
   abandoned_timer_.start(kAbandonedCheck);
   if (!needs_successor()) return;
   owner_.on_retiring();
@@ -149,7 +161,7 @@ void ClientConnection::check_abandoned() {
 }
 
 bool ClientConnection::needs_successor() {
-  const std::uint32_t abandoned = channel_->abandoned();
+  const std::uint32_t abandoned = this->abandoned();
   const AbandonedCheck before = std::exchange(
       last_check_,
       {.count = last_check_.count + 1, .abandoned = abandoned, .had_calls = in_flight_count_ > 0});

@@ -54,6 +54,9 @@ class ClientConnection final : channel::ClientChannel::Events {
   [[nodiscard]] bool done() const { return retiring_ && in_flight_count_ == 0; }
   Result<> send(PendingCall& call);
   void abandon(PendingCall& call);
+  /// For when a call has timed out while it waited. If this connection has not had its grant yet,
+  /// the request for that now counts as an abandoned call.
+  void give_up_on_grant();
 
  private:
   void on_connected(ConnectionInfo info) override;
@@ -64,6 +67,8 @@ class ClientConnection final : channel::ClientChannel::Events {
   bool ask_for_grant(const PendingCall& first);
   void on_attempt_expired();
   void back_off();
+  [[nodiscard]] std::uint32_t abandoned() const;
+  void watch_abandoned();
   void check_abandoned();
   [[nodiscard]] bool needs_successor();
 

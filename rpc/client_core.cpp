@@ -195,6 +195,7 @@ void ClientCore::on_deadline(PendingCall& call) {
     abort(call, make_error(ErrorKind::kTimedOut, why));
   };
   const std::string& name = destination_.name;
+  for (ClientConnection& connection : connections_) connection.give_up_on_grant();
   if (call.connection != nullptr ||
       std::ranges::any_of(connections_, &ClientConnection::awaits_grant)) {
     return time_out({name, " did not answer in time"});

@@ -117,7 +117,8 @@ add_tool(out_of_memory programs/out_of_memory.cpp rdmarpc_test_program -Wl,--wra
 add_test(NAME programs/out_of_memory COMMAND out_of_memory)
 add_tool(bridge_client bridge/client.c rdmarpc_bridges rdmarpc_stock)
 add_tool(bridge_server bridge/server.c rdmarpc_bridges rdmarpc_stock)
-set(scripts bridge commands config cuts nfs_commands nfs_host nfs_ordinary_user reload)
+set(scripts bridge commands config copy_safety cuts nfs_commands nfs_host nfs_ordinary_user odd_text
+  reload)
 
 if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need no second run.
   add_tool(capture_fields interop/capture_fields.cpp rdmarpc_capture)
@@ -130,8 +131,8 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   catch_discover_tests(nfs_interposed PROPERTIES TIMEOUT 300)
   add_subdirectory(bench)
   add_test(NAME programs/allocations COMMAND allocations)
-  list(APPEND scripts flush generator install installed_files large_file limits manual status system_calls
- tshark vanishing)
+  list(APPEND scripts flush generator install installed_files large_file limits manual
+    other_servers status suspended system_calls tshark vanishing)
   foreach(device rxe siw)
     add_script_test(kernel/${device} ${CMAKE_CURRENT_SOURCE_DIR}/kernel/run ${device}.sh)
     set_tests_properties(kernel/${device} PROPERTIES LABELS kernel)
@@ -141,7 +142,6 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   add_subdirectory(../docs/examples examples EXCLUDE_FROM_ALL)
   add_dependencies(rdmarpc_generated greeter_rpc block_rpc)
 endif()
-list(APPEND scripts copy_safety other_servers)
 foreach(script ${scripts})
   add_script_test(programs/${script} ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh)
 endforeach()

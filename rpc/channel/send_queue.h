@@ -43,8 +43,8 @@ class SendQueue {
 
   void post(std::span<const transport::WorkRequest> chain, std::optional<Cookie> cookie) {
     if (free_ids_.empty()) {
-      free_ids_.push_back(posted_.size());
-      posted_.emplace_back();
+      posted_.emplace_back();  // First, so that a failed allocation leaves no id without a place.
+      free_ids_.push_back(posted_.size() - 1);
     }
     const transport::WorkId id = free_ids_.back();
     free_ids_.pop_back();

@@ -28,7 +28,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
 
   void close(Error why) override { stream_.close(std::move(why)); }
   [[nodiscard]] bool can_send(std::uint32_t /*xid*/) const override {
-    return connected_ && unanswered_.size() < credits_ && !stream_.closed();
+    return connected_ && unanswered_.size() + abandoned_.size() < credits_ && !stream_.closed();
   }
   [[nodiscard]] std::uint32_t window() const override { return credits_; }
   [[nodiscard]] bool has_grants() const override { return false; }

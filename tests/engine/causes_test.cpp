@@ -86,9 +86,9 @@ TEST_CASE("Results over MAX_REPLY still work on TCP, and both ends warn of them 
     must(client.call(std::move(call)));
     CHECK(warnings.size() == (size > 1000 ? 1 : 0));
   }
-  const auto says_it = ContainsSubstring("gave 8000 bytes") && ContainsSubstring("MAX_REPLY");
-  CHECK_THAT(warnings.at(0), says_it);
-  CHECK_THAT(rig.log.back(), says_it);
+  for (const std::string& text : {warnings.at(0), rig.log.back()}) {
+    CHECK_THAT(text, ContainsSubstring("gave 8000 bytes") && ContainsSubstring("MAX_REPLY"));
+  }
 }
 
 TEST_CASE("The bridge says why it made no handle") {

@@ -30,10 +30,10 @@ cli::Load mix(Rig& rig, Client& client) {
 
 TEST_CASE("One call goes until the first reply, then the grant, and the rest wait", "[device]") {
   Rig rig({.kind = GENERATE(from_range(providers()))});
-  rig.hold(1);
+  rig.hold(0);  // Before any other procedure, the client would ask for its grant.
   Outcomes outcomes;
   Client client = rig.connect("?credits=1000");
-  call_many(client, 300, outcomes);
+  for (int i = 0; i < 300; ++i) client.call(client.prepare(procedure(0)), outcomes.collector());
   for (const std::size_t window : {1, 128, 128, 43}) {
     rig.run_until([&] { return rig.held.size() >= window; });
     rig.settle();

@@ -64,7 +64,8 @@ TEST_CASE(
           require_in_child(static_cast<bool>(own), 5);
           const Data data = noise(100'000);
           Data sink(data.size());
-          require_in_child(own->call(echo_call(*own, data, sink)) && sink == data, 6);
+          const Result<Reply> echo = own->call(echo_call(*own, data, sink));
+          require_in_child(echo && echo->results().bulk() == data.size() && sink == data, 6);
         }) == 0);
 
   call_in_parent();

@@ -24,6 +24,12 @@ TEST_CASE("Calls that timed out, and that the server still holds, do not stop la
   rig.run_until([&] { return watches.all.size() == credits && rig.held.size() == credits; });
   CHECK(watches.successes() == 0);
 
+  if (rig.kind() == "tcp" && credits < ClientOptions().credits) {
+    // TCP has no grants, so it takes one more lost call to learn that the server reads no more.
+    Call probe = client.prepare(procedure(0));
+    probe.timeout(3s);
+    CHECK(error_of(client.call(std::move(probe))).kind == ErrorKind::kTimedOut);
+  }
   must(null_call(client));
   CHECK(client.statistics().connections_made == 2);
 }

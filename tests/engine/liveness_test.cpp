@@ -122,6 +122,7 @@ TEST_CASE("A silenced peer's resources return on time, and an idle one stays con
   Rig rig;
   const Data data = noise(100'000);
   Client vanishing = rig.connect();
+  must(null_call(vanishing));
   const bool busy = GENERATE(false, true);
   if (busy) vanishing.call(echo_call(vanishing, data, {}), {});
   rig.run_for(15us);

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <latch>
 
+#include "proto/url.h"
 #include "tests/support/wire.h"
 
 namespace rdmarpc::test {

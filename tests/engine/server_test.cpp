@@ -171,8 +171,9 @@ TEST_CASE("Time spent waiting is counted by resource") {
   rig.run_for(7ms);
   rig.release();
   rig.settle();
+  // Two replies have waited 1 ms each: this call's, and the grant's.
   CHECK(rig.server.statistics().waited ==
-        ByWait<std::chrono::nanoseconds>{0ms, 2ms, 1ms, 0ms, 0ms, 7ms, 1ms});
+        ByWait<std::chrono::nanoseconds>{0ms, 2ms, 1ms, 0ms, 0ms, 7ms, 2ms});
   const ProcedureStatistics held = rig.server.procedures().at(1);
   CHECK(held.time == 10ms);
   CHECK(held.latencies.at(6) == 1);
@@ -230,7 +231,13 @@ TEST_CASE("On tcp://, a client beyond the credits is held back, and an oversize 
     rig.release();
   }
   peer.receive(12 * 28);
-  peer.send(words({600}) + Data(600) + words({0x80000000 + 401}));
+  peer.send(words({600}) + rpc_call(77, procedure(1)) + Data(560) + words({0x80000000 + 401}) +
+            Data(401));
+  CHECK(peer.receive(28) == words({0x80000018, 77, 1, 0, 0, 0, GARBAGE_ARGS}));
+  CHECK_THAT(rig.log.back(), ContainsSubstring("1001 bytes; the limit is 1000"));
+  CHECK(rig.held.empty());
+
+  peer.send(words({0x80000000 + 1001}) + Data(1001, std::byte{'x'}));  // That is no call.
   CHECK(peer.receive_to_end().empty());
   CHECK_THAT(rig.log.back(), ContainsSubstring("1001 bytes, and the limit is 1000"));
 }

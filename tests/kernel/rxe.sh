@@ -33,6 +33,10 @@ load=$(guest "$bin/rdmarpc bench rdma://$GUEST_IP:7004 --seconds 60 &>/dev/null 
 wait_for is_pinned
 guest "kill $load $guest_daemon"
 
+guest 'mountpoint -q /sys/fs/cgroup || mount -t cgroup2 none /sys/fs/cgroup'
+in_guest env TMPDIR=/dev/shm "$support/../programs/limits.sh" "$bin" cgroup_is_limited
+in_guest "$bin/out_of_memory" "rdma://$GUEST_IP:7005"
+
 start_export "tcp://$HOST_IP:2049" --no-root-squash
 check_tree "$log" tcp
 check_console

@@ -1,33 +1,84 @@
 #!/usr/bin/env bash
-# The limits under a cap on memory, and a daemon that runs out of descriptors.
+# The daemon under real limits on memory and descriptors.
 source "$(dirname "$0")/../support/lib.sh"
-passes prlimit --data=$((200 << 20)) "$bin/rdmarpc_tests" '[limits]'
+cd "$scratch"
 
-# Peers announce far more than the process can have.
-runner=(prlimit --data=$((120 << 20)))
-start_server rdmarpcd --listen tcp://127.0.0.1:0
-held=()
-for _ in $(seq 300); do
-  exec {socket}<>"/dev/tcp/127.0.0.1/${url##*:}"
-  printf '\x80\x20\0\0' >&"$socket"
-  held+=("$socket")
-done
-wait_for grep -q 'out of memory' "$log"
-for socket in "${held[@]}"; do exec {socket}>&-; done
-wait_for "$bin/rdmarpc" ping "$url"
-stop_server
+tests_under_a_cap() { passes prlimit --data=$((200 << 20)) "$bin/rdmarpc_tests" '[limits]'; }
 
-runner=(prlimit --nofile=32)
-start_server rdmarpcd --listen iwarp://127.0.0.1:0
-runner=()
-held=()
-for _ in $(seq 40); do
-  exec {socket}<>"/dev/tcp/127.0.0.1/${url##*:}"
-  held+=("$socket")
-done
-expect 3 'cannot connect' timeout 1 "$bin/rdmarpc" ping "$url"
-expect 0 'Too many open files.*LimitNOFILE' cat "$log"
-wait_for grep -q ep_poll\\\|epoll "/proc/$server/task/"*/wchan # It sleeps, and does not spin.
-for socket in "${held[@]}"; do exec {socket}>&-; done
-wait_for rdmarpc ping "$url"
-stop_server
+hold_sockets() {
+  held=()
+  for _ in $(seq "$1"); do
+    exec {socket}<>"/dev/tcp/127.0.0.1/${url##*:}"
+    printf '%b' "${2:-}" >&"$socket"
+    held+=("$socket")
+  done
+}
+close_sockets() { for socket in "${held[@]}"; do exec {socket}>&-; done; }
+
+# The limit comes after the start, so the budget does not fit it, and allocations fail.
+peers_announce_too_much() {
+  start_server rdmarpcd --listen tcp://127.0.0.1:0
+  prlimit --pid "$server" --data=$((120 << 20))
+  hold_sockets 300 '\x80\x20\0\0'
+  wait_for grep -q 'out of memory' "$log"
+  close_sockets
+  wait_for "$bin/rdmarpc" ping "$url"
+  stop_server
+}
+
+# hundred_copies [FLAG]...
+hundred_copies() {
+  local copies=() copy file
+  file=$(random_file 3M)
+  rm -rf export
+  mkdir -m 777 export
+  chmod 755 .
+  start_server rdmarpcd --listen tcp://127.0.0.1:0 --export export --state-dir state "$@"
+  runner=()
+  for copy in $(seq 100); do
+    "$bin/rdmarpc" cp --timeout 120 "$file" "$url$scratch/export/$copy" &
+    copies+=($!)
+  done
+  for copy in "${copies[@]}"; do wait "$copy" || fail "a copy failed: $(cat "$log")"; done
+  for copy in export/*; do cmp "$file" "$copy"; done
+  rdmarpc ping "$url" >/dev/null
+  lacks 'out of memory|cannot start' "$log" || fail "the daemon ran out of memory"
+  stop_server
+}
+
+address_space_is_limited() {
+  runner=(prlimit --as=$((1 << 30)))
+  hundred_copies --memory 64MiB
+}
+
+# The default budget is far more than the cgroup has. This changes the machine's cgroups, so it runs
+# only in the guest, from tests/kernel/rxe.sh.
+cgroup_is_limited() {
+  local group=/sys/fs/cgroup/rdmarpc-test-$$
+  echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+  mkdir "$group"
+  # shellcheck disable=SC2064
+  trap "clean_up; sleep 1; rmdir '$group'" EXIT
+  echo 128M >"$group/memory.max"
+  # shellcheck disable=SC2016
+  runner=(sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$group")
+  hundred_copies
+  expect 0 'cgroup' cat "$log"
+}
+
+descriptors_run_out() {
+  runner=(prlimit --nofile=32)
+  start_server rdmarpcd --listen iwarp://127.0.0.1:0
+  runner=()
+  hold_sockets 40
+  expect 3 'cannot connect' timeout 1 "$bin/rdmarpc" ping "$url"
+  expect 0 'Too many open files.*LimitNOFILE' cat "$log"
+  wait_for grep -q ep_poll\\\|epoll "/proc/$server/task/"*/wchan # It sleeps, and does not spin.
+  close_sockets
+  wait_for rdmarpc ping "$url"
+  stop_server
+}
+
+# A second argument picks one check.
+all='tests_under_a_cap peers_announce_too_much address_space_is_limited descriptors_run_out'
+for check in ${2:-$all}; do "$check"; done

@@ -72,19 +72,19 @@ END
   ln -s a/nowhere tree/link
   check_copies "tcp://127.0.0.1:2049$scratch/ganesha" ganesha
 
-  # MOUNT is listed only for IPv6, and is not on the port of NFS.
-  for version in 1 3; do rpcinfo -T tcp -d 100005 $version; done
-  "$here/acl_relay.py" 2049 ganesha --no-mount >relay.port &
-  started+=($!)
-  wait_for test -s relay.port
-  expect 0 '^tree$' rdmarpc ls "tcp://[::1]:$(cat relay.port)$scratch/ganesha"
-
   install -m 600 /dev/null ganesha/shared
   setfacl -m u:1001:rw ganesha/shared
   getfacl -n ganesha/shared >acl
   rdmarpc cp 1M.bin "tcp://127.0.0.1:2049$scratch/ganesha/shared"
   cmp 1M.bin ganesha/shared
   getfacl -n ganesha/shared | diff acl -
+
+  # MOUNT is listed only for IPv6, and is not on the port of NFS.
+  for version in 1 3; do rpcinfo -T tcp -d 100005 $version; done
+  "$here/acl_relay.py" 2049 ganesha --no-mount >relay.port &
+  started+=($!)
+  wait_for test -s relay.port
+  expect 0 '^tree$' rdmarpc ls "tcp://[::1]:$(cat relay.port)$scratch/ganesha"
 }
 
 # A second argument picks one of these.

@@ -20,7 +20,7 @@ start_server rdmarpcd --config config
 wait_for grep -q ready "$log"
 tcp=$(grep -oP 'listening on \Ktcp.*' "$log")
 
-# A known load.
+# A known load. The echo first asks for its grant, which is a Send but not a call.
 rdmarpc ping "$url" --count 100 >/dev/null
 rdmarpc ping "$tcp" --count 23 >/dev/null
 expect 5 PROG_UNAVAIL rdmarpc ping "$url" --program 77
@@ -37,7 +37,7 @@ calls_total{program="test",procedure="echo"} 1
 call_errors_total{program="other",procedure="other"} 1
 chunks_total{kind="read"} 1
 chunks_total{kind="write"} 1
-rdma_operations_total{kind="send"} 102
+rdma_operations_total{kind="send"} 103
 connections_accepted_total 4
 END
 expect 0 '^rdmarpc_wait_seconds_total.resource="peer_data". [0.]*[1-9]' cat metrics # The Read took some time.

@@ -17,7 +17,8 @@ check_echo "$url?segment=4096" "$(random_file 20001)"
 expect 1 ERR_CHUNK rdmarpc echo "$url?ird=0" 4097.bin -o out
 "$bin/long_call" "$url"
 stop_server
-has_all_messages() { [[ $("$bin/capture_fields" own.pcap | tee ours | wc -l) == 16 ]]; }
+# Eight calls and five requests for a grant, each with its reply.
+has_all_messages() { [[ $("$bin/capture_fields" own.pcap | tee ours | wc -l) == 26 ]]; }
 wait_for has_all_messages
 kill -INT "$capturer"
 wait "$capturer"
