@@ -65,9 +65,21 @@ set(common_headers <chrono> <condition_variable> <deque> <functional> <future> <
   <boost/endian/conversion.hpp> <boost/intrusive/list.hpp> <boost/intrusive/set.hpp>
   <boost/intrusive/unordered_set.hpp> <fmt/format.h>)
 
+foreach(layer proto transport rpc/channel rpc)
+  list(APPEND public_includes ${PROJECT_SOURCE_DIR}/${layer}/include)
+endforeach()
+set(exports ${PROJECT_SOURCE_DIR}/packaging/cmake/exports.map)
+include(packaging/cmake/rdmarpc-service.cmake)
+
 add_subdirectory(proto)
 add_subdirectory(transport)
 add_subdirectory(rpc)
+if(RDMARPC_INSTALL)
+  add_subdirectory(nfs)
+  include(packaging/cmake/install-libraries.cmake)
+else()
+  add_subdirectory(nfs EXCLUDE_FROM_ALL)
+endif()
 rdmarpc_optimise(CODE rdmarpc_proto rdmarpc_transport rdmarpc_channel rdmarpc_rpc PROGRAMS rdmarpc)
 if(RDMARPC_PROGRAMS OR RDMARPC_TESTS)
   find_package(CLI11 REQUIRED)
@@ -79,10 +91,10 @@ if(RDMARPC_PROGRAMS OR RDMARPC_TESTS)
   pkg_check_modules(rdmarpc_toml REQUIRED IMPORTED_TARGET tomlplusplus)
   # The headers that the linter needs before anything is compiled.
   add_custom_target(rdmarpc_generated)
-  rdmarpc_add_service(rdmarpc_test_service proto/test_program.x LIBRARY rdmarpc_rpc
+  rdmarpc_add_service(rdmarpc_test_service daemon/test_program/test_program.x LIBRARY rdmarpc_rpc
     BULK test_echo_message.data test_read_result.data test_write_args.data)
   add_dependencies(rdmarpc_generated rdmarpc_test_service rdmarpc_nfs3 rdmarpc_mount3 rdmarpc_nfsacl3)
-  add_library(rdmarpc_test_program STATIC proto/test_file.cpp)
+  add_library(rdmarpc_test_program STATIC daemon/test_program/test_file.cpp)
   target_link_libraries(rdmarpc_test_program PUBLIC rdmarpc_test_service)
 
   add_subdirectory(config)
@@ -93,7 +105,7 @@ if(RDMARPC_PROGRAMS OR RDMARPC_TESTS)
   add_custom_target(rdmarpc_product)
   add_dependencies(rdmarpc_product rdmarpc rdmarpc_nfs rdmarpcd rdmarpc_cli)
   if(RDMARPC_INSTALL)
-    include(systemd/install.cmake)
+    include(packaging/cmake/install-programs.cmake)
   endif()
 endif()
 if(RDMARPC_TESTS)

@@ -9,7 +9,7 @@
 #include "config/admin_socket.h"
 #include "config/paths.h"
 #include "proto/text.h"
-#include "transport/descriptor.h"
+#include "transport/loop/descriptor.h"
 
 namespace rdmarpc::cli {
 namespace {

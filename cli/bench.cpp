@@ -6,7 +6,7 @@
 
 #include "cli/load.h"
 #include "proto/bytes.h"
-#include "proto/url.h"
+#include "transport/url.h"
 
 namespace rdmarpc::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include "cli/copy.h"
-#include "cli/files.h"
+#include "cli/files/copy.h"
+#include "cli/files/files.h"
 #include "proto/text.h"
 
 namespace rdmarpc::cli {

@@ -7,9 +7,9 @@
 #include <deque>
 #include <future>
 
-#include "cli/output_file.h"
-#include "cli/progress_bar.h"
-#include "proto/test_file.h"
+#include "cli/files/output_file.h"
+#include "cli/files/progress_bar.h"
+#include "daemon/test_program/test_file.h"
 
 namespace rdmarpc::cli {
 namespace {

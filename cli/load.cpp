@@ -2,7 +2,7 @@
 
 #include <test_program.rdmarpc.h>
 
-#include "proto/test_file.h"
+#include "daemon/test_program/test_file.h"
 
 namespace rdmarpc::cli {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/remote.h"
+#include "cli/files/remote.h"
 
 namespace rdmarpc::cli {
 

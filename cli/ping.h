@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "proto/test_file.h"
+#include "daemon/test_program/test_file.h"
 
 namespace rdmarpc::cli {
 

@@ -11,7 +11,7 @@
 #include "config/paths.h"
 #include "proto/bytes.h"
 #include "proto/text.h"
-#include "proto/url.h"
+#include "transport/url.h"
 
 namespace rdmarpc::config {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "config/config.h"
 #include "config/section.h"
-#include "proto/private_data.h"
+#include "proto/rpcrdma/private_data.h"
 #include "proto/text.h"
-#include "proto/url.h"
+#include "transport/url.h"
 
 namespace rdmarpc::config {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "config/config.h"
 #include "proto/text.h"
-#include "proto/url.h"
+#include "transport/url.h"
 
 namespace rdmarpc::config {
 namespace {

@@ -7,10 +7,10 @@
 #include <ranges>
 
 #include "config/paths.h"
+#include "daemon/admin/metrics.h"
 #include "daemon/listeners.h"
 #include "daemon/log.h"
 #include "daemon/memory_limits.h"
-#include "daemon/metrics.h"
 #include "proto/text.h"
 
 namespace rdmarpc {

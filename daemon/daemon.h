@@ -1,12 +1,12 @@
 #pragma once
 
 #include "config/config.h"
-#include "daemon/admin_socket.h"
+#include "daemon/admin/admin_socket.h"
+#include "daemon/admin/status.h"
+#include "daemon/nfs_exports.h"
 #include "daemon/rpcbind.h"
-#include "daemon/services/nfs/service.h"
-#include "daemon/services/test_service.h"
-#include "daemon/status.h"
 #include "daemon/supervision.h"
+#include "daemon/test_program/test_service.h"
 
 namespace rdmarpc {
 

@@ -3,7 +3,7 @@
 #include <rdmarpc/server.h>
 
 #include "config/config.h"
-#include "proto/url.h"
+#include "transport/url.h"
 
 namespace rdmarpc {
 

@@ -7,7 +7,7 @@
 #include <array>
 #include <set>
 
-#include "proto/url.h"
+#include "transport/url.h"
 
 namespace rdmarpc {
 

@@ -5,7 +5,7 @@
 
 #include <condition_variable>
 
-#include "transport/out_of_memory.h"
+#include "transport/loop/out_of_memory.h"
 
 namespace rdmarpc {
 

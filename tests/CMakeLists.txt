@@ -64,7 +64,7 @@ set(rpcgen_flags_xdr -c)
 set(rpcgen_flags_clnt -l)
 set(rpcgen_flags_svc -m)
 foreach(file ${RDMARPC_RPCSVC}/spray.x ${RDMARPC_RPCSVC}/mount.x
-             ${PROJECT_SOURCE_DIR}/proto/test_program.x ${CMAKE_CURRENT_SOURCE_DIR}/typed/kinds.x)
+             ${PROJECT_SOURCE_DIR}/daemon/test_program/test_program.x ${CMAKE_CURRENT_SOURCE_DIR}/typed/kinds.x)
   cmake_path(GET file PARENT_PATH folder)
   cmake_path(GET file STEM stem)
   foreach(part xdr clnt svc)

@@ -1,9 +1,9 @@
 add_library(rdmarpc_transport STATIC
-  buffer_pool.cpp loop.cpp memory_map.cpp out_of_memory.cpp process.cpp send_batch.cpp
-  socket_address.cpp stream.cpp
+  memory/buffer_pool.cpp loop/loop.cpp memory/memory_map.cpp loop/out_of_memory.cpp loop/process.cpp stream/send_batch.cpp
+  socket_address.cpp url.cpp stream/stream.cpp
   iwarp/fpdu_reader.cpp iwarp/fpdu_writer.cpp iwarp/handshake.cpp iwarp/key_table.cpp
   iwarp/provider.cpp iwarp/receiver.cpp iwarp/sender.cpp
-  verbs/cm_events.cpp verbs/connection.cpp verbs/devices.cpp verbs/domain.cpp verbs/handles.cpp
+  verbs/cm_events.cpp verbs/queue_pair.cpp verbs/devices.cpp verbs/domain.cpp verbs/handles.cpp
   verbs/keys.cpp verbs/provider.cpp verbs/registrations.cpp verbs/work_queues.cpp)
 target_include_directories(rdmarpc_transport PUBLIC include)
 target_link_libraries(rdmarpc_transport PUBLIC rdmarpc_proto Threads::Threads

@@ -5,9 +5,9 @@
 
 #include <rdmarpc/counters.h>
 
-#include "transport/buffer_pool.h"
-#include "transport/loop.h"
-#include "transport/memory_map.h"
+#include "transport/loop/loop.h"
+#include "transport/memory/buffer_pool.h"
+#include "transport/memory/memory_map.h"
 
 namespace rdmarpc::transport {
 

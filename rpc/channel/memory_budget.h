@@ -3,7 +3,7 @@
 #include <array>
 #include <map>
 
-#include "transport/loop.h"
+#include "transport/loop/loop.h"
 #include "transport/socket_address.h"
 
 namespace rdmarpc::channel {

@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "transport/buffer_pool.h"
+#include "transport/memory/buffer_pool.h"
 
 namespace rdmarpc::channel {
 

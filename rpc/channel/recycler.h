@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "transport/context.h"
-#include "transport/free_list.h"
+#include "transport/memory/free_list.h"
 
 namespace rdmarpc::channel {
 

@@ -4,8 +4,8 @@
 
 #include <rdmarpc/server_status.h>
 
-#include "proto/read_plan.h"
 #include "proto/rpc_message.h"
+#include "proto/rpcrdma/read_plan.h"
 #include "rpc/channel/memory_budget.h"
 #include "rpc/channel/outbound_message.h"
 #include "rpc/channel/recycler.h"

@@ -6,7 +6,7 @@
 #include "rpc/channel/admission.h"
 #include "rpc/channel/settings.h"
 #include "rpc/channel/stall_clock.h"
-#include "transport/stream.h"
+#include "transport/stream/stream.h"
 
 namespace rdmarpc::channel {
 

@@ -2,8 +2,8 @@
 
 #include <rdmarpc/procedure.h>
 
-#include "proto/url.h"
 #include "transport/provider.h"
+#include "transport/url.h"
 
 namespace rdmarpc::channel {
 

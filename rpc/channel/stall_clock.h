@@ -1,7 +1,7 @@
 #pragma once
 
 #include "proto/bytes.h"
-#include "transport/loop.h"
+#include "transport/loop/loop.h"
 
 namespace rdmarpc::channel {
 

@@ -6,11 +6,11 @@
 #include <future>
 
 #include "proto/rpc_message.h"
-#include "proto/url.h"
 #include "rpc/tirpc/xdr_stream.h"
-#include "transport/out_of_memory.h"
-#include "transport/process.h"
+#include "transport/loop/out_of_memory.h"
+#include "transport/loop/process.h"
 #include "transport/socket_address.h"
+#include "transport/url.h"
 
 namespace rdmarpc::tirpc {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <rdmarpc/client.h>
 
-#include "proto/test_file.h"
+#include "daemon/test_program/test_file.h"
 #include "tests/bench/tool.h"
 
 namespace rdmarpc::bench {

@@ -1,6 +1,6 @@
 // engines DEPTH SECONDS: the client and the server on two threads, with no network between them.
-#include "daemon/services/test_service.h"
-#include "rpc/runtime.h"
+#include "daemon/test_program/test_service.h"
+#include "rpc/runtime/runtime.h"
 #include "tests/bench/empty_calls.h"
 #include "tests/bench/memory_provider.h"
 

@@ -2,9 +2,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/load.h"
-#include "daemon/services/test_service.h"
+#include "daemon/test_program/test_service.h"
 #include "proto/bytes.h"
-#include "rpc/runtime.h"
+#include "rpc/runtime/runtime.h"
 #include "tests/bench/tool.h"
 #include "tests/sim/network.h"
 

@@ -7,10 +7,10 @@
 #include <functional>
 
 #include "cli/latencies.h"
+#include "daemon/test_program/test_file.h"
 #include "proto/bytes.h"
-#include "proto/test_file.h"
 #include "tests/bench/tool.h"
-#include "transport/descriptor.h"
+#include "transport/loop/descriptor.h"
 
 namespace rdmarpc::bench {
 namespace {

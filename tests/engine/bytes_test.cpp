@@ -1,7 +1,7 @@
 // The right bytes in every form of message, on every transport.
 #include <sys/mman.h>
 
-#include "proto/test_file.h"
+#include "daemon/test_program/test_file.h"
 #include "tests/support/world.h"
 
 namespace rdmarpc::test {

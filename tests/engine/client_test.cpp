@@ -1,7 +1,7 @@
 // Reconnection, cancellation, and the ways to wait.
 #include <coroutine>
 
-#include "proto/transport_header.h"
+#include "proto/rpcrdma/transport_header.h"
 #include "tests/support/endpoint.h"
 #include "tests/support/wire.h"
 

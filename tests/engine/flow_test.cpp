@@ -1,6 +1,6 @@
 // Credits, send-queue slots, buffer memory and round trips.
 #include "cli/load.h"
-#include "proto/test_file.h"
+#include "daemon/test_program/test_file.h"
 #include "tests/support/world.h"
 
 namespace rdmarpc::test {

@@ -2,7 +2,7 @@
 #include <rdmarpc/tirpc.h>
 #include <sys/wait.h>
 
-#include "proto/test_file.h"
+#include "daemon/test_program/test_file.h"
 #include "tests/support/world.h"
 
 namespace rdmarpc::test {

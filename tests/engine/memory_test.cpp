@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <latch>
 
-#include "proto/url.h"
 #include "tests/support/wire.h"
+#include "transport/url.h"
 
 namespace rdmarpc::test {
 namespace {

@@ -1,5 +1,5 @@
 // Our client against a responder that sends and expects exact bytes.
-#include "proto/transport_header.h"
+#include "proto/rpcrdma/transport_header.h"
 #include "tests/support/endpoint.h"
 #include "tests/support/wire.h"
 

@@ -1,7 +1,7 @@
 // Handlers, statuses, credentials, deadlines and threads.
 #include <future>
 
-#include "daemon/services/test_service.h"
+#include "daemon/test_program/test_service.h"
 #include "tests/support/wire.h"
 
 namespace rdmarpc::test {

@@ -3,12 +3,12 @@
 #include <nfs3.rdmarpc.h>
 #include <sodium.h>
 
-#include "daemon/services/nfs/handle.h"
+#include "nfs/server/exports/handle.h"
 #include "proto/ensure.h"
-#include "proto/private_data.h"
-#include "proto/read_plan.h"
 #include "proto/rpc_message.h"
-#include "proto/write_back.h"
+#include "proto/rpcrdma/private_data.h"
+#include "proto/rpcrdma/read_plan.h"
+#include "proto/rpcrdma/write_back.h"
 #include "rpc/channel/outbound_message.h"
 #include "tests/fuzz/targets.h"
 #include "transport/context.h"

@@ -13,7 +13,7 @@
 #include <atomic>
 #include <iostream>
 
-#include "daemon/services/nfs/service.h"
+#include "daemon/nfs_exports.h"
 #include "proto/text.h"
 #include "tests/fuzz/printable.h"
 #include "tests/fuzz/scratch_export.h"

@@ -7,10 +7,10 @@
 #include <sstream>
 
 #include "config/config.h"
-#include "proto/url.h"
 #include "tests/fuzz/printable.h"
 #include "tests/fuzz/targets.h"
-#include "transport/descriptor.h"
+#include "transport/loop/descriptor.h"
+#include "transport/url.h"
 
 namespace rdmarpc::fuzz {
 namespace {

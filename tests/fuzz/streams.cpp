@@ -2,11 +2,11 @@
 #include <fmt/core.h>
 #include <netinet/tcp.h>
 
-#include "daemon/services/test_service.h"
+#include "daemon/test_program/test_file.h"
+#include "daemon/test_program/test_service.h"
 #include "proto/ensure.h"
-#include "proto/test_file.h"
-#include "rpc/channel/record_stream.h"
-#include "rpc/runtime.h"
+#include "rpc/channel/tcp/record_stream.h"
+#include "rpc/runtime/runtime.h"
 #include "tests/fuzz/targets.h"
 #include "transport/iwarp/provider.h"
 

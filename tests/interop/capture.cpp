@@ -8,8 +8,8 @@
 #include <stdexcept>
 
 #include "proto/bytes.h"
-#include "proto/ddp.h"
-#include "proto/mpa.h"
+#include "proto/iwarp/ddp.h"
+#include "proto/iwarp/mpa.h"
 
 namespace rdmarpc::test {
 namespace {

@@ -1,7 +1,7 @@
 // Prints the transport headers in a capture as tshark prints its rpcordma fields.
 #include <fmt/format.h>
 
-#include "proto/transport_header.h"
+#include "proto/rpcrdma/transport_header.h"
 #include "tests/interop/capture.h"
 
 int main(int argc, char** argv) try {

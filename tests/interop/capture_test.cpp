@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "proto/read_plan.h"
 #include "proto/rpc_message.h"
-#include "proto/write_back.h"
+#include "proto/rpcrdma/read_plan.h"
+#include "proto/rpcrdma/write_back.h"
 #include "tests/support/data.h"
 
 namespace rdmarpc::test {

@@ -1,10 +1,10 @@
 // Stock libtirpc, with rpcgen's routines for the test program, against our server.
 #include <rdmarpc/tirpc.h>
 
-#include "daemon/services/test_service.h"
-#include "proto/test_file.h"
-#include "proto/url.h"
+#include "daemon/test_program/test_file.h"
+#include "daemon/test_program/test_service.h"
 #include "tests/support/world.h"
+#include "transport/url.h"
 
 namespace rdmarpc::test {
 namespace {

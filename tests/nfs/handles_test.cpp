@@ -3,8 +3,8 @@
 #include <future>
 #include <set>
 
-#include "daemon/services/nfs/handle.h"
-#include "daemon/services/nfs/name_index.h"
+#include "nfs/fs/posix/name_index.h"
+#include "nfs/server/exports/handle.h"
 #include "tests/nfs/nfs_rig.h"
 
 namespace rdmarpc::test {

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <mutex>
 
-#include "daemon/services/nfs/service.h"
+#include "daemon/nfs_exports.h"
 #include "tests/nfs/capabilities.h"
 #include "tests/support/data.h"
 

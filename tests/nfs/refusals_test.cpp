@@ -5,7 +5,7 @@
 
 #include "tests/nfs/changes.h"
 #include "tests/nfs/snapshot.h"
-#include "transport/descriptor.h"
+#include "transport/loop/descriptor.h"
 
 namespace rdmarpc::test {
 namespace {

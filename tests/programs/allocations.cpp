@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "daemon/services/test_service.h"
+#include "daemon/test_program/test_service.h"
 
 namespace {
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # A .x file that cannot be handled gives its line and the reason. Hostile input stays within a cap.
 source "$(dirname "$0")/../support/lib.sh"
-generator=$(readlink -f "$(dirname "$0")/../../rpc/cmake/generator")
+generator=$(readlink -f "$(dirname "$0")/../../rpc/generator")
 cd "$scratch"
 generate() { python3 -B "$generator" "$@" --output out; }
 
@@ -34,7 +34,7 @@ refuses 5 "hides the type 'at'" 'typedef int at;\nstruct s { at at;\nat size; };
 printf '%b\n' "typedef string n<65535>;\ntypedef n all<65535>;\n$(program 'all ERRNO(void) = 1;')" >huge.x
 generate huge.x
 includes=(-I/usr/include/tirpc)
-for layer in proto transport rpc/channel rpc; do includes+=("-I$generator/../../../$layer/include"); done
+for layer in proto transport rpc/channel rpc; do includes+=("-I$generator/../../$layer/include"); done
 expect 1 'huge.x:4: the reply of ERRNO can exceed 1 GiB' \
   c++ -std=c++20 -fsyntax-only -fmax-errors=1 -w "${includes[@]}" -xc++ out/huge.rdmarpc.h
 rm -r out

@@ -1,7 +1,7 @@
 // Makes one Long Call that gets a Long Reply, which no command does.
 #include <rdmarpc/client.h>
 
-#include "proto/test_file.h"
+#include "daemon/test_program/test_file.h"
 
 int main(int argc, char** argv) try {
   using namespace rdmarpc;

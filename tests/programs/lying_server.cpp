@@ -6,7 +6,7 @@
 
 #include <rdmarpc/server.h>
 
-#include "proto/test_file.h"
+#include "daemon/test_program/test_file.h"
 
 namespace {
 

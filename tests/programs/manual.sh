@@ -24,7 +24,7 @@ done
 completions() {
   PATH=$bin:$PATH bash -c 'source /usr/share/bash-completion/bash_completion; source "$0"
     COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMP_LINE="$*"; COMP_POINT=${#COMP_LINE}
-    _rdmarpc "$1"; echo "${COMPREPLY[*]}"' "$project/systemd/completion.bash" "$@"
+    _rdmarpc "$1"; echo "${COMPREPLY[*]}"' "$project/packaging/completion.bash" "$@"
 }
 [[ $(completions rdmarpc '') == 'ls cp ping echo bench status reload doctor' ]] || fail "$(completions rdmarpc '')"
 [[ $(completions rdmarpcd --rea) == '--read-depth --read-only' ]] || fail "$(completions rdmarpcd --rea)"

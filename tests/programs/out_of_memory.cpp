@@ -10,8 +10,8 @@
 #include <rdmarpc/client.h>
 #include <rdmarpc/server.h>
 
+#include "daemon/test_program/test_file.h"
 #include "proto/ensure.h"
-#include "proto/test_file.h"
 
 namespace {
 

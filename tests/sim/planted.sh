@@ -19,13 +19,13 @@ plant() {
   grep -q "failed:.*$4" <<<"$output" || { echo "the checkers missed it"; exit 1; }
 }
 
-plant 'a Read beyond ORD' rpc/channel/rdma_responder.cpp \
+plant 'a Read beyond ORD' rpc/channel/rdma/responder.cpp \
   's/std::min(link.ord,/std::min(link.ord + 1,/' 'beyond ORD'
-plant 'a leaked credit' rpc/channel/rdma_requester.cpp \
+plant 'a leaked credit' rpc/channel/rdma/requester.cpp \
   's/credits_.give_back(1);/if (!exchange->overdue) &/' '\(credit has leaked\|calls still fail\)'
-plant 'a buffer returned before revocation' rpc/channel/rdma_requester.cpp \
+plant 'a buffer returned before revocation' rpc/channel/rdma/requester.cpp \
   's/^    exchange.revoking = true;/&release(exchange);/; s/^      release(exchange);//' 'memory was exposed'
-plant 'a reply before its Receive is replaced' rpc/channel/rdma_responder.cpp \
+plant 'a reply before its Receive is replaced' rpc/channel/rdma/responder.cpp \
   '/Before the reply/{h;d}; /submit(chain_/G' 'beyond the Receives'
-plant 'a bypassed cache' rpc/dispatcher.cpp \
+plant 'a bypassed cache' rpc/server/dispatcher.cpp \
   's/entry->options->cache_replies/false/' 'ran twice'

@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 #include <rdmarpc/server.h>
 
-#include "rpc/runtime.h"
+#include "rpc/runtime/runtime.h"
 
 namespace rdmarpc::sim {
 namespace {

@@ -1,7 +1,7 @@
 #include "tests/support/endpoint.h"
 
-#include "proto/url.h"
 #include "tests/support/wire.h"
+#include "transport/url.h"
 
 namespace rdmarpc::test {
 

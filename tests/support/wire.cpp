@@ -3,7 +3,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include "proto/url.h"
+#include "transport/url.h"
 
 namespace rdmarpc::test {
 

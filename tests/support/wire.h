@@ -1,7 +1,7 @@
 // Messages written word by word from the RFCs, and a plain socket to send them on.
 #pragma once
 
-#include "proto/test_file.h"
+#include "daemon/test_program/test_file.h"
 #include "tests/support/world.h"
 
 namespace rdmarpc::test {

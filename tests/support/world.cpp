@@ -1,8 +1,8 @@
 #include "tests/support/world.h"
 
-#include "daemon/services/test_service.h"
-#include "proto/test_file.h"
-#include "rpc/runtime.h"
+#include "daemon/test_program/test_file.h"
+#include "daemon/test_program/test_service.h"
+#include "rpc/runtime/runtime.h"
 
 namespace rdmarpc::test {
 namespace {

@@ -1,8 +1,8 @@
 // The transport header, private data and chunk plans.
-#include "proto/call_plan.h"
-#include "proto/private_data.h"
-#include "proto/read_plan.h"
-#include "proto/write_back.h"
+#include "proto/rpcrdma/call_plan.h"
+#include "proto/rpcrdma/private_data.h"
+#include "proto/rpcrdma/read_plan.h"
+#include "proto/rpcrdma/write_back.h"
 #include "tests/support/wire.h"
 
 namespace rdmarpc::test {

@@ -1,4 +1,4 @@
-#include "proto/mpa.h"
+#include "proto/iwarp/mpa.h"
 
 #include "tests/support/wire.h"
 

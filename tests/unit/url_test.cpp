@@ -1,4 +1,4 @@
-#include "proto/url.h"
+#include "transport/url.h"
 
 #include "tests/support/data.h"
 

@@ -3,10 +3,10 @@
 #include <array>
 #include <optional>
 
-#include "proto/ddp.h"
-#include "proto/mpa.h"
-#include "transport/read_ahead.h"
-#include "transport/stream.h"
+#include "proto/iwarp/ddp.h"
+#include "proto/iwarp/mpa.h"
+#include "transport/stream/read_ahead.h"
+#include "transport/stream/stream.h"
 
 namespace rdmarpc::iwarp {
 

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "proto/ddp.h"
-#include "proto/mpa.h"
-#include "transport/send_batch.h"
+#include "proto/iwarp/ddp.h"
+#include "proto/iwarp/mpa.h"
+#include "transport/stream/send_batch.h"
 
 namespace rdmarpc::iwarp {
 

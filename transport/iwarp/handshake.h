@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "proto/mpa.h"
+#include "proto/iwarp/mpa.h"
 #include "transport/provider.h"
-#include "transport/stream.h"
+#include "transport/stream/stream.h"
 
 namespace rdmarpc::iwarp {
 

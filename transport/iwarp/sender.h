@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "transport/fifo.h"
 #include "transport/iwarp/fpdu_writer.h"
 #include "transport/iwarp/key_table.h"
+#include "transport/loop/fifo.h"
 
 namespace rdmarpc::iwarp {
 

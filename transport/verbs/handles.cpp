@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "transport/descriptor.h"
+#include "transport/loop/descriptor.h"
 
 namespace rdmarpc::verbs {
 

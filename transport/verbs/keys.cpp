@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "transport/fifo.h"
+#include "transport/loop/fifo.h"
 
 namespace rdmarpc::verbs {
 namespace {

@@ -1,6 +1,6 @@
 #include "transport/verbs/provider.h"
 
-#include "transport/verbs/connection.h"
+#include "transport/verbs/queue_pair.h"
 
 namespace rdmarpc::verbs {
 namespace {

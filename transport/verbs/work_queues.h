@@ -4,7 +4,7 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "transport/fifo.h"
+#include "transport/loop/fifo.h"
 #include "transport/provider.h"
 #include "transport/verbs/keys.h"
 

@@ -1,0 +1,143 @@
+#include "cli/files/output_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstring>
+
+#include "cli/files/acl.h"
+
+namespace rdmarpc::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMaxLinks = 40;
+constexpr std::array<std::byte, 4096> kZeroBlock{};
+
+// NOLINTNEXTLINE(*-non-const-global-variables): a signal handler can reach nothing else.
+std::atomic<const char*> unfinished_file = nullptr;
+
+extern "C" void remove_and_die(int signal) {
+  if (const char* const path = unfinished_file) unlink(path);
+  std::ignore = std::signal(signal, SIG_DFL);
+  std::ignore = std::raise(signal);
+}
+
+void remove_on_signals(const char* path) {
+  unfinished_file = path;
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ}) {
+    if (std::signal(signal, remove_and_die) == SIG_IGN) std::ignore = std::signal(signal, SIG_IGN);
+  }
+}
+
+}  // namespace
+
+OutputFile::Temporary::Temporary(std::string path) : path_(std::move(path)) {
+  remove_on_signals(path_.c_str());
+}
+
+OutputFile::Temporary::~Temporary() {
+  if (unfinished_file.exchange(nullptr) != nullptr) unlink(path_.c_str());
+}
+
+void OutputFile::Temporary::rename_to(const fs::path& path) {
+  if (std::rename(path_.c_str(), path.c_str()) != 0) fail_local("create", path);
+  unfinished_file = nullptr;
+}
+
+OutputFile::OutputFile(const fs::path& path, const OutputOptions& options)
+    : path_(path), options_(options) {
+  struct stat existing{};
+  const bool exists = (options.follows ? stat : lstat)(path.c_str(), &existing) == 0;
+  if (!exists && errno != ENOENT && path != "-") fail_local("create", path);
+  if (options.follows) {
+    if (open_directly(exists ? &existing : nullptr)) return;
+    follow_links();
+  }
+  // The kernel narrows a new file's mode by the directory's default ACL.
+  if (!exists || !S_ISREG(existing.st_mode)) {
+    create_temporary(options.mode);
+    return;
+  }
+  if (access(path.c_str(), W_OK) != 0) fail_local("write", path);
+  create_temporary(S_IRUSR | S_IWUSR);
+  take_permissions(existing);
+}
+
+bool OutputFile::open_directly(const struct stat* existing) {
+  // Such as /dev/stdout, which the shell may have opened for appending.
+  for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat open{};
+    if (path_ == "-" || (existing != nullptr && fstat(standard, &open) == 0 &&
+                         open.st_dev == existing->st_dev && open.st_ino == existing->st_ino)) {
+      file_ = open_file("-", "wb", standard);
+      return true;
+    }
+  }
+  if (existing != nullptr && !S_ISREG(existing->st_mode))
+    file_ = open_file(path_, "wb", STDOUT_FILENO);
+  return file_ != nullptr;
+}
+
+/// A symbolic link stays, and its target is replaced or made.
+void OutputFile::follow_links() {
+  std::error_code absent;
+  for (int links = 0; fs::is_symlink(path_, absent); ++links) {
+    errno = ELOOP;
+    if (links == kMaxLinks) fail_local("create", path_);
+    path_ = path_.parent_path() / link_target(path_);
+  }
+}
+
+void OutputFile::create_temporary(std::uint32_t mode) {
+  std::string name = path_.parent_path() / temporary_name();
+  const int fd = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  if (fd < 0) fail_local("create", path_);
+  temporary_.emplace(std::move(name));
+  file_ = stream_on(fd, "wb", path_);
+}
+
+void OutputFile::take_permissions(const struct stat& old) {
+  const int fd = fileno(file_.get());
+  const nfs::Acl acl = read_acl(path_, old.st_mode);
+  const bool has_group = fchown(fd, UINT32_MAX, old.st_gid) == 0;
+  write_acl(fd, has_group ? acl : for_another_group(acl), path_);
+  // Only root may give a file away; anyone else's copy is their own.
+  std::ignore = fchown(fd, old.st_uid, UINT32_MAX);
+}
+
+void OutputFile::write(Bytes data) {
+  const bool sparse = options_.sparse && temporary_;
+  const auto zeros_at = [&](std::size_t offset) {
+    return sparse && data.size() - offset >= kZeroBlock.size() &&
+           std::memcmp(&data[offset], kZeroBlock.data(), kZeroBlock.size()) == 0;
+  };
+  while (!data.empty()) {
+    const bool hole = zeros_at(0);
+    std::size_t size = 0;
+    while (size < data.size() && zeros_at(size) == hole)
+      size = std::min(size + kZeroBlock.size(), data.size());
+    if (hole ? fseeko(file_.get(), static_cast<off_t>(size), SEEK_CUR) != 0
+             : std::fwrite(data.data(), 1, size, file_.get()) != size) {
+      fail_local("write", path_);
+    }
+    data = data.subspan(size);
+  }
+}
+
+void OutputFile::commit() {
+  const int fd = fileno(file_.get());
+  if (std::fflush(file_.get()) != 0) fail_local("write", path_);
+  if (options_.sparse && temporary_ && ftruncate(fd, ftello(file_.get())) != 0)
+    fail_local("write", path_);
+  flush_to_disk(fd, path_);
+  if (std::fclose(file_.release()) != 0) fail_local("write", path_);
+  if (!temporary_) return;
+  temporary_->rename_to(path_);
+  if (options_.flushes_directory) flush_directory(path_.parent_path());
+}
+
+}  // namespace rdmarpc::cli

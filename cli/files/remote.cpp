@@ -1,0 +1,41 @@
+#include "cli/files/remote.h"
+
+#include <fmt/format.h>
+
+#include "proto/text.h"
+
+namespace rdmarpc::cli {
+
+nfs::Mount open_mount(const nfs::Location& location, const RemoteOptions& options) {
+  nfs::MountOptions mount{.mount_port = options.mount_port};
+  set_timeouts(mount.client, options.timeout_s);
+  return nfs::Mount::open(location, mount).value();
+}
+
+void fail_remote(std::string_view action, std::string_view path, Error error) {
+  error.message =
+      fmt::format("cannot {} {} on the server: {}", action, in_quotes(path), error.message);
+  throw Failure(error);
+}
+
+std::optional<nfs::Acl> remote_acl(const nfs::Mount& mount, const nfs::Handle& file,
+                                   std::string_view path) {
+  Result<nfs::Acl> acl = mount.access_acl(file);
+  if (acl) return *std::move(acl);
+  const ErrorKind kind = acl.error().kind;
+  if (kind != ErrorKind::kFailed && kind != ErrorKind::kRejected && kind != ErrorKind::kProtocol)
+    fail_remote("read the ACL of", path, acl.error());
+  return std::nullopt;
+}
+
+std::vector<nfs::Entry> sorted_entries(const nfs::Mount& mount, const nfs::Handle& directory,
+                                       std::string_view path) {
+  std::vector<nfs::Entry> entries;
+  value_or_fail(
+      mount.list(directory, [&](nfs::Entry entry) { entries.push_back(std::move(entry)); }), "list",
+      path);
+  std::ranges::sort(entries, {}, &nfs::Entry::name);
+  return entries;
+}
+
+}  // namespace rdmarpc::cli

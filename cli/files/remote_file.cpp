@@ -1,0 +1,82 @@
+#include "cli/files/remote_file.h"
+
+#include "cli/files/files.h"
+
+namespace rdmarpc::cli {
+namespace {
+
+// NOLINTNEXTLINE(*-non-const-global-variables): a signal handler can reach nothing else.
+volatile std::sig_atomic_t postponed_signal = 0;
+
+extern "C" void postpone(int signal) { postponed_signal = signal; }
+
+}  // namespace
+
+void check_replaceable(const nfs::Mount& mount, const nfs::File& old, const std::string& path) {
+  if (old.attributes.type == nfs::FileType::kSymlink) return;
+  if (old.attributes.type != nfs::FileType::kRegular)
+    fail_remote("replace", path, {ErrorKind::kFailed, "it is not a regular file"});
+  if (!value_or_fail(mount.may_write(old.handle), "replace", path))
+    fail_remote("replace", path,
+                {ErrorKind::kFailed, "Permission denied, or the export is read-only"});
+}
+
+RemoteFile::RemoteFile(const nfs::Mount& mount, RemoteName final)
+    : mount_(mount), final_(std::move(final)), temporary_(temporary_name()) {
+  struct sigaction action{};
+  action.sa_handler = postpone;
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  for (std::size_t i = 0; i < kSignals.size(); ++i) {
+    sigaction(kSignals.at(i), nullptr, &earlier_.at(i));
+    if (earlier_.at(i).sa_handler != SIG_IGN) sigaction(kSignals.at(i), &action, nullptr);
+  }
+}
+
+RemoteFile::~RemoteFile() {
+  if (may_exist_) std::ignore = mount_.remove(final_.directory, temporary_);
+  for (std::size_t i = 0; i < kSignals.size(); ++i)
+    sigaction(kSignals.at(i), &earlier_.at(i), nullptr);
+  if (postponed_signal != 0) std::ignore = std::raise(postponed_signal);
+}
+
+const nfs::File& RemoteFile::create(std::uint32_t mode) {
+  may_exist_ = true;
+  // No one else has this name, so a file that exists is from our own call, sent twice.
+  file_ = value_or_fail(mount_.create(final_.directory, temporary_, mode, nfs::IfExists::kKeep),
+                        "create", final_.path);
+  return file_;
+}
+
+void RemoteFile::create_symlink(const std::string& target) {
+  may_exist_ = true;
+  Result<nfs::File> link = mount_.make_symlink(final_.directory, temporary_, target);
+  if (!link && link.error().code == std::errc::file_exists)
+    link = mount_.look_up(final_.directory, temporary_);
+  file_ = value_or_fail(std::move(link), "create", final_.path);
+}
+
+void RemoteFile::check_signals() {
+  if (postponed_signal != 0) throw Failure(ExitCode::kFailed, "interrupted");
+}
+
+const std::string& RemoteFile::keep() {
+  may_exist_ = false;
+  return temporary_;
+}
+
+void RemoteFile::commit() {
+  check_signals();
+  const Result<> renamed =
+      mount_.rename(final_.directory, temporary_, final_.directory, final_.name);
+  if (!renamed) {
+    // A server that has restarted may have done it, and then refused the repeat.
+    if (renamed.error().code != std::errc::no_such_file_or_directory)
+      fail_remote("create", final_.path, renamed.error());
+    const Result<nfs::File> there = mount_.look_up(final_.directory, final_.name);
+    if (!there || there->attributes.file_id != file_.attributes.file_id)
+      fail_remote("create", final_.path, renamed.error());
+  }
+  may_exist_ = false;
+}
+
+}  // namespace rdmarpc::cli

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <csignal>
+
+#include "cli/files/remote.h"
+
+namespace rdmarpc::cli {
+
+/// A name on the server.
+struct RemoteName {
+  nfs::Handle directory;
+  std::string name;
+  std::string path;  ///< For messages.
+};
+
+/// Throws unless `old` is a link, or a regular file that the caller may write. A rename would
+/// replace even one that it may not.
+void check_replaceable(const nfs::Mount& mount, const nfs::File& old, const std::string& path);
+
+/// A new file on the server, under a temporary name until commit(). If it is destroyed before that,
+/// it removes the file. Meanwhile the first signal to end the program is put off, and takes effect
+/// in the destructor. One at a time.
+class RemoteFile {
+ public:
+  RemoteFile(const nfs::Mount& mount, RemoteName final);
+  RemoteFile(const RemoteFile&) = delete;
+  RemoteFile& operator=(const RemoteFile&) = delete;
+  ~RemoteFile();
+
+  const nfs::File& create(std::uint32_t mode);
+  void create_symlink(const std::string& target);
+  [[nodiscard]] const nfs::File& file() const { return file_; }
+  /// Throws if a signal has come.
+  static void check_signals();
+  void commit();
+  /// Leaves the file under its temporary name, and returns that.
+  const std::string& keep();
+
+ private:
+  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+
+  const nfs::Mount& mount_;
+  RemoteName final_;
+  std::string temporary_;
+  nfs::File file_;
+  bool may_exist_ = false;
+  std::array<struct sigaction, kSignals.size()> earlier_{};
+};
+
+}  // namespace rdmarpc::cli

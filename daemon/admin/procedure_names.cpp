@@ -1,0 +1,45 @@
+#include "daemon/admin/procedure_names.h"
+
+#include <mount3.h>
+#include <nfs3.h>
+#include <test_program.h>
+
+#include <array>
+#include <span>
+
+namespace rdmarpc {
+namespace {
+
+constexpr auto kNfsNames = std::to_array<std::string_view>(
+    {"null",    "getattr",     "setattr", "lookup", "access",   "readlink", "read",   "write",
+     "create",  "mkdir",       "symlink", "mknod",  "remove",   "rmdir",    "rename", "link",
+     "readdir", "readdirplus", "fsstat",  "fsinfo", "pathconf", "commit"});
+constexpr auto kMountNames =
+    std::to_array<std::string_view>({"null", "mnt", "dump", "umnt", "umntall", "export"});
+constexpr auto kTestNames =
+    std::to_array<std::string_view>({"null", "echo", "read", "write", "stat", "delay"});
+
+struct Program {
+  std::uint32_t number;
+  std::uint32_t version;
+  std::string_view name;
+  std::span<const std::string_view> procedures;
+};
+
+constexpr std::array kPrograms{Program{NFS_PROGRAM, NFS_V3, "nfs", kNfsNames},
+                               Program{MOUNT_PROGRAM, MOUNT_V3, "mount", kMountNames},
+                               Program{RDMARPC_TEST, RDMARPC_TEST_V1, "test", kTestNames}};
+
+}  // namespace
+
+std::optional<ProcedureName> name_of(const Procedure& procedure) {
+  for (const Program& program : kPrograms) {
+    if (program.number == procedure.program && program.version == procedure.version &&
+        procedure.number < program.procedures.size()) {
+      return ProcedureName{program.name, program.procedures[procedure.number]};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace rdmarpc

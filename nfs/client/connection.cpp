@@ -1,0 +1,98 @@
+#include "nfs/client/connection.h"
+
+#include <fmt/format.h>
+
+#include "nfs/protocol/nfs3_status.h"
+
+namespace rdmarpc::nfs::detail {
+namespace {
+
+constexpr std::uint32_t kMostTransferBytes = 1 << 20;
+/// For a server that states no size.
+constexpr std::uint32_t kDefaultTransferBytes = 4096;
+/// Enough for an entry with the longest name, whatever a server says it prefers.
+constexpr std::uint32_t kLeastListBytes = 4096;
+
+Time to_time(nfstime3 time) {
+  return Time(std::chrono::seconds(time.seconds) + std::chrono::nanoseconds(time.nseconds));
+}
+
+/// A size of 0 is one that the server does not state.
+std::uint32_t transfer_size(std::uint32_t preferred, std::uint32_t most) {
+  if (preferred == 0) preferred = most != 0 ? most : kDefaultTransferBytes;
+  return std::min({preferred, most != 0 ? most : preferred, kMostTransferBytes});
+}
+
+}  // namespace
+
+Error error_for(unsigned status) {
+  return error_for(static_cast<std::errc>(proto::errno_for(status)));
+}
+
+Error error_for(std::errc code, std::string message) {
+  const std::error_code known = std::make_error_code(code);
+  return {.kind = ErrorKind::kFailed,
+          .message = message.empty() ? known.message() : std::move(message),
+          .may_have_run = true,
+          .code = known};
+}
+
+void bad_server(std::string_view what) {
+  throw Exception({ErrorKind::kProtocol, fmt::format("the server {}", what), true});
+}
+
+bool is_unavailable(const Error& error) {
+  return error.rejection && error.rejection->status <= Status::kProcUnavail;
+}
+
+bool is_garbled(const Error& error) {
+  if (!error.rejection) return error.kind == ErrorKind::kProtocol;
+  const Rejection& why = *error.rejection;
+  if (why.status == Status::kAuthError)
+    return why.auth >= AuthStat::kBadCred && why.auth <= AuthStat::kRejectedVerf;
+  return why.status == Status::kGarbageArgs || why.status == Status::kSystemErr;
+}
+
+Handle to_handle(const nfs_fh3& handle) {
+  return {bytes_of(handle).begin(), bytes_of(handle).end()};
+}
+
+bool has_known_type(const fattr3& attributes) { return attributes.type >= NF3REG; }
+
+Attributes to_attributes(const fattr3& attributes) {
+  if (!has_known_type(attributes))
+    throw Exception(error_for(std::errc::io_error, "the file is of no known type"));
+  return {.type = static_cast<FileType>(attributes.type),
+          .mode = attributes.mode & 07777,
+          .links = attributes.nlink,
+          .uid = attributes.uid,
+          .gid = attributes.gid,
+          .size = attributes.size,
+          .used = attributes.used,
+          .file_id = attributes.fileid,
+          .accessed = to_time(attributes.atime),
+          .modified = to_time(attributes.mtime),
+          .changed = to_time(attributes.ctime)};
+}
+
+bool Connection::has_acls() {
+  std::call_once(asked_for_acls_, [this] {
+    // Not sent again, since a server may close the connection on a program that it lacks.
+    Call probe = client_.prepare({NFS_ACL_PROGRAM, NFS_ACL_V3, ACLPROC3_NULL});
+    probe.timeout(brief_timeout());
+    has_acls_ = static_cast<bool>(client_.call(std::move(probe)));
+  });
+  return has_acls_;
+}
+
+void Connection::ask_for_limits(const Handle& root) {
+  const auto reply = call([&](Stubs nfs) { return nfs.fsinfo(AsOpaque{root}); });
+  const FSINFO3resok& limits = reply.results().FSINFO3res_u.ok;
+  read_bytes_ = transfer_size(limits.rtpref, limits.rtmax);
+  write_bytes_ = transfer_size(limits.wtpref, limits.wtmax);
+  list_bytes_ =
+      std::clamp(std::min(limits.dtpref, read_bytes_), kLeastListBytes, Stubs::kMostListBytes);
+  max_file_bytes_ = limits.maxfilesize != 0 ? limits.maxfilesize : INT64_MAX;
+}
+
+}  // namespace rdmarpc::nfs::detail

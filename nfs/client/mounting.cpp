@@ -1,0 +1,218 @@
+// From a path to the handle of the export that holds it.
+#include <fmt/format.h>
+#include <mount3.rdmarpc.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <random>
+
+#include "nfs/client/connection.h"
+#include "nfs/client/mountd.h"
+#include "proto/text.h"
+
+namespace rdmarpc::nfs {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kMaxGroups = 16;
+constexpr std::size_t kMaxMountPath = 1024;
+constexpr std::size_t kMostExportsNamed = 8;
+
+// Authentication flavors: RFC 5531, and RFC 2623 for Kerberos.
+constexpr int kFlavorNone = 0;
+constexpr int kFlavorSys = 1;
+constexpr int kFlavorGss = 6;
+constexpr int kFlavorKrb5 = 390003;
+constexpr int kFlavorKrb5p = 390005;
+
+AuthSys own_credentials() {
+  AuthSys credentials{.uid = geteuid(), .gid = getegid()};
+  std::vector<std::uint32_t>& groups = credentials.gids;
+  groups.resize(static_cast<std::size_t>(getgroups(0, nullptr)));
+  const int count = getgroups(static_cast<int>(groups.size()), groups.data());
+  groups.resize(std::min(static_cast<std::size_t>(std::max(count, 0)), kMaxGroups));
+  return credentials;
+}
+
+/// Without ".", ".." and needless slashes.
+fs::path plain_path(const std::string& path) {
+  return (fs::path(path).lexically_normal() / "").parent_path();
+}
+
+/// From "/" down to the path, as far as MNT can name them.
+std::vector<fs::path> path_and_parents(const std::string& path) {
+  std::vector<fs::path> all;
+  fs::path next;
+  for (const fs::path& name : plain_path(path)) {
+    next /= name;
+    if (next.native().size() > kMaxMountPath) break;
+    all.push_back(next);
+  }
+  return all;
+}
+
+/// An empty list, and AUTH_NONE, both mean that any credentials will do (RFC 2623, 2.7).
+std::optional<Error> check_flavors(std::span<const int> flavors, const std::string& path) {
+  const auto is_ours = [](int flavor) { return flavor == kFlavorNone || flavor == kFlavorSys; };
+  const auto is_kerberos = [](int flavor) {
+    return flavor == kFlavorGss || (flavor >= kFlavorKrb5 && flavor <= kFlavorKrb5p);
+  };
+  if (flavors.empty() || std::ranges::any_of(flavors, is_ours)) return std::nullopt;
+  const std::string needed = std::ranges::any_of(flavors, is_kerberos)
+                                 ? "Kerberos"
+                                 : fmt::format("authentication flavor {}", flavors.front());
+  return detail::error_for(
+      std::errc::permission_denied,
+      fmt::format(
+          "cannot mount {}: the export needs {}, and this client has only AUTH_SYS (sec=sys)",
+          in_quotes(path), needed));
+}
+
+struct Export {
+  std::string path;
+  Handle root;
+};
+
+class ExportFinder {
+ public:
+  ExportFinder(Client& mountd, detail::Connection& nfs)
+      : mountd_(mountd), nfs_(nfs), brief_(nfs.brief_timeout()) {}
+
+  Export find(const std::string& path) {
+    list_exports();
+    const std::vector<fs::path> candidates = path_and_parents(path);
+    for (auto candidate = candidates.rbegin(); candidate != candidates.rend(); ++candidate) {
+      const auto listed = std::ranges::find(listed_, *candidate, plain_path);
+      if (listed != listed_.end()) return {*candidate, mount(*listed).value()};
+    }
+    return find_unlisted(candidates);
+  }
+
+ private:
+  /// The list is optional, and Linux never asks for it. So any failure only leaves it empty.
+  void list_exports() {
+    const auto reply = mountd_.mountproc3_export().timeout(brief_).wait();
+    for (const exportnode3* node = reply ? reply->results() : nullptr; node != nullptr;
+         node = node->next) {
+      listed_.emplace_back(node->directory);
+    }
+  }
+
+  /// MNT of a path that is not listed may have gone anywhere: some servers answer every path with
+  /// their root. So this mounts the shortest path that it can, and leaves the rest to LOOKUP. It
+  /// takes a longer one only for another file system, which LOOKUP may not reach.
+  Export find_unlisted(const std::vector<fs::path>& candidates) {
+    std::optional<Export> found;
+    std::vector<std::uint64_t> file_systems;
+    std::optional<Error> refusal;
+    bool is_explained = false;
+    for (const fs::path& candidate : candidates) {
+      const TypedReply reply = ask_to_mount(candidate);
+      const Result<Handle> root = root_in(reply.results(), candidate);
+      const Result<std::uint64_t> fsid = root ? file_system_of(*root) : root.error();
+      if (!fsid) {
+        // The reason why a granted export is of no use says more than a later refusal.
+        if (!is_explained) refusal = fsid.error();
+        is_explained = is_explained || reply.results().status == 0;
+      } else if (std::ranges::count(file_systems, *fsid) == 0 && heeds_last_name(candidate)) {
+        file_systems.push_back(*fsid);
+        found = {candidate, *root};
+      }
+    }
+    if (found) return *std::move(found);
+    throw Exception(refusal.value_or(Error()));
+  }
+
+  /// Whether the server refuses a name that does not exist, in place of the last one of `path`.
+  bool heeds_last_name(const fs::path& path) {
+    if (!path.has_relative_path()) return true;
+    std::random_device random;
+    const std::string absent = path.parent_path() / fmt::format("{:08x}{:08x}", random(), random());
+    if (absent.size() > kMaxMountPath) return false;
+    const TypedReply reply = ask_to_mount(absent);
+    return reply.results().status != 0;
+  }
+
+  Result<std::uint64_t> file_system_of(const Handle& root) {
+    const auto request = [&](detail::Stubs nfs) { return nfs.getattr(AsOpaque{root}); };
+    const TypedReply reply = nfs_.ask(request).value();
+    if (reply.results().status != NFS3_OK) return detail::error_for(reply.results().status);
+    return std::uint64_t{reply.results().GETATTR3res_u.attributes.fsid};
+  }
+
+  Result<Handle> mount(const std::string& path) {
+    const TypedReply reply = ask_to_mount(path);
+    return root_in(reply.results(), path);
+  }
+
+  TypedReply<mountres3> ask_to_mount(std::string path) {
+    const auto send = [&] { return mountd_.mountproc3_mnt(path.data()).resendable().wait(); };
+    TypedReply reply = detail::repeat_if_garbled(send(), send).value();
+    // The server's list of mounts is only advice, and a program that is killed could not leave it.
+    if (reply.results().status == 0 && answers_umnt_)
+      answers_umnt_ =
+          static_cast<bool>(mountd_.mountproc3_umnt(path.data()).timeout(brief_).wait());
+    return reply;
+  }
+
+  [[nodiscard]] Result<Handle> root_in(const mountres3& results, const std::string& path) const {
+    if (results.status != 0) return not_mounted(results.status, path);
+    const mountres3_ok& ok = results.mountres3_u.ok;
+    const std::span flavors(ok.auth_flavors.auth_flavors_val, ok.auth_flavors.auth_flavors_len);
+    if (std::optional<Error> unusable = check_flavors(flavors, path)) return *std::move(unusable);
+    return Handle(bytes_of(ok.fhandle).begin(), bytes_of(ok.fhandle).end());
+  }
+
+  [[nodiscard]] Error not_mounted(unsigned status, const std::string& path) const {
+    Error error = detail::error_for(status);
+    if (std::ranges::count(listed_, path) > 0) {
+      error.message = fmt::format(
+          "cannot mount {}: {}; the export may need a privileged port, or another client address",
+          in_quotes(path), error.message);
+    } else if (listed_.empty()) {
+      error.message = fmt::format("cannot mount {}: the server lists no export for this client",
+                                  in_quotes(path));
+    } else {
+      std::vector<std::string> named(std::min(listed_.size(), kMostExportsNamed));
+      std::ranges::transform(std::span(listed_).first(named.size()), named.begin(), in_quotes);
+      error.message =
+          fmt::format("{} is in no export; the server has {}{}", in_quotes(path),
+                      fmt::join(named, ", "), named.size() < listed_.size() ? " and more" : "");
+    }
+    return error;
+  }
+
+  mount_program_3_client mountd_;
+  detail::Connection& nfs_;
+  std::chrono::nanoseconds brief_;
+  std::vector<std::string> listed_;
+  bool answers_umnt_ = true;
+};
+
+}  // namespace
+
+Result<Mount> Mount::open(const Location& location, const MountOptions& options) {
+  if (options.client.loop != nullptr || !location.path.starts_with('/')) {
+    return Error{ErrorKind::kInvalid, "a mount needs an absolute path, and takes no EventLoop"};
+  }
+  MountOptions own = options;
+  own.client.wait_for_connection = true;
+  if (!own.client.auth_sys) own.client.auth_sys = own_credentials();
+  return detail::attempt([&] {
+    Mount mount;
+    mount.connection_ = std::make_shared<detail::Connection>(
+        Client::connect(location.server, own.client).value(), own);
+    Client& nfs = mount.connection_->client();
+    std::optional<Client> mountd = detail::connect_to_mountd(*mount.connection_, own);
+    Export found = ExportFinder(mountd ? *mountd : nfs, *mount.connection_).find(location.path);
+    mount.export_path_ = std::move(found.path);
+    mount.root_ = std::move(found.root);
+    mount.connection_->ask_for_limits(mount.root_);
+    return mount;
+  });
+}
+
+ClientStatistics Mount::statistics() const { return connection_->client().statistics(); }
+
+}  // namespace rdmarpc::nfs

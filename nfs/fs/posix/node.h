@@ -1,0 +1,68 @@
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <string>
+
+#include "nfs/fs/posix/failure.h"
+
+namespace rdmarpc::nfsd {
+
+using FileStatus = struct statx;
+
+/// Throws Failure.
+FileStatus status_of(int descriptor, int flags = 0);
+
+/// The name of a descriptor in /proc. It allocates nothing, so making one cannot fail.
+class ProcPath {
+ public:
+  explicit ProcPath(int descriptor);
+  [[nodiscard]] const char* c_str() const { return text_.data(); }
+
+ private:
+  std::array<char, 32> text_{};
+};
+
+/// A file of any type, held by a descriptor that gives no access, so that holding it never opens a
+/// device or a pipe. Its functions act as the thread does, and throw Failure.
+class Node {
+ public:
+  explicit Node(Descriptor descriptor)
+      : descriptor_(std::move(descriptor)), status_(status_of(descriptor_.get())) {}
+
+  [[nodiscard]] int fd() const { return descriptor_.get(); }
+  /// As of the last refresh().
+  [[nodiscard]] const FileStatus& status() const { return status_; }
+  const FileStatus& refresh() { return status_ = status_of(fd()); }
+  [[nodiscard]] std::uint64_t inode() const { return status_.stx_ino; }
+  [[nodiscard]] dev_t device() const;
+  [[nodiscard]] bool is(mode_t type) const { return (status_.stx_mode & S_IFMT) == type; }
+  [[nodiscard]] bool same_as(const Node& other) const {
+    return inode() == other.inode() && device() == other.device();
+  }
+
+  /// For the system calls that take no such descriptor.
+  [[nodiscard]] ProcPath proc_path() const { return ProcPath(fd()); }
+  /// Where the kernel last saw it. Empty if that is too long to tell.
+  [[nodiscard]] std::string location() const;
+  /// `access` is of R_OK, W_OK and X_OK.
+  [[nodiscard]] bool allows(int access) const;
+  /// Empty, with errno set, on failure.
+  [[nodiscard]] Descriptor try_open(int flags) const;
+  /// The same for a path below this directory. It follows no link, and crosses no mount.
+  [[nodiscard]] Descriptor try_descend(const char* path) const;
+
+ private:
+  Descriptor descriptor_;
+  FileStatus status_;
+};
+
+/// Throws the reason, if `descriptor` is empty.
+inline Descriptor opened(Descriptor descriptor) {
+  checked(descriptor.get());
+  return descriptor;
+}
+
+}  // namespace rdmarpc::nfsd

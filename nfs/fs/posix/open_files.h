@@ -1,0 +1,137 @@
+// Regular files that calls have open. Keeping them open keeps the kernel's read-ahead, and above
+// all its record of a failed write-back, which can vanish with the last descriptor.
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <thread>
+
+#include "nfs/server/exports/exports.h"
+
+namespace rdmarpc::nfsd {
+
+/// A client that sees this change writes again all that it has not committed. For any thread.
+class WriteVerifier {
+ public:
+  explicit WriteVerifier(Log log);
+
+  [[nodiscard]] std::uint64_t value() const { return value_; }
+  /// `flushed` is the result of a flush, with errno. Returns 0 or the error.
+  int note_flush(int flushed, const std::function<std::string()>& what);
+
+ private:
+  Log log_;
+  std::atomic<std::uint64_t> value_;
+};
+
+/// For any thread.
+class OpenFile {
+ public:
+  OpenFile(Descriptor descriptor, FileId id) : file_(std::move(descriptor)), id_(std::move(id)) {}
+
+  [[nodiscard]] int fd() const { return file_.fd(); }
+  void mark_dirty() { dirty_ = true; }
+  [[nodiscard]] std::uint64_t failures() const { return failures_; }
+  /// Makes earlier writes durable. Returns an error if any flush has failed since failures()
+  /// gave `failures_before`: the kernel tells only one of those who share a descriptor.
+  int flush(WriteVerifier& verifier, std::uint64_t failures_before);
+  /// The file system cannot read without the risk of waiting.
+  void refuse_shortcuts() { takes_shortcuts_ = false; }
+
+ private:
+  friend class OpenFiles;
+  using Clock = std::chrono::steady_clock;
+
+  /// Flushes it if it is dirty, and waits for a flush that another thread has begun.
+  void settle(WriteVerifier& verifier);
+  [[nodiscard]] bool needs_flush() const { return dirty_ || flushing_; }
+
+  Node file_;
+  FileId id_;
+  std::atomic<bool> dirty_ = false;
+  std::atomic<bool> flushing_ = false;
+  std::atomic<bool> takes_shortcuts_ = true;
+  std::mutex flush_mutex_;
+  std::atomic<std::uint64_t> flushes_begun_ = 0;
+  std::atomic<std::uint64_t> failures_ = 0;
+  int last_error_ = 0;
+
+  // Under the table's lock.
+  Clock::time_point last_use_;
+  long closers_ = 0;  ///< Threads that hold it only to flush and close it.
+  FileStatus checked_as_{};
+  Clock::time_point checked_at_;
+  boost::container::static_vector<Identity, 8> readers_;  ///< Who passed the checks then.
+};
+
+/// For any thread.
+class OpenFiles {
+ public:
+  struct Key {
+    std::uint32_t export_id = 0;
+    std::uint64_t inode = 0;
+    bool writable = false;
+    auto operator<=>(const Key&) const = default;  // NOLINT(*-use-nullptr): a false finding.
+  };
+  struct Readable {
+    std::shared_ptr<OpenFile> file;
+    FileStatus status;
+  };
+
+  explicit OpenFiles(WriteVerifier& verifier);
+  OpenFiles(const OpenFiles&) = delete;
+  OpenFiles& operator=(const OpenFiles&) = delete;
+  ~OpenFiles();
+
+  std::shared_ptr<OpenFile> find(const Key& key, const FileId& id);
+  /// Returns the file that is in the table afterwards.
+  std::shared_ptr<OpenFile> add(const Key& key, const FileId& id, Descriptor descriptor);
+  /// For a file that has no name left, so that its space is freed now.
+  void drop(std::uint32_t export_id, const Node& node);
+
+  /// Runs a call, and returns its status. If it fails for lack of descriptors while files are kept
+  /// open, they are closed and it runs again; so that failure must have changed nothing.
+  template <typename Attempt>
+  nfsstat3 run_with_room(Attempt attempt) {
+    for (int attempts = 1;; ++attempts) {
+      const std::uint64_t closed_before = closed_;
+      const nfsstat3 status = outcome_of(attempt);
+      if (status != NFS3ERR_JUKEBOX || attempts == kMaxAttempts) return status;
+      if_possible([&] { make_room(closed_before); });
+      if (closed_ == closed_before) return status;
+    }
+  }
+
+  /// Notes that `reader` may read the file as `status` describes it.
+  void note_reader(OpenFile& file, const Identity& reader, const FileStatus& status);
+  /// The file, if that was noted in the last second and nothing has changed. It never blocks.
+  std::optional<Readable> find_readable(const Key& key, const FileId& id, const Identity& reader);
+
+ private:
+  using Clock = OpenFile::Clock;
+  using Table = std::map<Key, std::shared_ptr<OpenFile>>;
+
+  /// Other calls can take the room that was made, but not for ever.
+  static constexpr int kMaxAttempts = 16;
+
+  /// Closes some files, unless another thread has done so since `closed_` was `closed_before`.
+  void make_room(std::uint64_t closed_before);
+  std::shared_ptr<OpenFile> use(const Key& key, const FileId& id);
+  /// Closes up to `most` files that have not been used since `cutoff`; dirty ones only if it
+  /// `flushes` them. Those that another thread is flushing to close them count as idle.
+  void close_idle(std::unique_lock<std::mutex>& lock, Clock::time_point cutoff, std::size_t most,
+                  bool flushes);
+  void sweep();
+
+  WriteVerifier& verifier_;
+  std::atomic<std::uint64_t> closed_ = 0;  ///< How many idle files have been closed.
+  std::mutex room_mutex_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Table table_;
+  bool stopping_ = false;
+  std::thread sweeper_;
+};
+
+}  // namespace rdmarpc::nfsd

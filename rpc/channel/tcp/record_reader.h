@@ -1,0 +1,72 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "transport/stream/read_ahead.h"
+#include "transport/stream/stream.h"
+
+namespace rdmarpc::channel {
+
+/// Joins a stream's fragments into records (RFC 5531, 11). Large ones are received in place.
+class RecordReader {
+ public:
+  class Target {
+   public:
+    /// If not, the reader keeps what it has read until the next pump().
+    [[nodiscard]] virtual bool wants_record() const = 0;
+    virtual void on_record(transport::Buffer storage, Bytes record) = 0;
+    /// The record will have at least `bytes`, which is all of it if `final`. None of those are read
+    /// unless wants_record() still holds.
+    virtual void on_announced(std::size_t bytes, bool final) = 0;
+    /// A record of `bytes`, which is over the limit, has been read and thrown away, but for its
+    /// `head`. Returns whether that is the start of an RPC message. If not, the stream fails.
+    virtual bool on_oversized(Bytes head, std::uint64_t bytes) = 0;
+    virtual void on_failed(Error error) = 0;
+
+   protected:
+    ~Target() = default;
+  };
+
+  RecordReader(transport::Context& context, std::uint32_t limit, Target& target)
+      : context_(context), limit_(limit), target_(target) {}
+
+  /// Returns whether any bytes came.
+  bool pump(transport::Stream& stream);
+
+ private:
+  void parse();
+  void begin_fragment(std::uint32_t mark);
+  void make_room(std::size_t length);
+  void end_record();
+  void skip(std::size_t length);
+  void fail_as_not_rpc(std::uint64_t bytes);
+
+  /// A record that is being thrown away, so that it fails one call and not the connection.
+  struct Oversized {
+    std::uint64_t bytes = 0;
+    std::size_t unskipped = 0;         ///< Of its current fragment.
+    std::array<std::byte, 12> head{};  ///< The XID, the type, and one word more.
+    std::size_t head_bytes = 0;
+
+    void add_to_head(Bytes next);
+  };
+
+  transport::Context& context_;
+  std::uint32_t limit_;
+  Target& target_;
+  transport::ReadAhead read_ahead_;
+  transport::Buffer stage_;
+  Bytes unparsed_;
+
+  std::array<std::byte, 4> mark_{};
+  MutableBytes unfilled_ = mark_;         ///< The rest of the mark or of the fragment.
+  std::optional<std::size_t> announced_;  ///< A fragment that has no buffer until it is wanted.
+  bool in_fragment_ = false;
+  bool last_fragment_ = false;
+  transport::Buffer record_;
+  std::size_t record_bytes_ = 0;
+  std::optional<Oversized> oversized_;
+};
+
+}  // namespace rdmarpc::channel

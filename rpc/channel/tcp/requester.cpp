@@ -1,0 +1,134 @@
+// The client's side of RPC on TCP. There are no grants: the window is the client's own.
+#include "proto/rpc_message.h"
+
+#include <set>
+
+#include <fmt/core.h>
+#include "rpc/channel/client_channel.h"
+#include "rpc/channel/tcp/record_stream.h"
+
+namespace rdmarpc::channel {
+namespace {
+
+class TcpRequester final : public ClientChannel, RecordStream::Owner {
+ public:
+  TcpRequester(transport::Context& context, const transport::SocketAddress& address,
+               const Settings& settings, Events& events)
+      : credits_(settings.credits),
+        max_reply_bytes_(settings.max_message_bytes),
+        events_(events),
+        unanswered_(settings.credits),
+        stream_(context,
+                {.peer = address,
+                 .privileged_port = settings.privileged_port,
+                 .peer_timeout = settings.queue_pair.peer_timeout},
+                settings.max_message_bytes, *this) {
+    stream_.start();
+  }
+
+  void close(Error why) override { stream_.close(std::move(why)); }
+  [[nodiscard]] bool can_send(std::uint32_t /*xid*/) const override {
+    return connected_ && unanswered_.size() + abandoned_.size() < credits_ && !stream_.closed();
+  }
+  [[nodiscard]] std::uint32_t window() const override { return credits_; }
+  [[nodiscard]] bool has_grants() const override { return false; }
+  [[nodiscard]] std::uint32_t abandoned() const override { return to_u32(abandoned_.size()); }
+
+  Result<> send(ClientCall& call) override {
+    call.ticket = 0;
+    unanswered_.insert(call);
+    unsent_.push_back(call);
+    stream_.want_to_send();
+    return {};
+  }
+
+  void abandon(ClientCall& call) override {
+    if (stream_.closed()) return;  // Closing releases it.
+    if (call.ticket > 0 && !call.one_way) abandoned_.insert(call.xid);
+    release(call);
+  }
+
+ private:
+  void on_connected() override {
+    connected_ = true;
+    events_.on_connected({.scheme = "tcp", .peer = stream_.peer().to_string()});
+  }
+
+  void on_drained() override {
+    while (!one_way_.empty()) {
+      one_way_.front().failure = {ErrorKind::kTimedOut, "a one-way call was sent", true};
+      release(one_way_.front());
+    }
+    while (!unsent_.empty() && !stream_.batch().full()) {
+      ClientCall& call = transport::pop_front(unsent_);
+      stream_.append(call.message);
+      call.ticket = stream_.batch().appended();
+      if (call.one_way) one_way_.push_back(call);
+    }
+  }
+
+  void on_record(transport::Buffer storage, Bytes record) override {
+    const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(record);
+    if (!prefix) return close({ErrorKind::kProtocol, "the server sent a truncated RPC message"});
+    if (prefix->type == proto::MessageType::kCall) return;
+    if (ClientCall* const call = find_answered(prefix->xid)) {
+      call->reply_storage = std::move(storage);
+      call->reply = record;
+      release(*call);
+    }
+    events_.on_reply();
+  }
+
+  bool on_oversized(Bytes head, std::uint64_t bytes) override {
+    const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(head);
+    if (!prefix || prefix->type != proto::MessageType::kReply) return false;
+    if (ClientCall* const call = find_answered(prefix->xid)) {
+      call->failure = {ErrorKind::kProtocol,
+                       fmt::format("the reply has {} bytes, and the client's max_reply_bytes is {}",
+                                   bytes, max_reply_bytes_),
+                       true};
+      release(*call);
+    }
+    events_.on_reply();
+    return true;
+  }
+
+  /// Null for a late reply, or one to no call at all.
+  ClientCall* find_answered(std::uint32_t xid) {
+    ClientCall* const call = unanswered_.find(xid);
+    if (call == nullptr) abandoned_.erase(xid);
+    return call;
+  }
+
+  void release(ClientCall& call) {
+    // A record that has begun must be finished, and not from the caller's memory.
+    if (call.ticket > stream_.batch().written()) stream_.batch().detach();
+    call.transport::ListHook<UnsentTag>::unlink();
+    unanswered_.erase(call);
+    events_.on_released(call);
+  }
+
+  void on_end() override { close(transport::peer_closed()); }
+  void on_closed(const Error& why) override { events_.on_closed(why); }
+
+  std::uint32_t credits_;
+  std::uint32_t max_reply_bytes_;
+  Events& events_;
+  bool connected_ = false;
+  XidTable<ClientCall> unanswered_;
+  std::set<std::uint32_t> abandoned_;  ///< Their XIDs. The server may still count them.
+  transport::List<ClientCall, UnsentTag> unsent_;
+  transport::List<ClientCall, UnsentTag> one_way_;  ///< Those in the current batch.
+  RecordStream stream_;
+};
+
+}  // namespace
+
+std::unique_ptr<ClientChannel> connect_tcp(transport::Context& context,
+                                           const transport::SocketAddress& address,
+                                           const Settings& settings,
+                                           ClientChannel::Events& events) {
+  return std::make_unique<TcpRequester>(context, address, settings, events);
+}
+
+}  // namespace rdmarpc::channel

@@ -1,0 +1,178 @@
+#include "rpc/client/client_connection.h"
+
+namespace rdmarpc::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr transport::Duration kFirstPause = 10ms;
+constexpr std::uint32_t kMostDoublings = 7;
+constexpr transport::Duration kAbandonedCheck = 1s;
+constexpr std::uint32_t kMostAbandonedChecks = 10;
+
+}  // namespace
+
+ClientConnection::ClientConnection(transport::Context& context, Destination& destination,
+                                   Owner& owner)
+    : context_(context),
+      destination_(destination),
+      owner_(owner),
+      attempt_(*context.loop, [this] { on_attempt_expired(); }),
+      pause_(*context.loop, [this] { owner_.on_change(); }),
+      abandoned_timer_(*context.loop, [this] { check_abandoned(); }) {}
+
+void ClientConnection::connect() {
+  if (channel_ || retiring_ || pause_.running() || attempt_.running()) return;
+  const transport::SocketAddress& address = destination_.addresses[address_];
+  const channel::Settings& settings = destination_.settings;
+  const bool began = transport::had_memory([&] {
+    channel_ = destination_.provider ? channel::connect_rdma(context_, *destination_.provider,
+                                                             address, settings, *this)
+                                     : channel::connect_tcp(context_, address, settings, *this);
+  });
+  attempt_.start(began ? destination_.connect_timeout / std::ssize(destination_.addresses)
+                       : transport::Duration::zero());
+}
+
+void ClientConnection::on_attempt_expired() {
+  if (!channel_) return on_closed(transport::out_of_memory());
+  channel_->close({ErrorKind::kTimedOut, "timed out"});
+}
+
+void ClientConnection::on_connected(ConnectionInfo info) {
+  attempt_.stop();
+  connected_ = true;
+  awaits_grant_ = channel_->has_grants();
+  asked_for_grant_ = false;
+  addresses_tried_ = 0;
+  owner_.on_connected(std::move(info));
+}
+
+/// Until its first reply, a connection has one credit (RFC 8166, 3.3.3). A call that the server
+/// holds would keep that, and nothing else could be sent. So an empty call goes first.
+bool ClientConnection::ask_for_grant(const PendingCall& first) {
+  if (std::exchange(asked_for_grant_, true)) return false;
+  if (!transport::had_memory([&] { channel_->ask_for_grant(~first.xid); })) {
+    channel_->close(transport::out_of_memory());
+  }
+  return false;
+}
+
+/// This does not end the backing off: the real call may be what breaks each connection.
+void ClientConnection::on_grant() {
+  awaits_grant_ = false;
+  owner_.on_change();
+}
+
+void ClientConnection::on_closed(const Error& why) {
+  const std::string& name = destination_.name;
+  if (connected_) {
+    const bool never_answered = awaits_grant_ && asked_for_grant_;
+    Error error =
+        transport::make_error(why.kind, {"lost the connection to ", name, ": ", why.message});
+    drop(error);
+    back_off();
+    if (never_answered) owner_.on_unreachable(std::move(error));
+    return;
+  }
+  Error error = transport::make_error(
+      why.kind == ErrorKind::kDisconnected ? ErrorKind::kUnreachable : why.kind,
+      {"cannot connect to ", name, ": ", why.message});
+  error.code = why.code;
+  drop(error);
+  address_ = (address_ + 1) % destination_.addresses.size();
+  if (++addresses_tried_ < destination_.addresses.size()) return connect();
+  addresses_tried_ = 0;
+  back_off();
+  owner_.on_unreachable(std::move(error));
+}
+
+void ClientConnection::drop(const Error& why) {
+  channel_.reset();
+  attempt_.stop();
+  pause_.stop();
+  abandoned_timer_.stop();
+  in_flight_count_ = 0;
+  if (std::exchange(connected_, false)) owner_.on_lost(in_flight_, why);
+}
+
+void ClientConnection::back_off() {
+  // A connection that worked is tried again at once. Jitter keeps many clients out of step.
+  if (fruitless_++ == 0) return pause_.start({});
+  const transport::Duration most = kFirstPause * (1 << std::min(fruitless_ - 2, kMostDoublings));
+  std::uniform_int_distribution<transport::Duration::rep> jitter(most.count() / 2, most.count());
+  pause_.start(transport::Duration(jitter(context_.random)));
+}
+
+Result<> ClientConnection::send(PendingCall& call) {
+  // A call that is half sent may have keys, so it stays in flight until the connection has closed.
+  Result<> sent;
+  if (!transport::had_memory([&] { sent = channel_->send(call); })) {
+    channel_->close(transport::out_of_memory());
+  }
+  if (!sent) return sent;
+  call.connection = this;
+  in_flight_.push_back(call);
+  ++in_flight_count_;
+  return sent;
+}
+
+void ClientConnection::on_reply() {
+  fruitless_ = 0;
+  awaits_grant_ = false;
+  last_check_.replied_since = true;
+  owner_.on_change();
+}
+
+void ClientConnection::on_released(channel::ClientCall& call) {
+  --in_flight_count_;
+  owner_.on_released(static_cast<PendingCall&>(call));
+}
+
+void ClientConnection::abandon(PendingCall& call) {
+  if (!transport::had_memory([&] { channel_->abandon(call); })) {
+    channel_->close(transport::out_of_memory());
+  }
+  watch_abandoned();
+}
+
+void ClientConnection::give_up_on_grant() {
+  if (awaits_grant()) watch_abandoned();
+}
+
+std::uint32_t ClientConnection::abandoned() const {
+  return channel_->abandoned() + (awaits_grant_ && asked_for_grant_ ? 1 : 0);
+}
+
+void ClientConnection::watch_abandoned() {
+  if (abandoned_timer_.running()) return;
+  last_check_ = {.abandoned = abandoned()};
+  abandoned_timer_.start(kAbandonedCheck);
+}
+
+/// Only a reply or a new connection brings back an abandoned call's credit. The old connection
+/// stays until its other calls are done, so they do not pay for that.
+void ClientConnection::check_abandoned() {
+  if (retiring_ || abandoned() == 0) return;
+  abandoned_timer_.start(kAbandonedCheck);
+  if (!needs_successor()) return;
+  owner_.on_retiring();
+  retiring_ = true;
+}
+
+bool ClientConnection::needs_successor() {
+  const std::uint32_t abandoned = this->abandoned();
+  const AbandonedCheck before = std::exchange(
+      last_check_,
+      {.count = last_check_.count + 1, .abandoned = abandoned, .had_calls = in_flight_count_ > 0});
+  const bool fill_window = abandoned >= channel_->window();
+  if (channel_->has_grants()) {
+    return (fill_window && owner_.has_waiting_calls()) || last_check_.count >= kMostAbandonedChecks;
+  }
+  // On TCP a server never says that it has stopped reading. The sign is that later calls go
+  // unanswered too.
+  const bool later_calls_wait = before.had_calls || abandoned > before.abandoned;
+  return fill_window || (later_calls_wait && !before.replied_since);
+}
+
+}  // namespace rdmarpc::detail

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <list>
+
+#include "rpc/client/client_connection.h"
+#include "rpc/client/result_memory.h"
+#include "rpc/runtime/runtime.h"
+
+namespace rdmarpc::detail {
+
+/// A client's calls: their queue, deadlines and outcomes.
+class ClientCore final : public std::enable_shared_from_this<ClientCore>, ClientConnection::Owner {
+ public:
+  ClientCore(std::shared_ptr<Runtime> runtime, Destination destination,
+             const ClientOptions& options);
+
+  // For any thread.
+  Runtime& runtime() { return *runtime_; }
+  [[nodiscard]] bool is_inherited() const { return loop_.is_inherited(); }
+  Call prepare(const Procedure& procedure, const AuthSys* credentials);
+  [[nodiscard]] const AuthSys* default_credentials() const {
+    return auth_sys_ ? &*auth_sys_ : nullptr;
+  }
+  void submit(Call request, Client::Callback done);
+  void cancel(CallId id);
+  void set_next_xid(std::uint32_t xid) { next_xid_ = xid; }
+
+  // For the loop's thread.
+  /// The future is ready when the first connection stands, or its first attempt has failed.
+  std::future<Result<>> open();
+  void close();
+  void on_deadline(PendingCall& call);
+  void on_warning(Client::WarningHandler handler) { on_warning_ = std::move(handler); }
+  [[nodiscard]] const std::optional<ConnectionInfo>& info() const { return info_; }
+  [[nodiscard]] ClientStatistics statistics() const;
+
+ private:
+  void on_connected(ConnectionInfo info) override;
+  void on_unreachable(Error why) override;
+  void on_change() override { worker_.schedule(); }
+  void on_released(PendingCall& call) override { finish(call); }
+  void on_lost(CallList& calls, const Error& why) override;
+  void on_retiring() override;
+  [[nodiscard]] bool has_waiting_calls() const override {
+    return !waiting_.empty() || !set_aside_.empty();
+  }
+
+  void add_connection();
+  void start(CallHandle handle);
+  void dispatch();
+  bool send_first(CallList& calls);
+  ClientConnection* choose_connection(const PendingCall& call);
+  void abort(PendingCall& call, Error why);
+  void finish(PendingCall& call);
+  void complete_finished();
+  void complete_later();
+  [[nodiscard]] Result<Reply> outcome_of(CallHandle call);
+  void warn_of_large_results(const PendingCall& call);
+
+  std::shared_ptr<Runtime> runtime_;
+  transport::Loop& loop_;
+  std::shared_ptr<channel::Recycler<PendingCall>> records_;
+  std::shared_ptr<std::atomic<std::uint64_t>> decoder_copies_;
+  std::atomic<std::uint32_t> next_xid_ = 0;
+  transport::Duration call_timeout_;
+  std::optional<AuthSys> auth_sys_;
+  std::uint32_t connection_count_;
+  bool wait_out_outages_;
+
+  Destination destination_;
+  std::list<ClientConnection> connections_;
+  /// These lists, and those of the connections, own their calls.
+  CallList waiting_;
+  CallList set_aside_;  ///< They have waited long for memory, so smaller calls now go past them.
+  CallList finished_;
+  CallList completing_;  ///< Their callbacks are due in this round.
+  ResultMemory result_memory_;
+  bool memory_is_stuck_ = false;
+  transport::Timer memory_timer_;
+  bool closing_ = false;
+  bool closed_ = false;
+  std::optional<std::promise<Result<>>> opening_;
+  std::optional<ConnectionInfo> info_;
+  std::string outage_;  ///< Why there is no connection, if that is so.
+  ClientStatistics statistics_;
+  Client::WarningHandler on_warning_;
+  std::vector<Procedure> warned_of_;
+  transport::Task worker_;
+};
+
+}  // namespace rdmarpc::detail

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include <rdmarpc/server.h>
+
+#include "rpc/channel/server_call.h"
+#include "rpc/runtime/runtime.h"
+#include "rpc/server/reply_cache.h"
+#include "rpc/server/workers.h"
+
+namespace rdmarpc::detail {
+
+/// Takes a call to its handler, or gives it the rejection that RFC 5531 names.
+/// For the loop's thread, but for the last two functions.
+class Dispatcher {
+ public:
+  /// `report` is told, on any thread, of each exception from a handler.
+  Dispatcher(Runtime& runtime, std::function<void(std::string)> report)
+      : report_(std::move(report)),
+        cache_(std::make_shared<ReplyCache>(runtime.loop(),
+                                            [this](channel::ServerCall& call, Request request) {
+                                              route(call, std::move(request));
+                                            })),
+        workers_(1, runtime.executor()),
+        in_order_(1, runtime.executor()) {}
+
+  void set_limits(std::uint32_t workers, ReplyCache::Bounds cache, bool measures_time);
+  /// Without a number, the handler gets the procedures that have none of their own.
+  /// False if there is such a handler already.
+  bool add(std::uint32_t program, std::uint32_t version, std::optional<std::uint32_t> number,
+           std::shared_ptr<Server::Handler> handler, RunOn place);
+  /// False if the procedure has no handler of its own.
+  bool configure(const Procedure& procedure, std::shared_ptr<ProcedureOptions> options);
+  [[nodiscard]] bool needs_order(Bytes message) const;
+  [[nodiscard]] bool makes_changes(Bytes message) const;
+  [[nodiscard]] std::uint64_t reply_bytes(Bytes message);
+  [[nodiscard]] const ReplyCache& cache() const { return *cache_; }
+  [[nodiscard]] std::vector<ProcedureStatistics> statistics() const;
+  void dispatch(channel::ServerCallHandle call);
+
+  /// For the waiting calls of a connection that has closed.
+  void drop_orphans();
+  /// Drops all calls that wait, and the cached replies.
+  void cancel();
+  bool is_own_thread() { return workers_.is_own_thread() || in_order_.is_own_thread(); }
+  bool wait_idle(transport::Duration time);
+
+ private:
+  using Key = std::tuple<std::uint32_t, std::uint32_t, std::uint64_t>;
+  struct Entry {
+    std::shared_ptr<Server::Handler> handler;  ///< With the other loops, as are the options.
+    RunOn place = RunOn::kLoop;
+    std::shared_ptr<ProcedureOptions> options = std::make_shared<ProcedureOptions>();
+    mutable ProcedureStatistics statistics{};
+  };
+
+  [[nodiscard]] const Entry* find(const Procedure& procedure) const;
+  /// Nothing for procedure 0 of a version that is served.
+  [[nodiscard]] std::optional<Rejection> why_missing(const Procedure& procedure) const;
+  void route(channel::ServerCall& state, Request request);
+  void answer_unhandled(channel::ServerCall& state, Request request);
+  void take_shortcut(const Entry& entry, channel::ServerCall& call, Request& request) const;
+  void run(const Entry& entry, channel::ServerCall& call, Request request) const;
+  /// Runs the application's code, and reports what that throws.
+  template <typename Code>
+  void guard(Procedure called, Code code) const;
+
+  std::function<void(std::string)> report_;
+  std::map<Key, Entry> handlers_;
+  std::map<Key, ProcedureStatistics>
+      null_statistics_;  ///< Of the versions that answer by themselves.
+  ProcedureStatistics other_statistics_;
+  bool measures_time_ = false;
+  bool knows_reply_bytes_ = false;
+  proto::CallHeader peeked_;
+  std::shared_ptr<ReplyCache> cache_;
+  Workers workers_;
+  Workers in_order_;
+};
+
+}  // namespace rdmarpc::detail

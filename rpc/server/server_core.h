@@ -1,0 +1,52 @@
+#pragma once
+
+#include "rpc/server/connection_count.h"
+#include "rpc/server/listeners.h"
+
+namespace rdmarpc::detail {
+
+/// A server's loops, and what they share: listeners, the limits on connections, and the log. The
+/// first loop has those. For any thread.
+class ServerCore : public std::enable_shared_from_this<ServerCore> {
+ public:
+  explicit ServerCore(const ServerOptions& options);
+
+  [[nodiscard]] std::size_t threads() const { return loops_.size(); }
+  /// Runs `function` for each loop in turn, on its thread.
+  template <typename Function>
+  void on_each_loop(Function function) {
+    check_caller();
+    for (const auto& loop : loops_) loop->runtime().run([&] { function(*loop); });
+  }
+
+  Result<std::string> listen(const proto::Url& url, const transport::SocketAddress& address,
+                             IfNoDevice missing);
+  void update(ServerOptions options);
+  void stop(transport::Duration grace);
+  [[nodiscard]] ServerLoop::Log logger() const;
+  [[nodiscard]] Registration register_memory(MutableBytes memory) const {
+    return home().register_memory(memory);
+  }
+  [[nodiscard]] ServerStatistics statistics();
+  [[nodiscard]] std::vector<ListenerStatus> listeners();
+
+ private:
+  [[nodiscard]] Runtime& home() const { return *home_; }
+  [[nodiscard]] bool is_inherited() const { return home().loop().is_inherited(); }
+  [[nodiscard]] bool in_callback() const;
+  /// Two loops that waited for each other would never go on.
+  void check_caller() const;
+  [[nodiscard]] std::vector<std::shared_ptr<ServerLoop>> make_loops() const;
+  void on_arrival(Arrival arrival);
+
+  ServerOptions options_;
+  std::shared_ptr<Runtime> home_;
+  std::shared_ptr<LimitedLog> log_;
+  std::vector<std::shared_ptr<ServerLoop>> loops_;
+  Listeners listeners_;
+  std::shared_ptr<ConnectionCount> count_ = std::make_shared<ConnectionCount>();
+  std::uint64_t accepted_ = 0;
+  std::uint64_t refused_ = 0;
+};
+
+}  // namespace rdmarpc::detail

@@ -1,0 +1,176 @@
+#include "transport/url.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "proto/bytes.h"
+#include "proto/rpcrdma/private_data.h"
+#include "proto/text.h"
+
+namespace rdmarpc::proto {
+namespace {
+
+struct SwitchKey {
+  std::string_view name;
+  std::optional<bool> Tuning::* field;
+};
+
+struct NumberKey {
+  std::string_view name;
+  std::optional<std::uint32_t> Tuning::* field;
+  std::uint32_t low;
+  std::uint32_t high;
+};
+
+constexpr std::array kSwitchKeys{SwitchKey{"crc", &Tuning::crc},
+                                 SwitchKey{"invalidate", &Tuning::invalidate},
+                                 SwitchKey{"throttle", &Tuning::throttle}};
+
+// rdma_cm carries a depth in one byte, in which 255 means "choose for me".
+constexpr std::array kNumberKeys{
+    NumberKey{"credits", &Tuning::credits, 1, kMaxCredits},
+    NumberKey{"inline", &Tuning::inline_bytes, kMinInlineBytes, kMaxInlineBytes},
+    NumberKey{"ird", &Tuning::ird, 0, kMaxReadDepth},
+    NumberKey{"max_reply", &Tuning::max_reply, 0, 1U << 30},
+    NumberKey{"mpa", &Tuning::mpa, 1, 2},
+    NumberKey{"ord", &Tuning::ord, 0, kMaxReadDepth},
+    NumberKey{"segment", &Tuning::segment_bytes, 1, 1U << 30}};
+
+Error invalid(std::string message) { return {ErrorKind::kInvalid, std::move(message)}; }
+
+/// Removes and returns the text before `separator`, or all of it.
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view front = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(front.size() + 1, text.size()));
+  return front;
+}
+
+Result<std::uint32_t> parse_number(std::string_view name, std::string_view text, std::uint32_t low,
+                                   std::uint32_t high) {
+  std::uint32_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error == std::errc() && end == text.end() && value >= low && value <= high) return value;
+  return invalid(fmt::format("{} must be a whole number from {} to {}, not {}", name, low, high,
+                             in_quotes(text)));
+}
+
+template <typename T>
+Result<> set_once(std::optional<T>& field, std::string_view name, T value) {
+  if (field) return invalid(fmt::format("{} is given twice", name));
+  field = value;
+  return {};
+}
+
+Result<> parse_setting(std::string_view name, std::string_view value, Tuning& tuning) {
+  std::string known;
+  for (const SwitchKey& key : kSwitchKeys) {
+    known += fmt::format(" {}", key.name);
+    if (key.name != name) continue;
+    if (value == "on" || value == "off") return set_once(tuning.*key.field, name, value == "on");
+    return invalid(fmt::format("{} must be on or off, not {}", name, in_quotes(value)));
+  }
+  for (const NumberKey& key : kNumberKeys) {
+    known += fmt::format(" {}", key.name);
+    if (key.name != name) continue;
+    const auto number = parse_number(name, value, key.low, key.high);
+    if (!number) return number.error();
+    return set_once(tuning.*key.field, name, *number);
+  }
+  return invalid(
+      fmt::format("there is no setting {}; the settings are:{}", in_quotes(name), known));
+}
+
+Result<> parse_authority(std::string_view text, Url& url) {
+  std::size_t host_end = std::min(text.find(':'), text.size());
+  if (text.starts_with('[')) {
+    host_end = text.find(']');
+    if (host_end == std::string_view::npos) return invalid("the IPv6 address lacks its ']'");
+    url.host = text.substr(1, host_end++ - 1);
+  } else if (std::ranges::count(text, ':') > 1) {
+    return invalid("an IPv6 address needs brackets, as in [::1]");
+  } else {
+    url.host = text.substr(0, host_end);
+  }
+  if (url.host.empty()) return invalid("it has no host");
+  if (std::ranges::any_of(url.host, [](char c) { return c <= ' ' || c > '~'; })) {
+    return invalid("the host has a space, a control character or a letter outside ASCII");
+  }
+  text.remove_prefix(host_end);
+  if (text.empty()) {
+    if (url.scheme == Scheme::kTcp) return invalid("tcp:// needs a port");
+    return {};
+  }
+  if (!text.starts_with(':')) return invalid("only a port may follow the address");
+  const auto port = parse_number("the port", text.substr(1), 0, UINT16_MAX);
+  if (!port) return port.error();
+  url.port = static_cast<std::uint16_t>(*port);
+  return {};
+}
+
+Result<> parse_into(std::string_view text, Url& url) {
+  const std::optional<Scheme> scheme = scheme_of(text);
+  if (!scheme) return invalid("it must start with iwarp://, rdma:// or tcp://");
+  url.scheme = *scheme;
+  text.remove_prefix(text.find("://") + 3);
+
+  std::string_view path = take_until(text, '?');
+  if (Result<> parsed = parse_authority(take_until(path, '/'), url); !parsed) return parsed;
+  if (!path.empty()) return invalid("a server's address takes no path");
+  while (!text.empty()) {
+    std::string_view value = take_until(text, '&');
+    const std::string_view key = take_until(value, '=');
+    if (Result<> parsed = parse_setting(key, value, url.tuning); !parsed) return parsed;
+  }
+  if (!is_inline_size(url.tuning.inline_bytes.value_or(kMinInlineBytes))) {
+    return invalid("inline must be a multiple of 1024");
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<Scheme> scheme_of(std::string_view text) {
+  const std::size_t end = text.find("://");
+  for (const Scheme scheme : {Scheme::kIwarp, Scheme::kRdma, Scheme::kTcp}) {
+    if (end != std::string_view::npos && text.substr(0, end) == scheme_name(scheme)) return scheme;
+  }
+  return std::nullopt;
+}
+
+Result<Url> parse_url(std::string_view text) {
+  Url url;
+  if (const Result<> parsed = parse_into(text, url); !parsed) {
+    return invalid(fmt::format("bad URL {}: {}", in_quotes(text), parsed.error().message));
+  }
+  return url;
+}
+
+Result<Url> parse_listener_url(std::string_view text) {
+  Result<Url> url = parse_url(text);
+  if (url &&
+      (url->tuning.ird || url->tuning.segment_bytes || url->tuning.mpa || url->tuning.max_reply)) {
+    return invalid("ird, segment, mpa and max_reply are a client's settings; a listener has ord");
+  }
+  return url;
+}
+
+bool is_inline_size(std::uint64_t bytes) {
+  return bytes >= kMinInlineBytes && bytes <= kMaxInlineBytes && bytes % kKiB == 0;
+}
+
+std::string_view scheme_name(Scheme scheme) {
+  switch (scheme) {
+    case Scheme::kRdma:
+      return "rdma";
+    case Scheme::kTcp:
+      return "tcp";
+    case Scheme::kIwarp:
+      break;
+  }
+  return "iwarp";
+}
+
+}  // namespace rdmarpc::proto
