@@ -72,6 +72,10 @@ set(exports ${PROJECT_SOURCE_DIR}/packaging/cmake/exports.map)
 include(packaging/cmake/rdmarpc-service.cmake)
 
 add_subdirectory(proto)
+# Every other target waits for the lowest, and so for this check.
+add_custom_target(rdmarpc_layers COMMAND ${CMAKE_COMMAND} -P ${PROJECT_SOURCE_DIR}/layers.cmake
+  COMMENT "Checking the layers" VERBATIM)
+add_dependencies(rdmarpc_proto rdmarpc_layers)
 add_subdirectory(transport)
 add_subdirectory(rpc)
 if(RDMARPC_INSTALL)
@@ -87,7 +91,6 @@ if(RDMARPC_PROGRAMS OR RDMARPC_TESTS)
   find_package(prometheus-cpp REQUIRED)
   find_package(spdlog REQUIRED)
   pkg_check_modules(rdmarpc_systemd REQUIRED IMPORTED_TARGET libsystemd)
-  pkg_check_modules(rdmarpc_sodium REQUIRED IMPORTED_TARGET libsodium)
   pkg_check_modules(rdmarpc_toml REQUIRED IMPORTED_TARGET tomlplusplus)
   # The headers that the linter needs before anything is compiled.
   add_custom_target(rdmarpc_generated)
@@ -103,7 +106,7 @@ if(RDMARPC_PROGRAMS OR RDMARPC_TESTS)
   rdmarpc_optimise(CODE rdmarpc_load rdmarpc_services PROGRAMS rdmarpcd rdmarpc_cli)
   # Everything that "cmake --install" needs, and no tests.
   add_custom_target(rdmarpc_product)
-  add_dependencies(rdmarpc_product rdmarpc rdmarpc_nfs rdmarpcd rdmarpc_cli)
+  add_dependencies(rdmarpc_product rdmarpc ${nfs_libraries} rdmarpcd rdmarpc_cli)
   if(RDMARPC_INSTALL)
     include(packaging/cmake/install-programs.cmake)
   endif()

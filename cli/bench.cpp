@@ -63,7 +63,7 @@ void bench(const BenchOptions& options) {
   }
   EventLoop loop{std::chrono::microseconds(options.poll_us)};
   Client client = connect(options.target, {.loop = &loop,
-                                           .credits = std::min(depth, proto::kMaxCredits),
+                                           .credits = std::min(depth, transport::kMaxCredits),
                                            .segment_bytes = mix ? kMixSegmentBytes : 0});
   Load load(loop, client, op, size, depth);
   const Load::Run whole_check{.calls = depth, .check_all = true};

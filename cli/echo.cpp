@@ -49,7 +49,8 @@ class Pipeline {
     in_flight_.pop_front();
     const TypedReply reply = block.outcome.get().value();
     const Bytes returned = bytes_of(reply.results().data);
-    if (reply.results().tag != block.offset || !proto::same_data(block.sent, returned, true)) {
+    if (reply.results().tag != block.offset ||
+        !test_program::same_data(block.sent, returned, true)) {
       throw Failure(ExitCode::kWrongData,
                     fmt::format("the server returned wrong data for the {} bytes at offset {}",
                                 block.sent.size(), block.offset));

@@ -26,8 +26,8 @@ Load::Load(EventLoop& loop, Client& client, Op op, std::size_t size, std::uint32
       op_(op),
       size_(op == kNull ? 0 : size),
       clock_(std::move(clock)),
-      file_(
-          proto::make_test_file(std::min<std::size_t>(size_ * depth, TEST_MAX_DATA) + TEST_SLACK)),
+      file_(test_program::make_test_file(std::min<std::size_t>(size_ * depth, TEST_MAX_DATA) +
+                                         TEST_SLACK)),
       buffers_(op == kWrite ? 0 : size_ * depth),
       registrations_{client.register_memory(file_), client.register_memory(buffers_)},
       slots_(depth) {
@@ -81,7 +81,7 @@ void Load::start(Slot& slot) {
 template <typename Results>
 bool Load::is_right(const Slot& slot, const Results& results) const {
   if constexpr (std::is_same_v<Results, test_read_result>) {
-    return proto::same_data(bytes_of(results.data), file_part(slot), limits_.check_all);
+    return test_program::same_data(bytes_of(results.data), file_part(slot), limits_.check_all);
   } else if constexpr (std::is_same_v<Results, test_write_result>) {
     return results.count == size_ && results.matches != 0;
   } else if constexpr (std::is_same_v<Results, test_attributes>) {

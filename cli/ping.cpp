@@ -11,9 +11,9 @@ namespace {
 const char* on_off(bool value) { return value ? "on" : "off"; }
 
 void print_negotiated(const ConnectionInfo& info, std::uint32_t credits) {
-  if (info.scheme == "tcp") return;
-  if (info.scheme == "rdma") fmt::print("  device               {}\n", info.device);
-  if (info.scheme == "iwarp") {
+  if (!info.is_rdma()) return;
+  if (!info.device.empty()) fmt::print("  device               {}\n", info.device);
+  if (info.mpa_revision != 0) {
     fmt::print("  MPA revision         {}\n", info.mpa_revision);
     fmt::print("  CRC                  {}\n", on_off(info.crc));
   }
@@ -26,9 +26,9 @@ void print_negotiated(const ConnectionInfo& info, std::uint32_t credits) {
 
 nlohmann::ordered_json to_json(const ConnectionInfo& info, std::uint32_t credits) {
   nlohmann::ordered_json out{{"scheme", info.scheme}, {"peer", info.peer}};
-  if (info.scheme == "tcp") return out;
-  if (info.scheme == "rdma") out["device"] = info.device;
-  if (info.scheme == "iwarp") out.update({{"mpa_revision", info.mpa_revision}, {"crc", info.crc}});
+  if (!info.is_rdma()) return out;
+  if (!info.device.empty()) out["device"] = info.device;
+  if (info.mpa_revision != 0) out.update({{"mpa_revision", info.mpa_revision}, {"crc", info.crc}});
   out.update({{"inline_call_bytes", info.inline_call_bytes},
               {"inline_reply_bytes", info.inline_reply_bytes},
               {"ird", info.read_depth},

@@ -7,7 +7,7 @@ namespace rdmarpc::cli {
 
 struct PingOptions {
   Target target{};
-  Procedure procedure = proto::test_procedure(TEST_NULL);
+  Procedure procedure = test_program::test_procedure(TEST_NULL);
   std::uint32_t count = 1;
   bool json = false;
 };

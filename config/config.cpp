@@ -23,31 +23,27 @@ constexpr std::size_t kMaxMountPath = 1024;
 constexpr std::uint64_t kDefaultCallBytes = 17 * kMiB;
 
 /// Two listeners on TCP sockets that cannot both be bound.
-bool clash(const proto::Url& one, const proto::Url& other) {
-  const auto is_ipv6 = [](const proto::Url& url) {
+bool clash(const transport::Url& one, const transport::Url& other) {
+  const auto is_ipv6 = [](const transport::Url& url) {
     return url.host.find(':') != std::string::npos;
   };
-  const auto is_any = [](const proto::Url& url) {
+  const auto is_any = [](const transport::Url& url) {
     return url.host == "0.0.0.0" || url.host == "::";
   };
   return one.port != 0 && one.port == other.port &&
-         (one.scheme == proto::Scheme::kRdma) == (other.scheme == proto::Scheme::kRdma) &&
+         one.scheme->takes_tcp_port == other.scheme->takes_tcp_port &&
          is_ipv6(one) == is_ipv6(other) && (one.host == other.host || is_any(one) || is_any(other));
 }
 
 }  // namespace
 
-std::vector<Network> loopback() {
-  return {Network::parse("127.0.0.0/8").value(), Network::parse("::1").value()};
-}
-
 std::string check_listener(const std::string& url) {
-  const Result<proto::Url> parsed = proto::parse_listener_url(url);
+  const Result<transport::Url> parsed = transport::parse_listener_url(url);
   return parsed ? std::string() : parsed.error().message;
 }
 
 std::string check_metrics(const std::string& address) {
-  const Result<proto::Url> parsed = proto::parse_url("tcp://" + address);
+  const Result<transport::Url> parsed = transport::parse_url("tcp://" + address);
   const bool valid =
       parsed && address.find('?') == std::string::npos && Network::parse(parsed->host);
   return valid ? "" : R"(must be an address and a port, as in "127.0.0.1:9549")";
@@ -90,7 +86,8 @@ void check_ports(const Config& config, const Places& places) {
   if (!config.metrics.empty()) sockets.push_back("tcp://" + config.metrics);
   for (std::size_t i = 0; i < sockets.size(); ++i) {
     for (std::size_t j = 0; j < i; ++j) {
-      if (!clash(proto::parse_url(sockets[i]).value(), proto::parse_url(sockets[j]).value()))
+      if (!clash(transport::parse_url(sockets[i]).value(),
+                 transport::parse_url(sockets[j]).value()))
         continue;
       refuse(places, i < config.listen.size() ? "listen" : "metrics.listen",
              fmt::format("{} and {} need different ports", in_quotes(sockets[j]),
@@ -100,7 +97,7 @@ void check_ports(const Config& config, const Places& places) {
 }
 
 void complete_limits(Config& config, const Places& places) {
-  if (!proto::is_inline_size(config.inline_bytes))
+  if (!transport::is_inline_size(config.inline_bytes))
     refuse(places, "inline_size", "must be 1 to 256 whole KiB");
   if (config.memory_bytes / config.threads < kLeastMemoryBytes) {
     refuse(places, places.contains("threads") ? "threads" : "limits.memory",
@@ -122,12 +119,14 @@ void complete_limits(Config& config, const Places& places) {
 }
 
 void check_export_needs(const Config& config, const Places& places) {
-  const auto takes_mount_port = [](const std::string& url) {
-    return url.starts_with("iwarp:") && proto::parse_url(url).value().port == kMountPort;
-  };
-  if (std::ranges::any_of(config.listen, takes_mount_port) &&
-      std::ranges::none_of(config.listen,
-                           [](const std::string& url) { return url.starts_with("tcp:"); })) {
+  bool serves_tcp = false;
+  bool mount_port_is_taken = false;
+  for (const std::string& text : config.listen) {
+    const transport::Url url = transport::parse_url(text).value();
+    if (!url.scheme->is_rdma()) serves_tcp = true;
+    if (url.scheme->takes_tcp_port && url.port == kMountPort) mount_port_is_taken = true;
+  }
+  if (mount_port_is_taken && !serves_tcp) {
     refuse(places, "listen", "MOUNT needs port 20048, unless there is a tcp:// listener");
   }
   for (std::error_code absent; const Export& share : config.exports) {

@@ -7,12 +7,11 @@
 #include <variant>
 #include <vector>
 
-#include "config/network.h"
+#include <rdmarpc/nfs_exports.h>
 
 namespace rdmarpc::config {
 
 inline constexpr std::uint16_t kMountPort = 20048;
-inline constexpr std::uint32_t kNobody = 65534;
 inline constexpr std::chrono::microseconds kMaxPollTime = std::chrono::seconds(10);
 inline constexpr std::uint64_t kLeastMemoryBytes = std::uint64_t{16} << 20;
 inline constexpr std::uint64_t kMostMemoryBytes = std::uint64_t{1} << 40;
@@ -20,20 +19,9 @@ inline constexpr std::uint32_t kMostThreads = 256;
 inline constexpr std::uint32_t kMostWorkers = 8192;
 inline constexpr std::array<std::string_view, 4> kLogLevels{"debug", "info", "warning", "error"};
 
-/// Which callers act as the export's anonymous user.
-enum class Squash : std::uint8_t { kNone, kRoot, kAll };
-
-std::vector<Network> loopback();
-
-struct Export {
-  std::string path{};  ///< Absolute and normal.
-  std::vector<Network> clients = loopback();
-  bool read_only = false;
-  Squash squash = Squash::kRoot;
-  std::uint32_t anonymous_uid = kNobody;
-  std::uint32_t anonymous_gid = kNobody;
-  bool privileged_port = false;  ///< Callers on tcp:// need one.
-};
+using Export = nfs::ExportRules;
+using nfs::Network;
+using nfs::Squash;
 
 /// The daemon's validated configuration. rdmarpcd.toml explains each key.
 struct Config {

@@ -7,7 +7,6 @@
 
 #include "config/config.h"
 #include "config/section.h"
-#include "proto/rpcrdma/private_data.h"
 #include "proto/text.h"
 #include "transport/url.h"
 
@@ -79,9 +78,10 @@ void read_limits(Section& limits, Config& config) {
 void read_top(Section top, Config& config) {
   top.read("listen", config.listen);
   for (const std::string& url : config.listen) top.check("listen", check_listener(url));
-  top.read("credits", config.credits, 1, proto::kMaxCredits);
-  top.read("read_depth", config.read_depth, 1, proto::kMaxReadDepth);
-  top.read_size("inline_size", config.inline_bytes, proto::kMinInlineBytes, proto::kMaxInlineBytes);
+  top.read("credits", config.credits, 1, transport::kMaxCredits);
+  top.read("read_depth", config.read_depth, 1, transport::kMaxReadDepth);
+  top.read_size("inline_size", config.inline_bytes, transport::kMinInlineBytes,
+                transport::kMaxInlineBytes);
   top.read("threads", config.threads, 1, kMostThreads);
   top.read("workers", config.workers, 0, kMostWorkers);
   top.read("stop_timeout", config.stop_timeout, {}, 10min);

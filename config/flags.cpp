@@ -49,7 +49,7 @@ void add_export_flags(CLI::App& app, Config& config, Flags& flags) {
 
 void add_tuning_flags(CLI::App& app, Config& config) {
   app.add_option("--read-depth", config.read_depth, "RDMA Reads outstanding on each connection")
-      ->check(CLI::Range(1U, proto::kMaxReadDepth));
+      ->check(CLI::Range(1U, transport::kMaxReadDepth));
   app.add_option("--inline-size", config.inline_bytes, "The largest Send, such as 4KiB")
       ->transform(CLI::AsSizeValue(false).description(""));
   app.add_option("--threads", config.threads, "Threads that clients' addresses are spread over")
@@ -77,7 +77,7 @@ std::optional<int> parse(int argc, const char* const* argv, Config& config, Flag
       ->type_name("URL")
       ->check(check_listener);
   app.add_option("--credits", config.credits, "Calls that each client may have in flight")
-      ->check(CLI::Range(1U, proto::kMaxCredits));
+      ->check(CLI::Range(1U, transport::kMaxCredits));
   add_tuning_flags(app, config);
   app.add_option_function<std::int64_t>(
          "--poll-us", [&](std::int64_t us) { config.poll_time = std::chrono::microseconds(us); },

@@ -7,7 +7,6 @@
 #include <ranges>
 
 #include "config/paths.h"
-#include "daemon/admin/metrics.h"
 #include "daemon/listeners.h"
 #include "daemon/log.h"
 #include "daemon/memory_limits.h"
@@ -28,7 +27,7 @@ std::uint32_t worker_limit(const Config& config) {
   if (config.workers > 0) return config.workers;
   std::uint32_t credits = std::max(config.credits, 128U);
   for (const std::string& url : config.listen) {
-    credits = std::max(credits, proto::parse_url(url).value().tuning.credits.value_or(0));
+    credits = std::max(credits, transport::parse_url(url).value().tuning.credits.value_or(0));
   }
   return 2 * credits;
 }
@@ -107,12 +106,12 @@ Daemon::Daemon(Config config, std::function<Config()> load)
     : config_(within_limits(std::move(config))),
       load_(std::move(load)),
       server_(options_for(config_)) {
-  test_service_ = services::make_test_service(server_);
+  test_service_ = test_program::make_test_service(server_);
   if (!config_.exports.empty()) nfs_.emplace(server_, config_);
   open_listeners(server_, config_);
   reach_exports(config_);
   open_admin_socket();
-  if (!config_.metrics.empty()) metrics_ = serve_metrics(server_, config_.metrics);
+  if (!config_.metrics.empty()) metrics_.emplace(server_, config_.metrics);
   const std::vector<ListenerStatus> listeners = server_.listeners();
   for (const ListenerStatus& listener : listeners) {
     if (listener.has_device) spdlog::info("listening on {}", listener.url);

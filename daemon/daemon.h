@@ -2,6 +2,7 @@
 
 #include "config/config.h"
 #include "daemon/admin/admin_socket.h"
+#include "daemon/admin/metrics.h"
 #include "daemon/admin/status.h"
 #include "daemon/nfs_exports.h"
 #include "daemon/rpcbind.h"
@@ -35,11 +36,11 @@ class Daemon {
   DaemonState state_{config_.memory_bytes};
   // The services must outlive the server.
   std::unique_ptr<rdmarpc_test_1_server> test_service_;
-  std::optional<nfsd::Service> nfs_;
+  std::optional<NfsExports> nfs_;
   Server server_;
   std::optional<RpcbindEntries> registered_;
   std::optional<AdminSocket> admin_;
-  std::shared_ptr<void> metrics_;
+  std::optional<MetricsEndpoint> metrics_;
   std::unique_ptr<Supervision> supervision_;
   std::jthread reloader_;  ///< A reload can wait for a disk, and a stop must not wait for that.
 };

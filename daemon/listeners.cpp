@@ -10,22 +10,22 @@
 namespace rdmarpc {
 namespace {
 
-bool is_ipv6(const proto::Url& url) { return url.host.find(':') != std::string::npos; }
-bool is_wildcard(const proto::Url& url) { return url.host == "0.0.0.0" || url.host == "::"; }
-bool is_tcp(const proto::Url& url) { return url.scheme == proto::Scheme::kTcp; }
-std::string bracketed(const proto::Url& url) {
+bool is_ipv6(const transport::Url& url) { return url.host.find(':') != std::string::npos; }
+bool is_wildcard(const transport::Url& url) { return url.host == "0.0.0.0" || url.host == "::"; }
+bool is_tcp(const transport::Url& url) { return !url.scheme->is_rdma(); }
+std::string bracketed(const transport::Url& url) {
   return is_ipv6(url) ? "[" + url.host + "]" : url.host;
 }
 
-std::vector<proto::Url> parse_all(const std::vector<std::string>& listeners) {
-  std::vector<proto::Url> urls;
+std::vector<transport::Url> parse_all(const std::vector<std::string>& listeners) {
+  std::vector<transport::Url> urls;
   urls.reserve(listeners.size());
-  for (const std::string& text : listeners) urls.push_back(proto::parse_url(text).value());
+  for (const std::string& text : listeners) urls.push_back(transport::parse_url(text).value());
   return urls;
 }
 
 /// How a client names the host.
-std::string reachable_name(const proto::Url& url) {
+std::string reachable_name(const transport::Url& url) {
   std::array<char, HOST_NAME_MAX + 1> name{};
   return is_wildcard(url) && gethostname(name.data(), name.size()) == 0 ? name.data()
                                                                         : bracketed(url);
@@ -58,8 +58,8 @@ void open_listeners(Server& server, const config::Config& config) {
   // Beside a listener that needs none, a device may come later. Otherwise nothing would be served.
   // systemd is not told that it is ready meanwhile, and a device can be late at boot.
   const bool patient = secure_getenv("NOTIFY_SOCKET") != nullptr ||
-                       std::ranges::any_of(parse_all(config.listen), [](const proto::Url& url) {
-                         return url.scheme != proto::Scheme::kRdma;
+                       std::ranges::any_of(parse_all(config.listen), [](const transport::Url& url) {
+                         return !url.scheme->needs_device;
                        });
   for (const std::string& url : config.listen) {
     server.listen(url, patient || config.wait_for_device ? IfNoDevice::kWait : IfNoDevice::kFail)
@@ -69,15 +69,15 @@ void open_listeners(Server& server, const config::Config& config) {
 
 void open_mount_listeners(Server& server, const config::Config& config) {
   if (std::ranges::any_of(parse_all(config.listen), is_tcp)) return;
-  const std::vector<proto::Url> urls = parse_all(urls_of(server));
+  const std::vector<transport::Url> urls = parse_all(urls_of(server));
 
   std::set<std::string> hosts;
-  for (const proto::Url& url : urls) {
+  for (const transport::Url& url : urls) {
     if (is_tcp(url)) hosts.insert(url.host);
   }
-  for (const proto::Url& url : urls) {
+  for (const transport::Url& url : urls) {
     const bool covered =
-        !is_wildcard(url) && std::ranges::any_of(urls, [&](const proto::Url& other) {
+        !is_wildcard(url) && std::ranges::any_of(urls, [&](const transport::Url& other) {
           return is_wildcard(other) && is_ipv6(other) == is_ipv6(url);
         });
     if (covered || !hosts.insert(url.host).second) continue;
@@ -93,19 +93,20 @@ void open_mount_listeners(Server& server, const config::Config& config) {
 
 std::vector<std::string> mount_commands(const std::vector<std::string>& listeners,
                                         const std::string& path) {
-  const std::vector<proto::Url> urls = parse_all(listeners);
+  const std::vector<transport::Url> urls = parse_all(listeners);
   std::vector<std::string> commands;
-  for (const proto::Url& url : urls) {
+  for (const transport::Url& url : urls) {
     // The TCP listener that best fits this one's address.
-    const proto::Url& mount = *std::ranges::max_element(urls, {}, [&](const proto::Url& other) {
-      return std::tuple(is_tcp(other), &other == &url, other.host == url.host,
-                        is_ipv6(other) == is_ipv6(url), is_wildcard(other));
-    });
+    const transport::Url& mount =
+        *std::ranges::max_element(urls, {}, [&](const transport::Url& other) {
+          return std::tuple(is_tcp(other), &other == &url, other.host == url.host,
+                            is_ipv6(other) == is_ipv6(url), is_wildcard(other));
+        });
     const bool same_host = mount.host == url.host || is_wildcard(mount);
-    const std::string options = fmt::format(
-        "vers=3,proto={}{},port={},mountproto=tcp{},mountport={}{},nolock",
-        is_tcp(url) ? "tcp" : "rdma", is_ipv6(url) ? "6" : "", url.port, is_ipv6(mount) ? "6" : "",
-        mount.port, same_host ? "" : ",mounthost=" + mount.host);
+    const std::string options =
+        fmt::format("vers=3,proto={}{},port={},mountproto=tcp{},mountport={}{},nolock",
+                    url.scheme->netid, is_ipv6(url) ? "6" : "", url.port, is_ipv6(mount) ? "6" : "",
+                    mount.port, same_host ? "" : ",mounthost=" + mount.host);
     commands.push_back(fmt::format("mount -t nfs -o {} {} /mnt", options,
                                    shell_word(reachable_name(url) + ":" + path)));
   }
@@ -118,7 +119,7 @@ std::string_view why_unreachable(const std::vector<std::string>& listeners,
     return address.starts_with("127.") || address == "::1";
   };
   const bool listens_widely =
-      !std::ranges::all_of(parse_all(listeners), is_loopback, &proto::Url::host);
+      !std::ranges::all_of(parse_all(listeners), is_loopback, &transport::Url::host);
   const bool admits_widely =
       !std::ranges::all_of(share.clients, is_loopback, &config::Network::text);
   if (listens_widely == admits_widely) return {};

@@ -1,30 +1,33 @@
 #pragma once
 
-#include <memory>
-
-#include <rdmarpc/server.h>
+#include <rdmarpc/nfs_posix.h>
+#include <rdmarpc/nfs_server.h>
 
 #include "config/config.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc {
 
-/// NFS and MOUNT, version 3. It must outlive its server, or at least that server's stop().
-class Service {
+/// Serves the directories that a configuration exports. For one thread at a time.
+class NfsExports {
  public:
-  /// This sets the process's umask to 0, and the server's workers
-  /// keep the identity of the last caller that they served. Throws std::runtime_error.
-  Service(Server& server, const config::Config& config);
-  Service(const Service&) = delete;
-  Service& operator=(const Service&) = delete;
-  ~Service();
+  /// Throws std::runtime_error.
+  NfsExports(Server& server, const config::Config& config);
 
   /// Opens the exports of `config`. They are served once the result is called. Throws
   /// std::runtime_error.
   [[nodiscard]] std::function<void()> prepare(const config::Config& config);
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  using Directories = std::map<std::string, nfs::LocalDirectory>;  ///< By the exports' paths.
+
+  nfs::LocalDirectory open(const config::Export& rules) const;
+  void warn_of_nesting(const Directories& directories) const;
+
+  std::function<void(LogLevel, std::string_view)> log_;
+  nfs::HandleKey key_;
+  nfs::LocalStorage storage_;
+  nfs::Service service_;
+  Directories served_;
 };
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc

@@ -1,10 +1,9 @@
 #include "daemon/rpcbind.h"
 
 #include <fmt/format.h>
-#include <mount3.h>
-#include <nfs3.h>
+#include <rdmarpc/nfs_server.h>
+#include <rpc/rpc.h>
 
-#include <array>
 #include <set>
 
 #include "transport/url.h"
@@ -13,7 +12,7 @@ namespace rdmarpc {
 
 class RpcbindEntries::Entry {
  public:
-  Entry(rpcprog_t program, const char* netid, const proto::Url& url)
+  Entry(rpcprog_t program, const char* netid, const transport::Url& url)
       : program_(program), transport_(getnetconfigent(netid), freenetconfigent) {
     if (!transport_) throw std::runtime_error(fmt::format("/etc/netconfig lacks {}", netid));
     const std::string universal = fmt::format("{}.{}.{}", url.host, url.port >> 8, url.port & 0xff);
@@ -41,10 +40,10 @@ class RpcbindEntries::Entry {
 RpcbindEntries::RpcbindEntries(const std::vector<std::string>& listeners) {
   std::set<std::string_view> netids;
   for (const std::string& text : listeners) {
-    const proto::Url url = proto::parse_url(text).value();
+    const transport::Url url = transport::parse_url(text).value();
     const char* const netid = url.host.find(':') == std::string::npos ? "tcp" : "tcp6";
-    if (url.scheme != proto::Scheme::kTcp || !netids.insert(netid).second) continue;
-    for (const rpcprog_t program : std::array<rpcprog_t, 2>{NFS_PROGRAM, MOUNT_PROGRAM}) {
+    if (url.scheme->is_rdma() || !netids.insert(netid).second) continue;
+    for (const rpcprog_t program : {nfs::kNfsProgram, nfs::kMountProgram}) {
       entries_.push_back(std::make_shared<Entry>(program, netid, url));
     }
   }

@@ -1,4 +1,4 @@
-# The protocol, which the daemon shares. Each user links the form of the library that it needs.
+# The protocol, which the client and the server share. Each user links the form of the library that it needs.
 rdmarpc_add_service(rdmarpc_nfs3 protocol/nfs3.x LIBRARY PkgConfig::rdmarpc_tirpc
   BULK READ3resok.data READLINK3resok.data WRITE3args.data SYMLINK3args.data
   MAX_REPLY NFSPROC3_READDIR=65540 NFSPROC3_READDIRPLUS=65540)
@@ -8,22 +8,64 @@ rdmarpc_add_service(rdmarpc_nfsacl3 protocol/nfsacl3.x LIBRARY PkgConfig::rdmarp
 add_library(rdmarpc_nfs_protocol INTERFACE)
 target_link_libraries(rdmarpc_nfs_protocol INTERFACE rdmarpc_nfs3 rdmarpc_mount3 rdmarpc_nfsacl3)
 
-# As with the main library, our own programs link the static form.
+# rdmarpc_add_nfs_library(NAME FILE_NAME PART...) makes rdmarpc::NAME from static parts, which our own
+# programs link instead. Of the engine, it sees only what librdmarpc exports, which shows that it needs
+# nothing more. It has its own copy of what it uses from proto/.
+function(rdmarpc_add_nfs_library name file_name)
+  set(target rdmarpc_${name})
+  list(TRANSFORM ARGN REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+  add_library(${target} SHARED ${objects})
+  add_library(rdmarpc::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} EXPORT_NAME ${name}
+    LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+  target_link_libraries(${target} PUBLIC rdmarpc PRIVATE rdmarpc_proto fmt::fmt Threads::Threads)
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+  set(nfs_libraries ${nfs_libraries} ${target} PARENT_SCOPE)
+endfunction()
+
 add_library(rdmarpc_nfs_client STATIC
-  client/acl.cpp client/browsing.cpp client/changing.cpp client/connection.cpp client/listing.cpp client/location.cpp client/mountd.cpp client/mounting.cpp
-  client/reading.cpp client/stubs.cpp client/writing.cpp)
+  client/acl.cpp client/browsing.cpp client/changing.cpp client/connection.cpp client/listing.cpp
+  client/location.cpp client/mountd.cpp client/mounting.cpp client/reading.cpp client/stubs.cpp
+  client/writing.cpp)
 target_include_directories(rdmarpc_nfs_client PUBLIC include)
 target_link_libraries(rdmarpc_nfs_client PUBLIC rdmarpc_rpc PRIVATE rdmarpc_nfs_protocol)
 # Each file would otherwise compile all the stubs again.
 set_target_properties(rdmarpc_nfs_client PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+rdmarpc_add_nfs_library(nfs rdmarpc-nfs rdmarpc_nfs_client)
 
-# Of the engine, this one sees only what the shared library exports, which shows that it needs nothing
-# more. It has its own copy of what it uses from proto/.
-add_library(rdmarpc_nfs SHARED $<TARGET_OBJECTS:rdmarpc_nfs_client>)
-add_library(rdmarpc::nfs ALIAS rdmarpc_nfs)
-set_target_properties(rdmarpc_nfs PROPERTIES OUTPUT_NAME rdmarpc-nfs EXPORT_NAME nfs
-  LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-target_link_options(rdmarpc_nfs PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
-target_link_libraries(rdmarpc_nfs PUBLIC rdmarpc PRIVATE rdmarpc_proto fmt::fmt Threads::Threads)
-target_include_directories(rdmarpc_nfs INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+# Only the server needs libsodium, so a project that embeds the rest can do without.
+if(RDMARPC_PROGRAMS OR RDMARPC_TESTS)
+  set(if_needed REQUIRED)
+endif()
+pkg_check_modules(rdmarpc_sodium ${if_needed} IMPORTED_TARGET GLOBAL libsodium)
+if(rdmarpc_sodium_FOUND)
+  # The configuration needs this much.
+  add_library(rdmarpc_nfs_rules STATIC server/exports/network.cpp)
+  target_include_directories(rdmarpc_nfs_rules PUBLIC include)
+  target_link_libraries(rdmarpc_nfs_rules PUBLIC rdmarpc_proto PRIVATE fmt::fmt)
+
+  add_library(rdmarpc_nfs_fs STATIC fs/file_system.cpp
+    fs/posix/attributes.cpp fs/posix/creating.cpp fs/posix/data.cpp fs/posix/describing.cpp
+    fs/posix/identity.cpp fs/posix/listing.cpp fs/posix/local_storage.cpp fs/posix/name_index.cpp
+    fs/posix/naming.cpp fs/posix/node.cpp fs/posix/open_files.cpp fs/posix/posix_file_system.cpp
+    fs/posix/secret_place.cpp fs/posix/tree.cpp)
+  target_include_directories(rdmarpc_nfs_fs PUBLIC include)
+  target_link_libraries(rdmarpc_nfs_fs PUBLIC rdmarpc_rpc PRIVATE PkgConfig::rdmarpc_sodium)
+
+  add_library(rdmarpc_nfs_serving STATIC server/service.cpp
+    server/exports/exports.cpp server/exports/handle.cpp server/exports/handle_key.cpp
+    server/mount/mount_service.cpp
+    server/v3/attribute_procedures.cpp server/v3/context.cpp server/v3/data_procedures.cpp
+    server/v3/listing_procedures.cpp server/v3/name_procedures.cpp server/v3/program.cpp
+    server/v3/values.cpp)
+  target_link_libraries(rdmarpc_nfs_serving PUBLIC rdmarpc_nfs_fs rdmarpc_nfs_rules
+                        PRIVATE rdmarpc_nfs_protocol PkgConfig::rdmarpc_sodium)
+  set_target_properties(rdmarpc_nfs_fs rdmarpc_nfs_serving PROPERTIES
+    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  rdmarpc_add_nfs_library(nfs_server rdmarpc-nfs-server
+    rdmarpc_nfs_rules rdmarpc_nfs_fs rdmarpc_nfs_serving)
+  target_link_libraries(rdmarpc_nfs_server PRIVATE PkgConfig::rdmarpc_sodium)
+endif()
+set(nfs_libraries ${nfs_libraries} PARENT_SCOPE)

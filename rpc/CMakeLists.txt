@@ -2,8 +2,11 @@ add_subdirectory(channel)
 
 # Our own programs and tests link this, and everyone else the shared library.
 add_library(rdmarpc_rpc STATIC
-  client/call.cpp client/call_outcome.cpp client/client.cpp client/client_connection.cpp client/client_core.cpp server/dispatcher.cpp server/limited_log.cpp
-  server/listeners.cpp server/reply_cache.cpp server/request.cpp client/result_memory.cpp runtime/runtime.cpp server/server.cpp server/server_core.cpp
+  client/call.cpp client/call_outcome.cpp client/client.cpp client/client_connection.cpp
+  client/client_core.cpp client/result_memory.cpp
+  runtime/runtime.cpp
+  server/accepted_connection.cpp server/dispatcher.cpp server/limited_log.cpp server/listeners.cpp
+  server/reply_cache.cpp server/request.cpp server/server.cpp server/server_core.cpp
   server/server_loop.cpp server/workers.cpp)
 target_include_directories(rdmarpc_rpc PUBLIC include)
 target_link_libraries(rdmarpc_rpc PUBLIC rdmarpc_channel PkgConfig::rdmarpc_tirpc)

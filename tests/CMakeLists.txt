@@ -17,7 +17,7 @@ endif()
 if(RDMARPC_SANITIZE STREQUAL thread)
   add_executable(rdmarpc_tests support/data.cpp nfs/nfs_rig.cpp threads/nfs_threads_test.cpp
     threads/threads_test.cpp)
-  target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfsd)
+  target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
   target_link_options(rdmarpc_tests PRIVATE LINKER:--wrap=fsync)
   catch_discover_tests(rdmarpc_tests PROPERTIES TIMEOUT 300)
   return()
@@ -50,7 +50,7 @@ add_dependencies(rdmarpc_generated ${services})
 
 add_library(rdmarpc_fuzz_targets STATIC fuzz/codecs.cpp fuzz/nfs_calls.cpp fuzz/scratch_export.cpp
   fuzz/settings.cpp fuzz/streams.cpp)
-target_link_libraries(rdmarpc_fuzz_targets PUBLIC kinds_service rdmarpc_nfsd rdmarpc_services
+target_link_libraries(rdmarpc_fuzz_targets PUBLIC kinds_service rdmarpc_nfs_exports rdmarpc_nfs_protocol rdmarpc_services
                       PRIVATE rdmarpc_config rdmarpc_nfs_client PkgConfig::rdmarpc_sodium)
 if(RDMARPC_SANITIZE MATCHES fuzzer)
   target_compile_options(rdmarpc_fuzz_targets PRIVATE -O1)
@@ -89,7 +89,7 @@ add_executable(rdmarpc_tests
   engine/throttle_test.cpp fuzz/corpus_test.cpp fuzz/service_seeds.cpp threads/nfs_threads_test.cpp
   threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
   interop/capture_test.cpp interop/nfsd_test.cpp interop/tirpc_test.cpp
-  nfs/acl_test.cpp nfs/tolerance_test.cpp
+  nfs/acl_test.cpp nfs/file_system_test.cpp nfs/flush_test.cpp nfs/tolerance_test.cpp
   nfs/handles_test.cpp nfs/nfs_client_test.cpp nfs/nfs_rig.cpp nfs/odd_server.cpp
   nfs/procedures_test.cpp nfs/refusals_test.cpp)
 target_precompile_headers(rdmarpc_tests PRIVATE ${common_headers} support/catch.h)
@@ -125,13 +125,13 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   add_tool(long_call programs/long_call.cpp rdmarpc_test_program)
   add_tool(allocations programs/allocations.cpp rdmarpc_services -Wl,--wrap=pthread_mutex_lock)
   add_executable(nfs_interposed support/data.cpp nfs/interposed_test.cpp nfs/nfs_rig.cpp)
-  target_link_libraries(nfs_interposed PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfsd)
+  target_link_libraries(nfs_interposed PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
   target_link_options(nfs_interposed PRIVATE
     LINKER:--wrap=fsync,--wrap=pread,--wrap=preadv2,--wrap=send,--wrap=sendmsg,--wrap=_Znwm)
   catch_discover_tests(nfs_interposed PROPERTIES TIMEOUT 300)
   add_subdirectory(bench)
   add_test(NAME programs/allocations COMMAND allocations)
-  list(APPEND scripts flush generator install installed_files large_file limits manual
+  list(APPEND scripts flush generator install installed_files large_file layers limits manual
     other_servers status suspended system_calls tshark vanishing)
   foreach(device rxe siw)
     add_script_test(kernel/${device} ${CMAKE_CURRENT_SOURCE_DIR}/kernel/run ${device}.sh)

@@ -1,6 +1,6 @@
 add_library(rdmarpc_transport STATIC
   memory/buffer_pool.cpp loop/loop.cpp memory/memory_map.cpp loop/out_of_memory.cpp loop/process.cpp stream/send_batch.cpp
-  socket_address.cpp url.cpp stream/stream.cpp
+  socket_address.cpp schemes.cpp url.cpp loop/spinner.cpp stream/stream.cpp
   iwarp/fpdu_reader.cpp iwarp/fpdu_writer.cpp iwarp/handshake.cpp iwarp/key_table.cpp
   iwarp/provider.cpp iwarp/receiver.cpp iwarp/sender.cpp
   verbs/cm_events.cpp verbs/queue_pair.cpp verbs/devices.cpp verbs/domain.cpp verbs/handles.cpp

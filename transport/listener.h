@@ -9,8 +9,8 @@ namespace rdmarpc::transport {
 
 /// Gets each new connection, or the reason why one could not be taken. After no_device(), the
 /// listener is dead.
-template <typename Connection>
-using AcceptHandler = UniqueFunction<void(Result<Connection>)>;
+template <typename Accepted>
+using AcceptHandler = UniqueFunction<void(Result<Accepted>)>;
 
 /// Accepts connections until it is destroyed. For the loop's thread.
 class Listener {

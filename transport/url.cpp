@@ -7,10 +7,9 @@
 #include <charconv>
 
 #include "proto/bytes.h"
-#include "proto/rpcrdma/private_data.h"
 #include "proto/text.h"
 
-namespace rdmarpc::proto {
+namespace rdmarpc::transport {
 namespace {
 
 struct SwitchKey {
@@ -100,7 +99,9 @@ Result<> parse_authority(std::string_view text, Url& url) {
   }
   text.remove_prefix(host_end);
   if (text.empty()) {
-    if (url.scheme == Scheme::kTcp) return invalid("tcp:// needs a port");
+    const std::optional<std::uint16_t> usual = url.scheme->default_port;
+    if (!usual) return invalid(fmt::format("{}:// needs a port", url.scheme->name));
+    url.port = *usual;
     return {};
   }
   if (!text.starts_with(':')) return invalid("only a port may follow the address");
@@ -110,10 +111,19 @@ Result<> parse_authority(std::string_view text, Url& url) {
   return {};
 }
 
+/// As in "iwarp://, rdma:// or tcp://".
+std::string list_of_schemes() {
+  std::string list;
+  for (const Scheme& scheme : schemes()) {
+    if (!list.empty()) list += &scheme == &schemes().back() ? " or " : ", ";
+    list += fmt::format("{}://", scheme.name);
+  }
+  return list;
+}
+
 Result<> parse_into(std::string_view text, Url& url) {
-  const std::optional<Scheme> scheme = scheme_of(text);
-  if (!scheme) return invalid("it must start with iwarp://, rdma:// or tcp://");
-  url.scheme = *scheme;
+  url.scheme = scheme_of(text);
+  if (url.scheme == nullptr) return invalid("it must start with " + list_of_schemes());
   text.remove_prefix(text.find("://") + 3);
 
   std::string_view path = take_until(text, '?');
@@ -132,12 +142,9 @@ Result<> parse_into(std::string_view text, Url& url) {
 
 }  // namespace
 
-std::optional<Scheme> scheme_of(std::string_view text) {
+const Scheme* scheme_of(std::string_view text) {
   const std::size_t end = text.find("://");
-  for (const Scheme scheme : {Scheme::kIwarp, Scheme::kRdma, Scheme::kTcp}) {
-    if (end != std::string_view::npos && text.substr(0, end) == scheme_name(scheme)) return scheme;
-  }
-  return std::nullopt;
+  return end != std::string_view::npos ? find_scheme(text.substr(0, end)) : nullptr;
 }
 
 Result<Url> parse_url(std::string_view text) {
@@ -161,16 +168,4 @@ bool is_inline_size(std::uint64_t bytes) {
   return bytes >= kMinInlineBytes && bytes <= kMaxInlineBytes && bytes % kKiB == 0;
 }
 
-std::string_view scheme_name(Scheme scheme) {
-  switch (scheme) {
-    case Scheme::kRdma:
-      return "rdma";
-    case Scheme::kTcp:
-      return "tcp";
-    case Scheme::kIwarp:
-      break;
-  }
-  return "iwarp";
-}
-
-}  // namespace rdmarpc::proto
+}  // namespace rdmarpc::transport

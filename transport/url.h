@@ -8,11 +8,13 @@
 
 #include <rdmarpc/error.h>
 
-namespace rdmarpc::proto {
+#include "proto/rpcrdma/private_data.h"
+#include "transport/schemes.h"
 
-enum class Scheme : std::uint8_t { kIwarp, kRdma, kTcp };
+namespace rdmarpc::transport {
 
-inline constexpr std::uint16_t kDefaultRdmaPort = 20049;
+using proto::kMaxInlineBytes;
+using proto::kMinInlineBytes;
 inline constexpr std::uint32_t kMaxCredits = 4096;
 inline constexpr std::uint32_t kMaxReadDepth = 254;
 
@@ -31,18 +33,17 @@ struct Tuning {
 };
 
 struct Url {
-  Scheme scheme = Scheme::kIwarp;
+  const Scheme* scheme = nullptr;  ///< Never null once it is parsed.
   std::string host{};
-  std::uint16_t port = kDefaultRdmaPort;
+  std::uint16_t port = 0;
   Tuning tuning{};
 };
 
-/// The scheme that `text` starts with, followed by "://".
-std::optional<Scheme> scheme_of(std::string_view text);
+/// The scheme that `text` starts with, followed by "://"; or null.
+const Scheme* scheme_of(std::string_view text);
 Result<Url> parse_url(std::string_view text);
 /// Refuses a client's settings too.
 Result<Url> parse_listener_url(std::string_view text);
 bool is_inline_size(std::uint64_t bytes);
-std::string_view scheme_name(Scheme scheme);
 
-}  // namespace rdmarpc::proto
+}  // namespace rdmarpc::transport

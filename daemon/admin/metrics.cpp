@@ -137,24 +137,15 @@ class Collector final : public prometheus::Collectable {
   const Server& server_;
 };
 
-struct Endpoint {
-  Endpoint(const Server& server, const std::string& address)
-      : collector(std::make_shared<Collector>(server)),
-        exposer(std::vector<std::string>{"listening_ports", address, "num_threads", "2",
-                                         "request_timeout_ms", "2000"}) {}
-
-  std::shared_ptr<Collector> collector;
-  prometheus::Exposer exposer;
-};
-
 }  // namespace
 
-std::shared_ptr<void> serve_metrics(const Server& server, const std::string& address) try {
-  auto endpoint = std::make_shared<Endpoint>(server, address);
-  endpoint->exposer.RegisterCollectable(endpoint->collector);
+MetricsEndpoint::MetricsEndpoint(const Server& server, const std::string& address) try
+    : collector_(std::make_shared<Collector>(server)),
+      exposer_(std::make_unique<prometheus::Exposer>(std::vector<std::string>{
+          "listening_ports", address, "num_threads", "2", "request_timeout_ms", "2000"})) {
+  exposer_->RegisterCollectable(collector_);
   spdlog::info("metrics are at http://{}:{}/metrics", address.substr(0, address.rfind(':')),
-               endpoint->exposer.GetListeningPorts().at(0));
-  return endpoint;
+               exposer_->GetListeningPorts().at(0));
 } catch (const std::exception&) {
   throw std::runtime_error(fmt::format(
       "cannot serve metrics on {}: the port is taken, or the address is not this host's{}", address,
@@ -162,5 +153,7 @@ std::shared_ptr<void> serve_metrics(const Server& server, const std::string& add
           ? ", or the civetweb library is built without IPv6, as Debian 12's is"
           : ""));
 }
+
+MetricsEndpoint::~MetricsEndpoint() = default;
 
 }  // namespace rdmarpc

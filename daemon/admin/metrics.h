@@ -2,10 +2,26 @@
 
 #include <rdmarpc/server.h>
 
+namespace prometheus {
+class Collectable;
+class Exposer;
+}  // namespace prometheus
+
 namespace rdmarpc {
 
-/// Serves the server's statistics to Prometheus while the result lives. The loops count without a
-/// lock, and each scrape asks them. Throws std::runtime_error.
-std::shared_ptr<void> serve_metrics(const Server& server, const std::string& address);
+/// Serves the server's statistics to Prometheus while it lives. The loops count without a lock, and
+/// each scrape asks them.
+class MetricsEndpoint {
+ public:
+  /// Throws std::runtime_error.
+  MetricsEndpoint(const Server& server, const std::string& address);
+  MetricsEndpoint(const MetricsEndpoint&) = delete;
+  MetricsEndpoint& operator=(const MetricsEndpoint&) = delete;
+  ~MetricsEndpoint();
+
+ private:
+  std::shared_ptr<prometheus::Collectable> collector_;
+  std::unique_ptr<prometheus::Exposer> exposer_;
+};
 
 }  // namespace rdmarpc

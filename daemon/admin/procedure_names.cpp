@@ -1,7 +1,6 @@
 #include "daemon/admin/procedure_names.h"
 
-#include <mount3.h>
-#include <nfs3.h>
+#include <rdmarpc/nfs_server.h>
 #include <test_program.h>
 
 #include <array>
@@ -26,8 +25,8 @@ struct Program {
   std::span<const std::string_view> procedures;
 };
 
-constexpr std::array kPrograms{Program{NFS_PROGRAM, NFS_V3, "nfs", kNfsNames},
-                               Program{MOUNT_PROGRAM, MOUNT_V3, "mount", kMountNames},
+constexpr std::array kPrograms{Program{nfs::kNfsProgram, 3, "nfs", kNfsNames},
+                               Program{nfs::kMountProgram, 3, "mount", kMountNames},
                                Program{RDMARPC_TEST, RDMARPC_TEST_V1, "test", kTestNames}};
 
 }  // namespace

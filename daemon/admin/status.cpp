@@ -46,9 +46,9 @@ Json report_of(const ConnectionStatus& connection) {
            {"oldest_call", connection.oldest_call ? report_of(*connection.oldest_call) : Json()}};
   for (std::size_t i = 0; i < kWaitNames.size(); ++i)
     out["calls_waiting_for"][kWaitNames.at(i)] = connection.calls.at(i);
-  if (info.scheme == "tcp" || !connection.established) return out;
-  if (info.scheme == "rdma") out["device"] = info.device;
-  if (info.scheme == "iwarp") out.update({{"mpa_revision", info.mpa_revision}, {"crc", info.crc}});
+  if (!info.is_rdma()) return out;
+  if (!info.device.empty()) out["device"] = info.device;
+  if (info.mpa_revision != 0) out.update({{"mpa_revision", info.mpa_revision}, {"crc", info.crc}});
   out.update({{"inline_call_bytes", info.inline_call_bytes},
               {"inline_reply_bytes", info.inline_reply_bytes},
               {"remote_invalidation", info.remote_invalidation},

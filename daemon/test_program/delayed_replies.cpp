@@ -1,6 +1,6 @@
 #include "daemon/test_program/delayed_replies.h"
 
-namespace rdmarpc::services {
+namespace rdmarpc::test_program {
 namespace {
 
 /// Requests outlive their connections, so credits alone do not bound them.
@@ -27,4 +27,4 @@ void DelayedReplies::run(const std::stop_token& stop) {
   }
 }
 
-}  // namespace rdmarpc::services
+}  // namespace rdmarpc::test_program

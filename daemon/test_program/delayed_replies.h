@@ -8,7 +8,7 @@
 
 #include <rdmarpc/function.h>
 
-namespace rdmarpc::services {
+namespace rdmarpc::test_program {
 
 /// Sends replies when they are due, from a thread of its own. For any thread.
 class DelayedReplies {
@@ -25,4 +25,4 @@ class DelayedReplies {
   std::jthread thread_;
 };
 
-}  // namespace rdmarpc::services
+}  // namespace rdmarpc::test_program

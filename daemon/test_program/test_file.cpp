@@ -2,7 +2,7 @@
 
 #include "proto/bytes.h"
 
-namespace rdmarpc::proto {
+namespace rdmarpc::test_program {
 
 std::vector<std::byte> make_test_file(std::size_t size) {
   std::vector<std::byte> file((size + 7) / 8 * 8);
@@ -20,4 +20,4 @@ bool same_data(Bytes a, Bytes b, bool check_all) {
   return same_data(a.first(8), b.first(8), true) && same_data(a.last(8), b.last(8), true);
 }
 
-}  // namespace rdmarpc::proto
+}  // namespace rdmarpc::test_program

@@ -7,7 +7,7 @@
 #include <rdmarpc/xdr.h>
 #include <test_program.h>
 
-namespace rdmarpc::proto {
+namespace rdmarpc::test_program {
 
 constexpr Procedure test_procedure(std::uint32_t number) {
   return {RDMARPC_TEST, RDMARPC_TEST_V1, number};
@@ -22,4 +22,4 @@ std::vector<std::byte> make_test_file(std::size_t size = kTestFileBytes);
 /// Compares all the bytes, or only the first and last 8.
 bool same_data(Bytes a, Bytes b, bool check_all);
 
-}  // namespace rdmarpc::proto
+}  // namespace rdmarpc::test_program

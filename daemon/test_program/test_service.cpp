@@ -3,7 +3,7 @@
 #include "daemon/test_program/delayed_replies.h"
 #include "daemon/test_program/test_file.h"
 
-namespace rdmarpc::services {
+namespace rdmarpc::test_program {
 namespace {
 
 constexpr std::uint32_t kNobody = 65534;
@@ -19,21 +19,20 @@ class TestService final : public rdmarpc_test_1_server {
   void test_read(const test_read_args& args, Responder<test_read_result> responder) override {
     if (args.count > TEST_MAX_DATA) return responder.reject(Status::kGarbageArgs);
     const Bytes data = file_part(args.offset, args.count);
-    const bool eof = args.offset + data.size() >= proto::kTestFileBytes;
+    const bool eof = args.offset + data.size() >= kTestFileBytes;
     responder.reply({.data = AsOpaque{data}, .eof = eof ? TRUE : FALSE});
   }
 
   void test_write(const test_write_args& args, Responder<test_write_result> responder) override {
     const Bytes data = bytes_of(args.data);
-    const bool matches =
-        proto::same_data(data, file_part(args.offset, data.size()), args.check_all != 0);
+    const bool matches = same_data(data, file_part(args.offset, data.size()), args.check_all != 0);
     responder.reply({.count = args.data.data_len, .matches = matches ? TRUE : FALSE});
   }
 
   void test_stat(const u_quad_t& id, Responder<test_attributes> responder) override {
     const AuthSys* const caller = responder.request().auth_sys();
     responder.reply({.id = id,
-                     .size = proto::kTestFileBytes,
+                     .size = kTestFileBytes,
                      .uid = caller != nullptr ? caller->uid : kNobody,
                      .gid = caller != nullptr ? caller->gid : kNobody});
   }
@@ -53,7 +52,7 @@ class TestService final : public rdmarpc_test_1_server {
   /// The file is made on first use, so that an idle daemon stays small.
   Bytes file_part(std::uint64_t offset, std::size_t count) {
     std::call_once(made_, [&] {
-      file_ = proto::make_test_file();
+      file_ = make_test_file();
       registration_ = server_.register_memory(file_);
     });
     const Bytes rest = Bytes(file_).subspan(std::min(offset, file_.size()));
@@ -75,4 +74,4 @@ std::unique_ptr<rdmarpc_test_1_server> make_test_service(Server& server) {
   return service;
 }
 
-}  // namespace rdmarpc::services
+}  // namespace rdmarpc::test_program

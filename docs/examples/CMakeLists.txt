@@ -22,3 +22,8 @@ endforeach()
 
 add_executable(nfs_hello nfs_hello.cpp)
 target_link_libraries(nfs_hello PRIVATE rdmarpc::nfs)
+
+if(TARGET rdmarpc::nfs_server) # It is built only where there is libsodium.
+  add_executable(memory_nfs memory_nfs.cpp)
+  target_link_libraries(memory_nfs PRIVATE rdmarpc::nfs_server)
+endif()

@@ -25,9 +25,7 @@ std::uint32_t transfer_size(std::uint32_t preferred, std::uint32_t most) {
 
 }  // namespace
 
-Error error_for(unsigned status) {
-  return error_for(static_cast<std::errc>(proto::errno_for(status)));
-}
+Error error_for(unsigned status) { return error_for(static_cast<std::errc>(errno_for(status))); }
 
 Error error_for(std::errc code, std::string message) {
   const std::error_code known = std::make_error_code(code);

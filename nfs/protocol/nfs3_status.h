@@ -7,7 +7,7 @@
 #include <array>
 #include <cerrno>
 
-namespace rdmarpc::proto {
+namespace rdmarpc::nfs {
 
 struct StatusPair {
   nfsstat3 status;
@@ -61,4 +61,4 @@ constexpr int errno_for(unsigned status) {
   return found != kStatusPairs.end() ? found->error : EIO;
 }
 
-}  // namespace rdmarpc::proto
+}  // namespace rdmarpc::nfs

@@ -1,7 +1,8 @@
 add_library(rdmarpc_channel STATIC
-  admission.cpp rdma/chunk_offer.cpp memory_budget.cpp outbound_message.cpp rdma/connection.cpp
-  rdma/requester.cpp rdma/responder.cpp tcp/record_reader.cpp tcp/record_stream.cpp rdma/reply_chain.cpp
-  server_channel.cpp settings.cpp tcp/requester.cpp tcp/responder.cpp)
+  admission.cpp call_statistics.cpp memory_budget.cpp outbound_message.cpp peer_watch.cpp
+  server_channel.cpp settings.cpp
+  rdma/chunk_offer.cpp rdma/connection.cpp rdma/reply_chain.cpp rdma/requester.cpp rdma/responder.cpp
+  tcp/record_reader.cpp tcp/record_stream.cpp tcp/requester.cpp tcp/responder.cpp)
 target_include_directories(rdmarpc_channel PUBLIC include)
 target_link_libraries(rdmarpc_channel PUBLIC rdmarpc_transport)
 target_precompile_headers(rdmarpc_channel REUSE_FROM rdmarpc_transport)

@@ -8,13 +8,27 @@
 
 namespace rdmarpc::channel {
 
+/// What the records and inline messages of a server's calls take. These cannot wait for memory,
+/// since they have arrived. Instead, grants shrink from half of the limit on; and beyond the limit,
+/// a connection that holds more than an equal share is closed.
+struct InlineMemory {
+  std::uint64_t used = 0;
+  std::uint64_t limit = 0;
+  std::uint64_t connections = 0;
+};
+
 /// Bounds the bytes that a server's calls hold for their bulk arguments and results. A call takes
 /// all that it needs at once, so that none can hold a part and wait for the rest. For the loop's
 /// thread.
 ///
-/// So that no peer can starve the rest, the last eighth is kept for addresses that hold nothing,
-/// and the last half for queues that hold nothing. They go first, in that order. An address that
-/// has just stalled while it held memory does not get that last eighth.
+/// The less a waiter holds already, the further it may fill the budget, and the sooner it is
+/// served. So no peer can starve the rest.
+///
+///   Line  Waiter                                             May fill
+///   0     Its address holds nothing                          all
+///   1     Its queue holds nothing, or its address has        seven eighths
+///         lately stalled while it held memory
+///   2     Its queue holds some                               half
 class MemoryBudget {
  public:
   class Account;
@@ -65,8 +79,7 @@ class MemoryBudget {
     starvation_timer_.stop();
   }
 
-  /// What the records and inline messages of calls take. These never wait: they have arrived.
-  std::uint64_t inline_bytes = 0;
+  InlineMemory inline_memory;
 
  private:
   void join(Waiter& waiter, Account& account, std::size_t line);

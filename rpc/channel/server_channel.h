@@ -3,51 +3,47 @@
 
 #include <rdmarpc/connection_info.h>
 
-#include "rpc/channel/admission.h"
-#include "rpc/channel/settings.h"
-#include "rpc/channel/stall_clock.h"
+#include "rpc/channel/arrival_order.h"
+#include "rpc/channel/call_statistics.h"
+#include "rpc/channel/grant.h"
+#include "rpc/channel/peer_watch.h"
 #include "transport/stream/stream.h"
 
 namespace rdmarpc::channel {
 
-/// What the connections of one server share.
+/// What the connections on one loop of a server share.
 struct ServerResources {
   transport::Context& context;
   std::shared_ptr<Recycler<ServerCall>> calls;
   std::shared_ptr<MemoryBudget> budget;
-  /// For MemoryBudget::inline_bytes. Grants shrink from half of it. Beyond it, a connection that
-  /// holds more than its share is closed.
-  std::uint64_t inline_limit = 0;
-  std::uint64_t connections = 0;
-  /// Both can change. The first caps the grant of connections whose URL has none, and the second
-  /// of all.
-  std::uint32_t credits = proto::kMaxCredits;
-  std::uint32_t max_grant = proto::kMaxCredits;
-  /// Some handler needs its calls in order of arrival.
-  bool keeps_order = false;
+  GrantLimits grant_limits{};
+  CallStatistics statistics{};
   /// Calls that arrive now are never started, so that none runs and then loses its reply.
   bool draining = false;
-  bool measures_time = false;
-  ByWait<transport::Duration> waited{};
-  ChunkCounts chunks{};
   /// Calls that a handler or worker still has, though their connection has closed.
-  transport::List<ServerCall, LiveTag> orphans{};
+  Roster orphans{};
 };
 
-/// Keeps a connection's calls, admits them against the memory budget, and watches the peer.
-class ServerChannel {
+/// What a call needs before its handler may start.
+struct CallNeeds {
+  /// What the handler will allocate for the reply. On RDMA the call's chunks say that instead.
+  std::uint64_t reply_bytes = 0;
+  bool in_order = false;
+};
+
+/// Takes a connection's calls from one stage to the next (see progress.h). A responder derives from
+/// it, and moves their bytes.
+class ServerChannel : public PeerWatch::Owner {
  public:
   class Events {
    public:
     virtual void on_connected(const ConnectionInfo& info) = 0;
-    /// The call's message is whole. It comes back through finish().
-    virtual void on_call(ServerCallHandle call) = 0;
-    /// Whether this call must wait for earlier ones that are still being read.
-    [[nodiscard]] virtual bool needs_order(Bytes message) const = 0;
-    /// Whether its replies are cached, which says that it changes something.
-    [[nodiscard]] virtual bool makes_changes(Bytes message) const = 0;
-    /// The memory that its handler has said it takes for the reply.
-    [[nodiscard]] virtual std::uint64_t reply_bytes(Bytes message) const = 0;
+    /// The call's message is whole. Hand the call to schedule() before returning, or close.
+    virtual void on_message(ServerCallHandle call) = 0;
+    /// The call has what it needs, and is now lent. It comes back through finish().
+    virtual void on_ready(ServerCallHandle call) = 0;
+    /// The results that are about to be sent are larger than Handling::max_results.
+    virtual void on_large_results(const ServerCall& call, std::size_t bytes) = 0;
     /// Something is wrong with a call, though the connection goes on.
     virtual void on_warning(std::string_view message) = 0;
     /// The last event. The channel may be destroyed inside it.
@@ -59,99 +55,81 @@ class ServerChannel {
 
   ServerChannel(const ServerChannel&) = delete;
   ServerChannel& operator=(const ServerChannel&) = delete;
-  virtual ~ServerChannel();
+  virtual ~ServerChannel() = default;
 
   virtual void start() = 0;
-  virtual void close(Error why) = 0;
-  [[nodiscard]] const transport::SocketAddress& peer() const { return peer_; }
-  [[nodiscard]] std::uint32_t live_calls() const { return live_count_; }
-
-  /// Whether a call from before the draining is left, or a reply that closing could still lose.
-  [[nodiscard]] bool is_busy() const {
-    return (!live_.empty() && !live_.front().too_late) || traffic().unacknowledged > 0;
-  }
-  /// For when an address that holds no memory has been waiting for some, and nobody gives any back.
-  void on_starvation();
-  virtual void describe(ConnectionStatus& status) const;
-
-  /// Sends the call's reply, unless its connection has been told to close.
+  /// Leads to on_ready(), at once if nothing is lacking.
+  void schedule(ServerCallHandle call, CallNeeds needs);
+  /// Sends the call's reply, unless its connection has closed.
   static void finish(ServerCallHandle call);
 
+  [[nodiscard]] const transport::SocketAddress& peer() const { return peer_; }
+  [[nodiscard]] std::uint32_t live_calls() const { return live_count_; }
+  /// Whether a call from before the draining is left, or a reply that closing could still lose.
+  [[nodiscard]] bool is_busy() const;
+  virtual void describe(ConnectionStatus& status) const;
+  PeerWatch& peer_watch() { return peer_watch_; }
+
  protected:
+  /// On TCP, smaller calls and replies count as inline ones do on RDMA.
+  static constexpr std::size_t kUnbudgetedBytes = 4 * kKiB;
+
   ServerChannel(ServerResources& resources, const transport::SocketAddress& peer,
                 const Settings& settings, Events& events);
+  /// A responder's destructor must start with this, since its queues then drop their calls.
+  void disown_calls();
 
-  virtual void on_admitted(ServerCall& call) = 0;
-  /// Leads to retire().
-  virtual void send_reply(ServerCall& call) = 0;
-  /// Nothing has come for a while. A channel that cannot tell otherwise whether the peer is still
-  /// there sends something, and calls note_probed() when that has gone. Returns whether it did.
-  virtual bool probe() { return false; }
-  [[nodiscard]] virtual transport::Traffic traffic() const = 0;
+  /// The call has memory for the rest of its message. Leads to deliver().
+  virtual void receive_rest(ServerCallHandle call) = 0;
+  /// Drops the call when the peer has taken the reply.
+  virtual void send_reply(ServerCallHandle call) = 0;
 
-  void enter(ServerCall& call, WaitingFor stage) {
-    if (resources_.measures_time) measure(call);
-    call.stage = stage;
+  /// `inline_bytes` is what its message takes apart from the bulk budget.
+  ServerCallHandle open_call(std::size_t inline_bytes);
+  /// For a call whose message is not whole yet. Leads to receive_rest().
+  void admit(ServerCallHandle call, std::uint64_t bytes);
+  /// For a call whose message is whole.
+  void deliver(ServerCallHandle call);
+  /// For a call that need not wait for earlier ones, and must not hold up later ones.
+  void leave_order(ServerCall& call);
+  void step(ServerCall& call, WaitingFor next) {
+    resources_.statistics.end_stage(call);
+    call.progress.step_to(next);
   }
-  /// `bytes` is what its message takes apart from the bulk budget.
-  ServerCall& open_call(std::size_t bytes);
-  /// Calls on_admitted() once `bytes` of the budget are the call's. Those whose message is not yet
-  /// `whole` have a queue of their own, so that a peer's slow data holds up no other call.
-  void admit(ServerCall& call, std::uint64_t bytes, bool whole);
-  /// Gives back what the call holds of the budget beyond `bytes`.
-  static void shrink(ServerCall& call, std::uint64_t bytes);
-  /// Counts more of the call's memory as inline, and closes the connection if that is too much.
-  void charge_inline(ServerCall& call, std::size_t bytes);
-  /// The peer has given some of the data that it owes.
-  void note_received() { inbound_.note_progress(); }
-  void note_probed() {
-    probing_ = false;
-    outbound_.note_progress();
-  }
-  void deliver(ServerCall& call);
-  /// For a call that will never be delivered, and so must hold up no later one.
-  void withdraw(ServerCall& call);
-  void retire(ServerCall& call);
+  void warn_of_oversized_call(std::uint64_t bytes);
 
-  [[nodiscard]] std::uint32_t grant() const;
+  Grant& grant() { return grant_; }
+  [[nodiscard]] const Grant& grant() const { return grant_; }
   [[nodiscard]] transport::Context& context() const { return resources_.context; }
-  [[nodiscard]] ChunkCounts& chunk_counts() const { return resources_.chunks; }
-  Settings& settings() { return settings_; }
+  [[nodiscard]] ChunkCounts& chunk_counts() const { return resources_.statistics.chunks; }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] Events& events() const { return events_; }
 
  private:
-  void measure(ServerCall& call);
-  void count_answer(const ServerCall& call) const;
-  void admitted(ServerCall& call);
-  void check_peer();
-  /// `patience` is for a peer that holds memory while others wait for it.
-  void close_if_stalled(transport::Duration patience);
-  void warn_if_results_exceed_bound(const ServerCall& call);
-  void lend(ServerCall& call);
-  void deliver_held();
+  friend struct ServerCall;  // For retire().
+
+  void count_inline(ServerCall& call, std::size_t bytes);
+  void close_for_inline_memory();
+  void admit_reply(ServerCallHandle call, std::uint64_t bytes);
+  void on_admitted(ServerCallHandle call);
+  void start_in_turn(ServerCallHandle call);
+  void start_held_calls();
+  void lend(ServerCallHandle call);
+  void check_size_of_results(const ServerCall& call);
+  void retire(ServerCall& call);
 
   ServerResources& resources_;
   transport::SocketAddress peer_;
-  std::shared_ptr<MemoryBudget::Account> account_;
   Settings settings_;
   Events& events_;
-  transport::List<ServerCall, LiveTag> live_;  ///< Owns those that are not lent.
-  transport::List<ServerCall, ArrivalTag> undelivered_;
-  AdmissionQueue incoming_;
-  AdmissionQueue arrived_;
+  Roster live_;  ///< All its calls, the oldest first.
   std::uint32_t live_count_ = 0;
-  std::uint64_t inline_bytes_ = 0;
-
-  transport::Timer check_timer_;
-  transport::TimePoint last_look_;
-  StallClock inbound_;
-  StallClock outbound_;
-  int quiet_checks_ = 0;
-  bool probing_ = false;
-  bool warned_of_results_ = false;
+  Admission admission_;
+  Grant grant_;
+  ArrivalOrder order_;
+  PeerWatch peer_watch_;
+  CallQueue too_late_;  ///< They came while the server was draining, and wait for the close.
 };
-
-CallStatus status_of(const ServerCall& call);
 
 std::unique_ptr<ServerChannel> accept_rdma(ServerResources& resources,
                                            std::unique_ptr<transport::QueuePair> queue_pair,

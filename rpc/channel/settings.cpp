@@ -12,7 +12,7 @@ constexpr std::uint32_t kServerSlotsPerCredit = 17;
 constexpr std::uint32_t kClientSlotsPerCredit = 5;
 constexpr std::uint32_t kSpareSlots = 256;
 
-Settings common_settings(const proto::Url& url, std::uint32_t credits,
+Settings common_settings(const transport::Url& url, std::uint32_t credits,
                          std::uint32_t max_message_bytes, std::uint32_t inline_bytes) {
   credits = url.tuning.credits.value_or(credits);
   return {.scheme = url.scheme,
@@ -26,7 +26,7 @@ Settings common_settings(const proto::Url& url, std::uint32_t credits,
 
 }  // namespace
 
-Settings client_settings(const proto::Url& url, std::uint32_t credits,
+Settings client_settings(const transport::Url& url, std::uint32_t credits,
                          std::uint32_t max_message_bytes, std::uint32_t segment_bytes) {
   Settings settings = common_settings(url, credits, max_message_bytes, kDefaultInlineBytes);
   settings.segment_bytes = url.tuning.segment_bytes.value_or(segment_bytes);
@@ -38,7 +38,7 @@ Settings client_settings(const proto::Url& url, std::uint32_t credits,
   return settings;
 }
 
-Settings server_settings(const proto::Url& url, std::uint32_t credits,
+Settings server_settings(const transport::Url& url, std::uint32_t credits,
                          std::uint32_t max_message_bytes, std::uint32_t inline_bytes,
                          std::uint32_t read_depth) {
   Settings settings = common_settings(url, credits, max_message_bytes, inline_bytes);

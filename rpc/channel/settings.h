@@ -13,7 +13,7 @@ inline constexpr Procedure kGrantRequest{};
 
 /// One end's wishes for a connection.
 struct Settings {
-  proto::Scheme scheme = proto::Scheme::kIwarp;
+  const transport::Scheme* scheme = nullptr;
   std::uint32_t credits = 0;
   bool has_own_credits = false;         ///< From its URL.
   std::uint32_t max_message_bytes = 0;  ///< The largest message that this end takes in.
@@ -25,9 +25,9 @@ struct Settings {
 };
 
 /// These lay the URL's query over the other arguments and the defaults.
-Settings client_settings(const proto::Url& url, std::uint32_t credits,
+Settings client_settings(const transport::Url& url, std::uint32_t credits,
                          std::uint32_t max_message_bytes, std::uint32_t segment_bytes);
-Settings server_settings(const proto::Url& url, std::uint32_t credits,
+Settings server_settings(const transport::Url& url, std::uint32_t credits,
                          std::uint32_t max_message_bytes, std::uint32_t inline_bytes,
                          std::uint32_t read_depth);
 

@@ -12,11 +12,12 @@ constexpr std::uint32_t kMaxConnections = 64;
 
 Result<detail::Destination> find_destination(std::string_view text, const ClientOptions& options) {
   if (options.connections < 1 || options.connections > kMaxConnections || options.credits < 1 ||
-      options.credits > proto::kMaxCredits || options.max_reply_bytes > channel::kMaxMessageBytes) {
+      options.credits > transport::kMaxCredits ||
+      options.max_reply_bytes > channel::kMaxMessageBytes) {
     return Error{ErrorKind::kInvalid,
                  "a client takes 1 to 64 connections, 1 to 4,096 credits and replies up to 1 GiB"};
   }
-  const Result<proto::Url> url = proto::parse_url(text);
+  const Result<transport::Url> url = transport::parse_url(text);
   if (!url) return url.error();
   if (url->tuning.ord || url->tuning.throttle) {
     return Error{ErrorKind::kInvalid,

@@ -57,7 +57,7 @@ ClientCore::ClientCore(std::shared_ptr<Runtime> runtime, Destination destination
 
 std::future<Result<>> ClientCore::open() {
   next_xid_ = to_u32(runtime_->context().random());
-  destination_.provider = runtime_->make_provider(destination_.settings.scheme);
+  destination_.provider = runtime_->make_provider(*destination_.settings.scheme);
   std::future<Result<>> opened = opening_.emplace().get_future();
   for (std::uint32_t i = 0; i < connection_count_; ++i) add_connection();
   return opened;

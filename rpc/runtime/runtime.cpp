@@ -1,8 +1,7 @@
 #include "rpc/runtime/runtime.h"
 
 #include "rpc/runtime/thread.h"
-#include "transport/iwarp/provider.h"
-#include "transport/verbs/provider.h"
+#include "transport/loop/spinner.h"
 
 namespace rdmarpc {
 namespace detail {
@@ -17,9 +16,8 @@ Error inherited(std::string_view what) {
 
 Runtime::Runtime(transport::Context context)
     : context_(std::move(context)),
-      make_provider_([](transport::Context& shared, proto::Scheme scheme) {
-        return scheme == proto::Scheme::kRdma ? verbs::make_provider(shared)
-                                              : iwarp::make_provider(shared);
+      make_provider_([](transport::Context& shared, const transport::Scheme& scheme) {
+        return scheme.make_provider(shared);
       }) {}
 
 Runtime::~Runtime() {
@@ -53,7 +51,7 @@ std::shared_ptr<Runtime> Runtime::make_sibling(std::chrono::microseconds poll_ti
 std::shared_ptr<Runtime> Runtime::start(transport::Context context,
                                         std::chrono::microseconds poll_time) {
   auto runtime = std::make_shared<Runtime>(std::move(context));
-  runtime->loop().set_poll_time(poll_time);
+  transport::spin_before_sleeping(runtime->loop(), poll_time);
   runtime->thread_ =
       start_thread("rdmarpc", [own = runtime->context_.loop, stopping = runtime->stopping_] {
         own->claim();
@@ -63,8 +61,8 @@ std::shared_ptr<Runtime> Runtime::start(transport::Context context,
   return runtime;
 }
 
-std::unique_ptr<transport::Provider> Runtime::make_provider(proto::Scheme scheme) {
-  return scheme == proto::Scheme::kTcp ? nullptr : make_provider_(context_, scheme);
+std::unique_ptr<transport::Provider> Runtime::make_provider(const transport::Scheme& scheme) {
+  return scheme.is_rdma() ? make_provider_(context_, scheme) : nullptr;
 }
 
 void Runtime::run_between_callbacks(transport::Job job) {
@@ -88,7 +86,7 @@ Registration Runtime::register_memory(MutableBytes memory) const {
 EventLoop::EventLoop(std::chrono::microseconds poll_time)
     : runtime_(std::make_shared<detail::Runtime>()) {
   runtime_->loop().claim();
-  runtime_->loop().set_poll_time(poll_time);
+  transport::spin_before_sleeping(runtime_->loop(), poll_time);
 }
 
 int EventLoop::descriptor() const {

@@ -19,8 +19,8 @@ Error inherited(std::string_view what);
 /// Server takes from outside, and so all that a simulator replaces.
 class Runtime {
  public:
-  using ProviderFactory =
-      std::function<std::unique_ptr<transport::Provider>(transport::Context&, proto::Scheme)>;
+  using ProviderFactory = std::function<std::unique_ptr<transport::Provider>(
+      transport::Context&, const transport::Scheme&)>;
 
   /// Runs a job later on the loop, in the place of a worker.
   using Executor = std::function<void(transport::Job)>;
@@ -43,7 +43,7 @@ class Runtime {
   /// Empty, unless workers are simulated.
   [[nodiscard]] const Executor& executor() const { return executor_; }
   /// Null for tcp://.
-  std::unique_ptr<transport::Provider> make_provider(proto::Scheme scheme);
+  std::unique_ptr<transport::Provider> make_provider(const transport::Scheme& scheme);
   [[nodiscard]] Registration register_memory(MutableBytes memory) const;
 
   /// Whether the calling thread is inside a callback or handler of this loop.

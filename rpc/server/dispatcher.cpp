@@ -27,17 +27,17 @@ bool Dispatcher::add(std::uint32_t program, std::uint32_t version,
   const Key key{program, version, number ? *number : kAnyProcedure};
   Entry entry{std::move(handler), place};
   if (number) entry.statistics.procedure = {program, version, *number};
+  last_found_ = nullptr;
   return handlers_.try_emplace(key, std::move(entry)).second;
 }
 
 bool Dispatcher::configure(const Procedure& procedure, std::shared_ptr<ProcedureOptions> options) {
   const auto found = handlers_.find({procedure.program, procedure.version, procedure.number});
-  knows_reply_bytes_ = knows_reply_bytes_ || options->reply_bytes;
   if (found != handlers_.end()) found->second.options = std::move(options);
   return found != handlers_.end();
 }
 
-const Dispatcher::Entry* Dispatcher::find(const Procedure& procedure) const {
+const Dispatcher::Entry* Dispatcher::search(const Procedure& procedure) const {
   for (const std::uint64_t number : {std::uint64_t{procedure.number}, kAnyProcedure}) {
     const auto found = handlers_.find({procedure.program, procedure.version, number});
     if (found != handlers_.end()) return &found->second;
@@ -45,66 +45,76 @@ const Dispatcher::Entry* Dispatcher::find(const Procedure& procedure) const {
   return nullptr;
 }
 
-bool Dispatcher::needs_order(Bytes message) const {
-  const Entry* const entry = find(proto::peek_procedure(message));
-  return entry != nullptr && entry->place == RunOn::kInOrder;
+channel::CallNeeds Dispatcher::read_header(channel::ServerCall& call) {
+  channel::Handling& handling = call.handling;
+  handling.arguments = XdrReader(call.inbound.message);
+  handling.bad_header = proto::decode_call(handling.arguments, handling.header);
+  const Entry* const entry = handling.bad_header ? nullptr : find(handling.header.procedure);
+  if (entry == nullptr) return {};
+
+  channel::CallNeeds needs{.in_order = entry->place == RunOn::kInOrder};
+  if (entry->options->reply_bytes && !call.inbound.scheme->is_rdma()) {
+    guard(handling.header.procedure, [&] {
+      needs.reply_bytes =
+          std::min(entry->options->reply_bytes(handling.arguments), channel::kMaxMessageBytes);
+    });
+  }
+  return needs;
 }
 
-bool Dispatcher::makes_changes(Bytes message) const {
-  const Entry* const entry = find(proto::peek_procedure(message));
+bool Dispatcher::is_unsafe_to_repeat(const channel::ServerCall& call) {
+  if (call.handling.bad_header) return false;
+  const Entry* const entry = find(call.handling.header.procedure);
   return entry != nullptr && entry->options->cache_replies;
 }
 
-std::uint64_t Dispatcher::reply_bytes(Bytes message) {
-  const Entry* const entry = knows_reply_bytes_ ? find(proto::peek_procedure(message)) : nullptr;
-  XdrReader in(message);
-  if (entry == nullptr || !entry->options->reply_bytes || proto::decode_call(in, peeked_)) return 0;
-  std::uint64_t bytes = 0;
-  guard(peeked_.procedure, [&] { bytes = entry->options->reply_bytes(in); });
-  return std::min(bytes, channel::kMaxMessageBytes);
+void Dispatcher::dispatch(channel::ServerCallHandle lent) {
+  channel::ServerCall& call = *lent;
+  Request request(lent.release());
+  channel::Handling& handling = call.handling;
+  // A client's request for a grant is no call of the application's, and its rejection no error.
+  if (handling.bad_header || handling.header.procedure != channel::kGrantRequest) {
+    ++calls_;
+    handling.statistics = &other_statistics_;
+  }
+  if (handling.bad_header) return std::move(request).reject(*handling.bad_header);
+  if (!call.inbound.chunks_agree) return std::move(request).reject(Status::kGarbageArgs);
+
+  proto::encode_success(handling.reply, handling.header.xid);
+  route(call, std::move(request));
 }
 
-void Dispatcher::dispatch(channel::ServerCallHandle call) {
-  channel::ServerCall& state = *call;
-  Request request(call.release());
-  state.statistics = &other_statistics_;
-  state.arguments = XdrReader(state.message);
-  const std::optional<Rejection> rejection = proto::decode_call(state.arguments, state.header);
-  if (rejection) return std::move(request).reject(*rejection);
-  if (!state.chunks_agree) return std::move(request).reject(Status::kGarbageArgs);
-
-  proto::encode_success(state.reply, state.header.xid);
-  route(state, std::move(request));
-}
-
-void Dispatcher::route(channel::ServerCall& state, Request request) {
-  const Entry* const entry = find(state.header.procedure);
-  if (entry == nullptr) return answer_unhandled(state, std::move(request));
-  if (entry->statistics.procedure) state.statistics = &entry->statistics;
-  if (entry->options->cache_replies && cache_->intercept(state, request)) return;
-  if (entry->options->shortcut) take_shortcut(*entry, state, request);
+void Dispatcher::route(channel::ServerCall& call, Request request) {
+  const Entry* const entry = find(call.handling.header.procedure);
+  if (entry == nullptr) return answer_unhandled(call, std::move(request));
+  if (entry->statistics.procedure) call.handling.statistics = &entry->statistics;
+  if (entry->options->cache_replies && cache_->intercept(call, request)) return;
+  if (entry->options->shortcut) take_shortcut(*entry, call, request);
   if (!request) return;
-  if (entry->place == RunOn::kLoop) return run(*entry, state, std::move(request));
+  if (entry->place == RunOn::kLoop) return run(*entry, call, std::move(request));
+  give_to_worker(*entry, call, std::move(request));
+}
+
+void Dispatcher::give_to_worker(const Entry& entry, channel::ServerCall& call, Request request) {
+  Workers& workers = entry.place == RunOn::kWorker ? workers_ : in_order_;
+  call.progress.wait_for_worker();
   try {
-    Workers& workers = entry->place == RunOn::kWorker ? workers_ : in_order_;
-    state.queued = true;
-    workers.submit(state, [this, entry, &state, measures = measures_time_,
-                           request = std::move(request)]() mutable {
-      if (measures) state.queued_for = state.loop->now() - state.staged;
-      state.queued = false;
-      run(*entry, state, std::move(request));
+    workers.submit(call, [this, &entry, &call, measures = measures_time_,
+                          request = std::move(request)]() mutable {
+      call.progress.got_worker(measures ? call.loop->now() - call.progress.stage_began()
+                                        : transport::Duration());
+      run(entry, call, std::move(request));
     });
   } catch (const std::system_error& error) {
     report_(fmt::format("cannot start a worker: {}", error.what()));
   }
 }
 
-void Dispatcher::answer_unhandled(channel::ServerCall& state, Request request) {
-  const Procedure& procedure = state.header.procedure;
-  if (procedure == channel::kGrantRequest) state.statistics = nullptr;  // It is no error.
+void Dispatcher::answer_unhandled(channel::ServerCall& call, Request request) {
+  const Procedure& procedure = call.handling.header.procedure;
   if (const auto rejection = why_missing(procedure)) return std::move(request).reject(*rejection);
-  state.statistics = &null_statistics_[{procedure.program, procedure.version, 0}];
-  state.statistics->procedure = procedure;
+  call.handling.statistics = &null_statistics_[{procedure.program, procedure.version, 0}];
+  call.handling.statistics->procedure = procedure;
   std::move(request).reply();
 }
 
@@ -134,19 +144,19 @@ void Dispatcher::guard(Procedure called, Code code) const {
 
 void Dispatcher::take_shortcut(const Entry& entry, channel::ServerCall& call,
                                Request& request) const {
-  const XdrReader unread = call.arguments;
-  call.started = true;
+  const XdrReader unread = call.handling.arguments;
+  call.handling.started = true;
   guard(request.procedure(), [&] { entry.options->shortcut(request); });
   if (!request) return;
-  call.started = false;
-  call.arguments = unread;
-  call.reply.clear();
-  call.scratch.clear();
-  proto::encode_success(call.reply, call.header.xid);
+  call.handling.started = false;
+  call.handling.arguments = unread;
+  call.handling.reply.clear();
+  call.handling.scratch.clear();
+  proto::encode_success(call.handling.reply, call.handling.header.xid);
 }
 
 void Dispatcher::run(const Entry& entry, channel::ServerCall& call, Request request) const {
-  call.started = true;
+  call.handling.started = true;
   guard(request.procedure(), [&] { (*entry.handler)(std::move(request)); });
 }
 

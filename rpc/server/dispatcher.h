@@ -5,7 +5,7 @@
 
 #include <rdmarpc/server.h>
 
-#include "rpc/channel/server_call.h"
+#include "rpc/channel/server_channel.h"
 #include "rpc/runtime/runtime.h"
 #include "rpc/server/reply_cache.h"
 #include "rpc/server/workers.h"
@@ -33,12 +33,15 @@ class Dispatcher {
            std::shared_ptr<Server::Handler> handler, RunOn place);
   /// False if the procedure has no handler of its own.
   bool configure(const Procedure& procedure, std::shared_ptr<ProcedureOptions> options);
-  [[nodiscard]] bool needs_order(Bytes message) const;
-  [[nodiscard]] bool makes_changes(Bytes message) const;
-  [[nodiscard]] std::uint64_t reply_bytes(Bytes message);
+  [[nodiscard]] std::uint64_t calls() const { return calls_; }
   [[nodiscard]] const ReplyCache& cache() const { return *cache_; }
   [[nodiscard]] std::vector<ProcedureStatistics> statistics() const;
-  void dispatch(channel::ServerCallHandle call);
+  /// The first step, for a call whose message is whole.
+  channel::CallNeeds read_header(channel::ServerCall& call);
+  /// Whether its procedure's replies are cached, which says that it changes something.
+  [[nodiscard]] bool is_unsafe_to_repeat(const channel::ServerCall& call);
+  /// The second step, once the call has what it needs.
+  void dispatch(channel::ServerCallHandle lent);
 
   /// For the waiting calls of a connection that has closed.
   void drop_orphans();
@@ -56,11 +59,18 @@ class Dispatcher {
     mutable ProcedureStatistics statistics{};
   };
 
-  [[nodiscard]] const Entry* find(const Procedure& procedure) const;
+  /// Each call is looked up twice, and the next is often to the same procedure.
+  const Entry* find(const Procedure& procedure) {
+    if (last_found_ != nullptr && procedure == last_sought_) return last_found_;
+    last_sought_ = procedure;
+    return last_found_ = search(procedure);
+  }
+  [[nodiscard]] const Entry* search(const Procedure& procedure) const;
   /// Nothing for procedure 0 of a version that is served.
   [[nodiscard]] std::optional<Rejection> why_missing(const Procedure& procedure) const;
-  void route(channel::ServerCall& state, Request request);
-  void answer_unhandled(channel::ServerCall& state, Request request);
+  void route(channel::ServerCall& call, Request request);
+  void give_to_worker(const Entry& entry, channel::ServerCall& call, Request request);
+  void answer_unhandled(channel::ServerCall& call, Request request);
   void take_shortcut(const Entry& entry, channel::ServerCall& call, Request& request) const;
   void run(const Entry& entry, channel::ServerCall& call, Request request) const;
   /// Runs the application's code, and reports what that throws.
@@ -73,8 +83,9 @@ class Dispatcher {
       null_statistics_;  ///< Of the versions that answer by themselves.
   ProcedureStatistics other_statistics_;
   bool measures_time_ = false;
-  bool knows_reply_bytes_ = false;
-  proto::CallHeader peeked_;
+  std::uint64_t calls_ = 0;
+  Procedure last_sought_;
+  const Entry* last_found_ = nullptr;
   std::shared_ptr<ReplyCache> cache_;
   Workers workers_;
   Workers in_order_;

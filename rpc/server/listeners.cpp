@@ -16,11 +16,11 @@ Listeners::Listeners(ServerLoop& home, LimitedLog& log, UniqueFunction<void(Arri
       retry_(home.runtime().loop(), [this] { retry(); }) {}
 
 std::string Listeners::Entry::url() const {
-  return fmt::format("{}://{}", proto::scheme_name(given.scheme), address.to_string());
+  return fmt::format("{}://{}", given.scheme->name, address.to_string());
 }
 
-Result<std::string> Listeners::add(const proto::Url& url, const transport::SocketAddress& address,
-                                   IfNoDevice missing) {
+Result<std::string> Listeners::add(const transport::Url& url,
+                                   const transport::SocketAddress& address, IfNoDevice missing) {
   Entry& entry = entries_.emplace_back(Entry{url, address});
   const Result<> opened = open(entry);
   if (opened) return entry.url();
@@ -40,7 +40,7 @@ Result<> Listeners::open(Entry& entry) {
     const transport::SocketAddress peer = accepted->peer;
     on_arrival_({entry.given, peer, *std::move(accepted)});
   };
-  transport::Provider* const provider = home_.provider(entry.given.scheme);
+  transport::Provider* const provider = home_.provider(*entry.given.scheme);
   entry.listener.reset();
   Result<std::unique_ptr<transport::Listener>> listener =
       provider != nullptr ? provider->listen(entry.address, on_accept)

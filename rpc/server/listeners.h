@@ -13,14 +13,14 @@ class Listeners {
   Listeners(ServerLoop& home, LimitedLog& log, UniqueFunction<void(Arrival)> on_arrival);
 
   /// Returns the URL.
-  Result<std::string> add(const proto::Url& url, const transport::SocketAddress& address,
+  Result<std::string> add(const transport::Url& url, const transport::SocketAddress& address,
                           IfNoDevice missing);
   [[nodiscard]] std::vector<ListenerStatus> status() const;
   void stop();
 
  private:
   struct Entry {
-    proto::Url given;
+    transport::Url given;
     transport::SocketAddress address;
     std::unique_ptr<transport::Listener> listener{};
     bool has_device = false;

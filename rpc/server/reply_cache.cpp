@@ -17,8 +17,9 @@ struct ReplyCache::Stored {
     std::size_t size = 0;
   };
 
-  explicit Stored(const channel::ServerCall& call) : silent(call.silent), failed(call.failed) {
-    const channel::OutboundMessage& reply = call.reply;
+  explicit Stored(const channel::ServerCall& call)
+      : silent(call.handling.silent), failed(call.handling.failed) {
+    const channel::OutboundMessage& reply = call.handling.reply;
     const auto append = [&](Bytes run) { bytes.insert(bytes.end(), run.begin(), run.end()); };
     bytes.reserve(reply.size());
     std::size_t done = 0;
@@ -45,8 +46,8 @@ ReplyCache::ReplyCache(transport::Loop& loop, Resume resume)
 
 /// The stamp is left out: a client may renew it when it connects again.
 ReplyCache::Key ReplyCache::key_of(const channel::ServerCall& call) {
-  const proto::CallHeader& header = call.header;
-  const Bytes arguments = call.arguments.rest();
+  const proto::CallHeader& header = call.handling.header;
+  const Bytes arguments = call.handling.arguments.rest();
   Key key{
       .xid = header.xid,
       .procedure = {header.procedure.program, header.procedure.version, header.procedure.number},
@@ -62,12 +63,12 @@ ReplyCache::Key ReplyCache::key_of(const channel::ServerCall& call) {
 }
 
 bool ReplyCache::intercept(channel::ServerCall& call, Request& request) {
-  const auto host = hosts_.try_emplace(call.peer.host()).first;
+  const auto host = hosts_.try_emplace(call.inbound.peer.host()).first;
   const auto [entry, is_new] = host->second.entries.try_emplace(key_of(call));
   if (is_new) {
     if (!expiry_.running()) expiry_.start(bounds_.age / kExpiriesPerAge);
-    call.on_answered = [self = shared_from_this(), host,
-                        entry = entry](channel::ServerCall& answered) {
+    call.handling.on_answered = [self = shared_from_this(), host,
+                                 entry = entry](channel::ServerCall& answered) {
       if (!self->closed_) self->on_answered(host, entry, answered);
     };
     return false;
@@ -87,16 +88,16 @@ bool ReplyCache::intercept(channel::ServerCall& call, Request& request) {
 void ReplyCache::replay(const std::shared_ptr<const Stored>& stored, channel::ServerCall& call,
                         Request request) {
   const Bytes bytes = stored->bytes;
-  call.reply.clear();
+  call.handling.reply.clear();
   std::size_t done = 0;
   for (const Stored::Item& item : stored->items) {
-    call.reply.fixed(bytes.subspan(done, item.start - 4 - done));
-    call.reply.bulk(bytes.subspan(item.start, item.size));
+    call.handling.reply.fixed(bytes.subspan(done, item.start - 4 - done));
+    call.handling.reply.bulk(bytes.subspan(item.start, item.size));
     done = item.start + item.size;
   }
-  call.reply.fixed(bytes.subspan(done));
-  call.silent = stored->silent;
-  call.failed = stored->failed;
+  call.handling.reply.fixed(bytes.subspan(done));
+  call.handling.silent = stored->silent;
+  call.handling.failed = stored->failed;
   request.on_release([stored] {});
   std::move(request).reply();
 }
@@ -105,10 +106,10 @@ void ReplyCache::on_answered(Hosts::iterator host, Entries::iterator entry,
                              channel::ServerCall& call) {
   std::vector<Waiting> waiting = std::move(entry->second.waiting);
   std::erase_if(waiting, [](const Waiting& each) { return each.call->channel == nullptr; });
-  const bool fits = kEntryBytes + call.reply.size() <= bounds_.bytes;
+  const bool fits = kEntryBytes + call.handling.reply.size() <= bounds_.bytes;
   std::shared_ptr<const Stored> stored;
   bool kept = false;
-  if (call.started && (fits || !waiting.empty())) {
+  if (call.handling.started && (fits || !waiting.empty())) {
     transport::had_memory([&] {
       stored = std::make_shared<const Stored>(call);
       if (fits) host->second.answered.push_back(entry);
@@ -127,7 +128,7 @@ void ReplyCache::on_answered(Hosts::iterator host, Entries::iterator entry,
   for (Waiting& each : waiting) {
     transport::had_memory([&] {
       if (stored) return replay(stored, *each.call, std::move(each.request));
-      if (!call.started) resume_(*each.call, std::move(each.request));
+      if (!call.handling.started) resume_(*each.call, std::move(each.request));
     });
   }
 }

@@ -13,69 +13,70 @@ Request::~Request() {
   if (call_ != nullptr) std::move(*this).reject(Status::kSystemErr);
 }
 
-const Procedure& Request::procedure() const { return call_->header.procedure; }
-std::uint32_t Request::xid() const { return call_->header.xid; }
+const Procedure& Request::procedure() const { return call_->handling.header.procedure; }
+std::uint32_t Request::xid() const { return call_->handling.header.xid; }
 
 const AuthSys* Request::auth_sys() const {
-  return call_->header.has_auth_sys ? &call_->header.auth_sys : nullptr;
+  return call_->handling.header.has_auth_sys ? &call_->handling.header.auth_sys : nullptr;
 }
 
-bool Request::over_rdma() const { return call_->over_rdma; }
-const sockaddr& Request::peer_address() const { return *call_->peer.get(); }
-std::string Request::peer() const { return call_->peer.to_string(); }
-XdrReader& Request::args() { return call_->arguments; }
-Encoder& Request::results() { return call_->reply; }
+bool Request::over_rdma() const { return call_->inbound.scheme->is_rdma(); }
+bool Request::could_choose_port() const { return !call_->inbound.scheme->waives_privileged_port; }
+const sockaddr& Request::peer_address() const { return *call_->inbound.peer.get(); }
+std::string Request::peer() const { return call_->inbound.peer.to_string(); }
+XdrReader& Request::args() { return call_->handling.arguments; }
+Encoder& Request::results() { return call_->handling.reply; }
 
 std::size_t Request::room() const {
-  std::size_t used = call_->reply.size();
-  const std::span<channel::OutboundMessage::Item> items = call_->reply.items();
+  std::size_t used = call_->handling.reply.size();
+  const std::span<channel::OutboundMessage::Item> items = call_->handling.reply.items();
   for (std::size_t i = 0; i < items.size(); ++i)
     used -= bulk_room(i) ? xdr_padded(items[i].size) : 0;
-  return call_->reply_room - std::min(used, call_->reply_room);
+  return call_->inbound.reply_room - std::min(used, call_->inbound.reply_room);
 }
 
 std::optional<std::size_t> Request::bulk_room(std::size_t index) const {
-  if (!call_->over_rdma || index >= call_->chunks.write_chunk_count()) return std::nullopt;
-  const std::span<const proto::Segment> chunk = call_->chunks.write_chunk(index);
+  if (!over_rdma() || index >= call_->chunks.header->write_chunk_count()) return std::nullopt;
+  const std::span<const proto::Segment> chunk = call_->chunks.header->write_chunk(index);
   if (chunk.empty()) return std::nullopt;
   return proto::total_length(chunk);
 }
 
 MutableBytes Request::allocate(std::size_t bytes) {
-  return call_->scratch.emplace_back(call_->pool.take(bytes)).bytes();
+  return call_->handling.scratch.emplace_back(call_->pool.take(bytes)).bytes();
 }
 
 void Request::on_release(UniqueFunction<void()> action) {
-  if (call_->on_release) {
-    action = [first = std::move(call_->on_release), second = std::move(action)]() mutable {
+  if (call_->handling.on_release) {
+    action = [first = std::move(call_->handling.on_release), second = std::move(action)]() mutable {
       first();
       second();
     };
   }
-  call_->on_release = std::move(action);
+  call_->handling.on_release = std::move(action);
 }
 
-void Request::declare_max_results(std::size_t bytes) { call_->max_results = bytes; }
-void Request::count_as_error() { call_->failed = true; }
+void Request::declare_max_results(std::size_t bytes) { call_->handling.max_results = bytes; }
+void Request::count_as_error() { call_->handling.failed = true; }
 
 void Request::reply() && {
-  if (!call_->arguments.ok()) return std::move(*this).reject(Status::kGarbageArgs);
-  if (!call_->reply.ok() || call_->reply.size() > channel::kMaxMessageBytes) {
+  if (!call_->handling.arguments.ok()) return std::move(*this).reject(Status::kGarbageArgs);
+  if (!call_->handling.reply.ok() || call_->handling.reply.size() > channel::kMaxMessageBytes) {
     return std::move(*this).reject(Status::kSystemErr);
   }
   finish();
 }
 
 void Request::reject(const Rejection& rejection) && {
-  call_->failed = !call_->silent;
-  call_->reply.clear();
-  call_->reply.require(
-      transport::had_memory([&] { proto::encode_rejection(call_->reply, xid(), rejection); }));
+  call_->handling.failed = !call_->handling.silent;
+  call_->handling.reply.clear();
+  call_->handling.reply.require(transport::had_memory(
+      [&] { proto::encode_rejection(call_->handling.reply, xid(), rejection); }));
   finish();
 }
 
 void Request::ignore() && {
-  call_->silent = true;
+  call_->handling.silent = true;
   std::move(*this).reject(Status::kSystemErr);
 }
 

@@ -14,9 +14,9 @@ ServerOptions checked(const ServerOptions& options) {
   };
   require(options.threads >= 1 && options.threads <= 256, "1 to 256 threads");
   require(options.workers >= 1, "at least 1 worker");
-  require(options.credits >= 1 && options.credits <= proto::kMaxCredits, "1 to 4,096 credits");
-  require(options.read_depth <= proto::kMaxReadDepth, "a Read depth of up to 254");
-  require(proto::is_inline_size(options.inline_bytes), "an inline size of 1 to 256 whole KiB");
+  require(options.credits >= 1 && options.credits <= transport::kMaxCredits, "1 to 4,096 credits");
+  require(options.read_depth <= transport::kMaxReadDepth, "a Read depth of up to 254");
+  require(transport::is_inline_size(options.inline_bytes), "an inline size of 1 to 256 whole KiB");
   require(options.max_call_bytes <= channel::kMaxMessageBytes, "calls of up to 1 GiB");
   require(options.peer_timeout >= std::chrono::milliseconds(1), "a peer timeout of at least 1 ms");
   return options;
@@ -29,7 +29,6 @@ void add_handler(detail::ServerCore& core, std::uint32_t program, std::uint32_t 
   }
   const auto shared = std::make_shared<Server::Handler>(std::move(handler));
   core.on_each_loop([&](ServerLoop& loop) {
-    if (place == RunOn::kInOrder) loop.keep_order();
     if (loop.dispatcher().add(program, version, number, shared, place)) return;
     throw std::invalid_argument(
         fmt::format("{} of program {}, version {}, has a handler already",
@@ -76,7 +75,7 @@ void Server::configure(const Procedure& procedure, ProcedureOptions options) {
 }
 
 Result<std::string> Server::listen(std::string_view url, IfNoDevice missing) {
-  const Result<proto::Url> parsed = proto::parse_listener_url(url);
+  const Result<transport::Url> parsed = transport::parse_listener_url(url);
   if (!parsed) return parsed.error();
   const auto addresses = transport::resolve(parsed->host, parsed->port);
   if (!addresses) return addresses.error();

@@ -23,7 +23,7 @@ std::vector<std::shared_ptr<ServerLoop>> ServerCore::make_loops() const {
   return loops;
 }
 
-ServerLoop::Log ServerCore::logger() const {
+Log ServerCore::logger() const {
   return [loop = home().context().loop, log = log_](LogLevel level, std::string_view message) {
     if (loop->is_inherited()) return;
     transport::had_memory([&] {
@@ -45,7 +45,7 @@ void ServerCore::check_caller() const {
   }
 }
 
-Result<std::string> ServerCore::listen(const proto::Url& url,
+Result<std::string> ServerCore::listen(const transport::Url& url,
                                        const transport::SocketAddress& address,
                                        IfNoDevice missing) {
   if (is_inherited()) return inherited("server");

@@ -19,11 +19,11 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
     for (const auto& loop : loops_) loop->runtime().run([&] { function(*loop); });
   }
 
-  Result<std::string> listen(const proto::Url& url, const transport::SocketAddress& address,
+  Result<std::string> listen(const transport::Url& url, const transport::SocketAddress& address,
                              IfNoDevice missing);
   void update(ServerOptions options);
   void stop(transport::Duration grace);
-  [[nodiscard]] ServerLoop::Log logger() const;
+  [[nodiscard]] Log logger() const;
   [[nodiscard]] Registration register_memory(MutableBytes memory) const {
     return home().register_memory(memory);
   }

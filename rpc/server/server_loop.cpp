@@ -12,95 +12,6 @@ constexpr std::uint64_t kLeastInlineBytes = 2 * kMiB;
 
 }  // namespace
 
-class ServerLoop::Connection final : public channel::ServerChannel::Events {
- public:
-  Connection(ServerLoop& server, Arrival& arrival)
-      : server_(server),
-        id_(arrival.id),
-        counted_(std::move(arrival.counted)),
-        began_(server.runtime_->loop().now()),
-        info_{.scheme = std::string(proto::scheme_name(arrival.listener.scheme)),
-              .peer = arrival.peer.to_string()},
-        handshake_(server.runtime_->loop(), [this] {
-          channel_->close({ErrorKind::kTimedOut, "the connection was not set up in time"});
-        }) {}
-
-  void start(std::unique_ptr<channel::ServerChannel> channel,
-             std::list<Connection>::iterator place) {
-    channel_ = std::move(channel);
-    place_ = place;
-    handshake_.start(server_.options_.handshake_timeout);
-    channel_->start();
-  }
-
-  [[nodiscard]] std::uint64_t id() const { return id_; }
-  [[nodiscard]] channel::ServerChannel& channel() const { return *channel_; }
-  [[nodiscard]] ConnectionStatus status() const {
-    ConnectionStatus status{.id = id_,
-                            .info = info_,
-                            .established = !handshake_.running(),
-                            .age = server_.runtime_->loop().now() - began_};
-    channel_->describe(status);
-    return status;
-  }
-
- private:
-  void on_connected(const ConnectionInfo& info) override {
-    handshake_.stop();
-    info_ = info;
-    log(LogLevel::kDebug, "connected on " + info.scheme);
-  }
-
-  void on_call(channel::ServerCallHandle call) override {
-    const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(call->message);
-    if (!prefix || prefix->type != proto::MessageType::kCall) {
-      // No reply fits such a message, and silence would cost the peer a credit (RFC 8166, 4.5.4).
-      channel_->close({ErrorKind::kProtocol, "the peer sent a message that is not an RPC call"});
-      return channel::ServerChannel::finish(std::move(call));
-    }
-    if (proto::peek_procedure(call->message) != channel::kGrantRequest) ++server_.calls_;
-    server_.dispatcher_.dispatch(std::move(call));
-  }
-
-  [[nodiscard]] bool needs_order(Bytes message) const override {
-    return server_.dispatcher_.needs_order(message);
-  }
-
-  [[nodiscard]] bool makes_changes(Bytes message) const override {
-    return server_.dispatcher_.makes_changes(message);
-  }
-
-  [[nodiscard]] std::uint64_t reply_bytes(Bytes message) const override {
-    return server_.dispatcher_.reply_bytes(message);
-  }
-
-  void on_warning(std::string_view message) override { log(LogLevel::kWarning, message); }
-
-  void on_closed(const Error& why) override {
-    const bool had_calls = channel_->live_calls() > 0;
-    const bool ordinary = why.kind == ErrorKind::kDisconnected && !had_calls;
-    transport::had_memory([&] {
-      log(ordinary ? LogLevel::kDebug : LogLevel::kWarning, "disconnected: " + why.message);
-    });
-    ServerLoop& server = server_;
-    server.connections_.erase(place_);  // This destroys `this`.
-    if (had_calls) server.dispatcher_.drop_orphans();
-  }
-
-  void log(LogLevel level, std::string_view message) const {
-    server_.log_(level, fmt::format("{}: {}", info_.peer, message));
-  }
-
-  ServerLoop& server_;
-  std::uint64_t id_;
-  ConnectionCount::Ticket counted_;
-  transport::TimePoint began_;
-  ConnectionInfo info_;
-  std::list<Connection>::iterator place_;
-  std::unique_ptr<channel::ServerChannel> channel_;
-  transport::Timer handshake_;
-};
-
 ServerLoop::ServerLoop(std::shared_ptr<Runtime> runtime, const ServerOptions& options, Log log)
     : runtime_(std::move(runtime)),
       log_(std::move(log)),
@@ -116,8 +27,8 @@ ServerLoop::ServerLoop(std::shared_ptr<Runtime> runtime, const ServerOptions& op
 
 ServerLoop::~ServerLoop() = default;
 
-transport::Provider* ServerLoop::provider(proto::Scheme scheme) {
-  std::unique_ptr<transport::Provider>& provider = providers_[scheme];
+transport::Provider* ServerLoop::provider(const transport::Scheme& scheme) {
+  std::unique_ptr<transport::Provider>& provider = providers_[&scheme];
   if (!provider) provider = runtime_->make_provider(scheme);
   return provider.get();
 }
@@ -127,36 +38,39 @@ void ServerLoop::update(const ServerOptions& options) {
   const std::uint64_t eighth = options.memory_bytes / options.threads / 8;
   resources_.budget->set_limit(5 * eighth);
   resources_.budget->on_starvation(options.peer_timeout / kStarvationChecksPerTimeout, [this] {
-    for (const Connection& each : connections_) each.channel().on_starvation();
+    for (const AcceptedConnection& each : connections_) each.channel().peer_watch().on_starvation();
   });
   // Connections within their shares can add as much again.
-  resources_.inline_limit = std::max(eighth, kLeastInlineBytes);
+  resources_.budget->inline_memory.limit = std::max(eighth, kLeastInlineBytes);
   if (options.loop == nullptr) resources_.context.pool->limit_spares(2 * eighth);
-  resources_.credits = options.credits;
-  resources_.measures_time = options.measures_time;
+  resources_.grant_limits.usual = options.credits;
+  resources_.statistics.measures_time = options.measures_time;
   dispatcher_.set_limits(options.workers, {eighth, options.reply_cache_time},
                          options.measures_time);
 }
 
 void ServerLoop::accept(Arrival arrival) {
   if (closed_) return;
-  Connection& connection = connections_.emplace_front(*this, arrival);
-  if (transport::had_memory(
-          [&] { connection.start(open_channel(arrival, connection), connections_.begin()); }))
-    return;
+  AcceptedConnection& connection =
+      connections_.emplace_front(runtime_->loop(), dispatcher_, log_, arrival);
+  const bool started = transport::had_memory([&] {
+    connection.start(open_channel(arrival, connection), options_.handshake_timeout,
+                     [this, place = connections_.begin()] { connections_.erase(place); });
+  });
+  if (started) return;
   connections_.pop_front();
   log_(LogLevel::kError, arrival.peer.to_string() + ": refused: out of memory");
 }
 
 std::unique_ptr<channel::ServerChannel> ServerLoop::open_channel(Arrival& arrival,
-                                                                 Connection& connection) {
+                                                                 AcceptedConnection& connection) {
   channel::Settings settings =
       channel::server_settings(arrival.listener, options_.credits, options_.max_call_bytes,
                                options_.inline_bytes, options_.read_depth);
   settings.queue_pair.peer_timeout = options_.peer_timeout;
   if (auto* const incoming = std::get_if<transport::Incoming>(&arrival.link)) {
     return channel::accept_rdma(resources_,
-                                incoming->accept(*provider(settings.scheme), settings.queue_pair),
+                                incoming->accept(*provider(*settings.scheme), settings.queue_pair),
                                 settings, connection);
   }
   return channel::accept_tcp(resources_, std::get<transport::Socket>(std::move(arrival.link)),
@@ -164,7 +78,7 @@ std::unique_ptr<channel::ServerChannel> ServerLoop::open_channel(Arrival& arriva
 }
 
 bool ServerLoop::drop(std::uint64_t id) {
-  const auto found = std::ranges::find(connections_, id, &Connection::id);
+  const auto found = std::ranges::find(connections_, id, &AcceptedConnection::id);
   if (found == connections_.end()) return false;
   found->channel().close({ErrorKind::kCancelled, "it was dropped on request"});
   return true;
@@ -179,7 +93,7 @@ std::future<void> ServerLoop::drain(transport::TimePoint deadline) {
 
 void ServerLoop::check_drained() {
   const bool busy = std::ranges::any_of(
-      connections_, [](const Connection& each) { return each.channel().is_busy(); });
+      connections_, [](const AcceptedConnection& each) { return each.channel().is_busy(); });
   if (busy && runtime_->loop().now() < drain_deadline_) return drain_timer_.start(kDrainCheck);
   for (std::promise<void>& waiter : std::exchange(drain_waiters_, {})) waiter.set_value();
 }
@@ -197,20 +111,20 @@ void ServerLoop::close() {
 }
 
 void ServerLoop::add_to(ServerStatistics& totals) const {
-  totals.calls += calls_;
+  totals.calls += dispatcher_.calls();
   totals.connections += connections_.size();
   totals.orphaned_calls += resources_.orphans.size();
-  for (const Connection& each : connections_)
+  for (const AcceptedConnection& each : connections_)
     totals.calls_in_progress += each.channel().live_calls();
   totals.memory_bytes += resources_.budget->used();
-  totals.inline_bytes += resources_.budget->inline_bytes;
+  totals.inline_bytes += resources_.budget->inline_memory.used;
   totals.reply_cache_bytes += dispatcher_.cache().bytes();
   totals.reply_cache_hits += dispatcher_.cache().hits();
   for (std::size_t i = 0; i < totals.waited.size(); ++i)
-    totals.waited.at(i) += resources_.waited.at(i);
+    totals.waited.at(i) += resources_.statistics.waited.at(i);
   for (const auto count :
        {&ChunkCounts::read, &ChunkCounts::write, &ChunkCounts::reply, &ChunkCounts::errors}) {
-    totals.chunks.*count += resources_.chunks.*count;
+    totals.chunks.*count += resources_.statistics.chunks.*count;
   }
   using Counters = TransportCounters;
   for (const auto count :
@@ -222,11 +136,11 @@ void ServerLoop::add_to(ServerStatistics& totals) const {
 
 void ServerLoop::add_to(std::vector<OrphanStatus>& all) const {
   for (const channel::ServerCall& call : resources_.orphans)
-    all.push_back({call.peer.to_string(), channel::status_of(call)});
+    all.push_back({call.inbound.peer.to_string(), channel::status_of(call)});
 }
 
 void ServerLoop::add_to(std::vector<ConnectionStatus>& all) const {
-  for (const Connection& each : connections_) all.push_back(each.status());
+  for (const AcceptedConnection& each : connections_) all.push_back(each.status());
 }
 
 }  // namespace rdmarpc::detail

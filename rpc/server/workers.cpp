@@ -39,7 +39,7 @@ void Workers::submit(channel::ServerCall& call, transport::Job job) {
         if (threads_.empty()) throw;  // Otherwise the job waits for one of those.
       }
     }
-    call.work = std::move(job);
+    call.handling.work = std::move(job);
     queue_.push_back(call);
     ++queued_;
   }
@@ -54,7 +54,7 @@ void Workers::start_worker() {
 
 /// Not under the lock: dropping a call answers it, which can bring another here.
 void Workers::drop(Queue& calls) {
-  while (!calls.empty()) std::exchange(transport::pop_front(calls).work, {});
+  while (!calls.empty()) std::exchange(transport::pop_front(calls).handling.work, {});
 }
 
 void Workers::drop_orphans(std::size_t keep) {
@@ -113,7 +113,7 @@ void Workers::work(Threads::iterator self) {
 }
 
 void Workers::run_next(std::unique_lock<std::mutex>& lock) {
-  transport::Job job = std::move(transport::pop_front(queue_).work);
+  transport::Job job = std::move(transport::pop_front(queue_).handling.work);
   --queued_;
   ++running_;
   lock.unlock();

@@ -38,7 +38,7 @@ class Workers {
 
  private:
   /// Each call's `work` owns it.
-  using Queue = transport::List<channel::ServerCall, channel::WaitingTag>;
+  using Queue = transport::List<channel::ServerCall, channel::OwnerTag>;
   using Threads = std::list<std::thread>;
 
   static void drop(Queue& calls);

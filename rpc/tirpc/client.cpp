@@ -75,11 +75,11 @@ rpc_err translate(const Error& error) {
 
 class ClientBridge {
  public:
-  ClientBridge(Client client, const proto::Url& url, const transport::SocketAddress& address,
+  ClientBridge(Client client, const transport::Url& url, const transport::SocketAddress& address,
                const Procedure& program)
       : program_(program),
         max_reply_(url.tuning.max_reply.value_or(kDefaultMaxReply)),
-        netid_(url.scheme == proto::Scheme::kTcp ? "tcp" : "rdma"),
+        netid_(url.scheme->netid),
         address_(address),
         client_(std::move(client)) {
     handle_ = {authnone_create(), operations(), this, netid_.data(), nullptr};
@@ -278,15 +278,16 @@ int errno_of_failed_connection(const Error& error) {
 }
 
 CLIENT* create(std::string_view text, const Procedure& program) {
-  const Result<proto::Url> url = proto::parse_url(text);
-  if (!url && !proto::scheme_of(text)) return creation_failed(url.error(), RPC_UNKNOWNPROTO);
+  const Result<transport::Url> url = transport::parse_url(text);
+  if (!url && transport::scheme_of(text) == nullptr)
+    return creation_failed(url.error(), RPC_UNKNOWNPROTO);
   if (!url) return creation_failed(url.error(), RPC_SYSTEMERROR, EINVAL);
   const auto addresses = transport::resolve(url->host, url->port);
   if (!addresses) return creation_failed(addresses.error(), RPC_UNKNOWNHOST);
 
   ClientOptions options{.wait_out_outages = false};
   // There, unanswered calls are normal, and must not fill the window.
-  if (url->scheme == proto::Scheme::kTcp) options.credits = proto::kMaxCredits;
+  if (!url->scheme->is_rdma()) options.credits = transport::kMaxCredits;
   options.max_reply_bytes = std::max(options.max_reply_bytes, url->tuning.max_reply.value_or(0));
   Result<Client> client = Client::connect(text, options);
   if (client)

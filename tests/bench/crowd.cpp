@@ -54,7 +54,7 @@ void run_crowd(const Arguments& args) {
   EventLoop stopped;
   std::vector<Client> stalled = connect_warm(stopped, args[0], std::stoul(args[3]));
   for (std::size_t i = 0; i < 16 * stalled.size(); ++i) {
-    Call call = stalled[i / 16].prepare(proto::test_procedure(TEST_WRITE));
+    Call call = stalled[i / 16].prepare(test_program::test_procedure(TEST_WRITE));
     call.args().u64(0);
     call.args().bulk(data);
     stalled[i / 16].call(std::move(call), {});

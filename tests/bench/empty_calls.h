@@ -14,7 +14,7 @@ double keep_calling(EventLoop& loop, Clients& clients, std::size_t depth, double
   struct Caller {
     void call(Client& client) {
       ++in_flight;
-      client.call(client.prepare(proto::test_procedure(TEST_NULL)),
+      client.call(client.prepare(test_program::test_procedure(TEST_NULL)),
                   [this, &client](const Result<Reply>& outcome) {
                     --in_flight;
                     failed = failed || !outcome;

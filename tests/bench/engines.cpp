@@ -3,6 +3,7 @@
 #include "rpc/runtime/runtime.h"
 #include "tests/bench/empty_calls.h"
 #include "tests/bench/memory_provider.h"
+#include "transport/loop/spinner.h"
 
 namespace rdmarpc::bench {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 void run_engines(const Arguments& args) {
   constexpr std::chrono::hours kNeverSleep{1};
   const auto providers = [rings = make_rings()](transport::Context& context,
-                                                proto::Scheme /*unused*/) {
+                                                const transport::Scheme& /*unused*/) {
     return make_memory_provider(context, rings);
   };
   pin(Core::kServer);  // The new thread inherits this.
@@ -19,12 +20,12 @@ void run_engines(const Arguments& args) {
   EventLoop server_loop(server_runtime);
   std::unique_ptr<rdmarpc_test_1_server> service;
   Server server({.loop = &server_loop});
-  service = services::make_test_service(server);
+  service = test_program::make_test_service(server);
 
   pin(Core::kClient);
   const auto runtime = std::make_shared<detail::Runtime>();
   runtime->loop().claim();
-  runtime->loop().set_poll_time(kNeverSleep);
+  transport::spin_before_sleeping(runtime->loop(), kNeverSleep);
   runtime->set_providers(providers);
   EventLoop loop(runtime);
   std::array clients{

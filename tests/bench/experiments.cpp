@@ -37,7 +37,7 @@ cli::LoadResult simulate(const Setting& setting) {
   runtime->set_providers([&](auto&, auto) { return network.make_provider(); });
   std::unique_ptr<rdmarpc_test_1_server> service;
   Server server({.loop = &loop, .credits = 512, .memory_bytes = std::uint64_t{8} << 30});
-  service = services::make_test_service(server);
+  service = test_program::make_test_service(server);
   const std::string url = server.listen("iwarp://127.0.0.1" + setting.listener_query).value();
   Client client = Client::connect(fmt::format("{}?ird={}", url, setting.ird),
                                   {.loop = &loop,

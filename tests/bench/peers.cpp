@@ -99,7 +99,7 @@ void exchange(int flags, double seconds) {
 
 /// As "rdmarpc bench" does: each transfer is another part of the test file.
 void stream(int flags, double seconds) {
-  const std::vector<std::byte> file = proto::make_test_file(kBuffers * kMiB + TEST_SLACK);
+  const std::vector<std::byte> file = test_program::make_test_file(kBuffers * kMiB + TEST_SLACK);
   const auto part = [&](std::uint64_t count) {
     return Bytes(file).subspan(count % kBuffers * kMiB + count % 1021 * 64, kMiB);
   };
@@ -111,7 +111,7 @@ void stream(int flags, double seconds) {
   const auto take = [&](bool check_all) {
     const MutableBytes buffer = MutableBytes(buffers).subspan(count % kBuffers * kMiB, kMiB);
     end.get(buffer);
-    require(proto::same_data(buffer, part(count++), check_all), "wrong data");
+    require(test_program::same_data(buffer, part(count++), check_all), "wrong data");
   };
   while (count < kBuffers) take(true);
   const Clock::time_point start = Clock::now();

@@ -59,7 +59,7 @@ TEST_CASE("A call that passes the limit in a later fragment is refused, and the 
   Rig rig({.kind = "tcp", .server = {.max_call_bytes = 10'000}});
   RawSocket peer(rig);
   peer.connect(rig.address);
-  const Procedure null = proto::test_procedure(TEST_NULL);
+  const Procedure null = test_program::test_procedure(TEST_NULL);
   const std::size_t first = GENERATE(4, 6000);
   const Data call = rpc_call(7, null) + noise(20'000);
   peer.send(words({first}) + call.part(0, first) + words({11'000}) + call.part(first, 11'000) +

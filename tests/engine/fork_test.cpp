@@ -42,7 +42,7 @@ TEST_CASE(
                                          .wait_for_connection = false}));
   const auto call_in_parent = [&] {
     std::atomic<int> succeeded = -1;
-    client->call(client->prepare(proto::test_procedure(TEST_NULL)),
+    client->call(client->prepare(test_program::test_procedure(TEST_NULL)),
                  [&](const Result<Reply>& outcome) { succeeded = outcome ? 1 : 0; });
     rig.run_until([&] { return succeeded >= 0; });
     CHECK(succeeded == 1);

@@ -64,7 +64,7 @@ TEST_CASE("Segments, Write chunks and claimed lengths are limited", "[limits]") 
   peer.connect(rig.address, {.send_slots = 8, .receives = 8, .receive_bytes = 65536, .ird = 8});
   const auto works = [&](const Header& header) {
     const Promptly answer(rig);
-    peer.send(encode(header) + rpc_call(1, proto::test_procedure(TEST_NULL)));
+    peer.send(encode(header) + rpc_call(1, test_program::test_procedure(TEST_NULL)));
     return peer.receive().message != words({1, 1, 128, 4, 2});
   };
   const Data part = segment({7, 0}, 8);

@@ -65,7 +65,7 @@ TEST_CASE("A Read that is never answered ends its connection on time, though oth
 TEST_CASE("A peer that stops reading, or stops in the middle of a record, is dropped") {
   Rig rig({.kind = "tcp", .server = {.peer_timeout = 300ms}});
   const auto [bytes, cause] = GENERATE(table<Data, std::string>({
-      {words({0x8000'0034}) + rpc_call(1, proto::test_procedure(TEST_READ)) +
+      {words({0x8000'0034}) + rpc_call(1, test_program::test_procedure(TEST_READ)) +
            words({0, 0, 16 * kMiB}),
        "taken nothing"},
       {words({0x8010'0000}) + noise(9000), "not sent the data"},
@@ -82,7 +82,7 @@ TEST_CASE("A peer that is slow, but keeps moving, is not dropped") {
   RawSocket peer(rig);
   peer.connect(rig.address);
   peer.send(words({0x8000'0000 + 40 + 50 * 20'000}) +
-            rpc_call(1, proto::test_procedure(TEST_NULL)));
+            rpc_call(1, test_program::test_procedure(TEST_NULL)));
   for (int i = 0; i < 50; ++i) {
     peer.send(noise(20'000));
     rig.run_for(25ms);
@@ -110,7 +110,7 @@ TEST_CASE("A stopping server waits until its replies have arrived") {
   Rig rig({.kind = "tcp"});
   RawSocket peer(rig);
   peer.connect(rig.address);
-  peer.send(words({0x8000'0034}) + rpc_call(1, proto::test_procedure(TEST_READ)) +
+  peer.send(words({0x8000'0034}) + rpc_call(1, test_program::test_procedure(TEST_READ)) +
             words({0, 0, 400'000}));
   rig.settle();
   const transport::TimePoint start = rig.now();

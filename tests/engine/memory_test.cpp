@@ -57,7 +57,7 @@ TEST_CASE("A typed call that leaves out its buffer takes no memory before it is 
   for (int i = 0; i < 64; ++i) calls.push_back(rdmarpc_test_1_client(client).test_read({0, 100}));
   CHECK(rig.context().pool->mapped_bytes() < kMiB * 4);
   const auto reply = must(std::move(calls.back()).wait());
-  CHECK(Data(bytes_of(reply.results().data)) == Data(proto::make_test_file(100)));
+  CHECK(Data(bytes_of(reply.results().data)) == Data(test_program::make_test_file(100)));
 }
 
 TEST_CASE("Calls keep their order while they wait for memory, unless held calls have it all") {
@@ -89,7 +89,7 @@ TEST_CASE("Readers from many addresses that take no reply do not starve a new cl
     std::move(request).reply();
   });
   rig.server.configure(procedure(1), {.reply_bytes = [](XdrReader) { return kMiB; }});
-  const proto::Url url = must(proto::parse_url(rig.address));
+  const transport::Url url = must(transport::parse_url(rig.address));
   const transport::SocketAddress server = must(transport::resolve(url.host, url.port)).front();
   std::vector<transport::Descriptor> readers;
   for (int i = 0; i < 200; ++i) {

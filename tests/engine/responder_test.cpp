@@ -8,7 +8,7 @@ namespace {
 using transport::Access;
 using transport::RemoteAddress;
 
-Data test_call(std::uint32_t number) { return rpc_call(1, proto::test_procedure(number)); }
+Data test_call(std::uint32_t number) { return rpc_call(1, test_program::test_procedure(number)); }
 Data read_call(std::uint32_t count) { return test_call(TEST_READ) + words({0, 0, count}); }
 Data err_chunk() { return words({1, 1, 128, 4, 2}); }
 
@@ -71,7 +71,7 @@ TEST_CASE("A Write chunk is used even for one byte, and its pad is neither writt
   const std::uint32_t first = std::min(size, 4096U);
   CHECK(test.exchange(encode({.writes = lengths(4096, 905, 4)}) + read_call(size)) ==
         encode({.writes = lengths(first, size - first, 0)}) + rpc_reply(1) + words({size, 0}));
-  CHECK(test.peer.exposed(at.key) == Data(proto::make_test_file(size)) + Data(5008 - size));
+  CHECK(test.peer.exposed(at.key) == Data(test_program::make_test_file(size)) + Data(5008 - size));
   CHECK(test.peer.exposed(pad.key) == Data(4));
 }
 
@@ -83,7 +83,7 @@ TEST_CASE("Unused chunks come back with zero lengths, and an empty one asks for 
   CHECK(test.exchange(encode({.writes = offered + offered, .reply = offered}) + test_call(99)) ==
         encode({.writes = unused + unused, .reply = unused}) + rpc_reply(1, 3));
   CHECK(test.exchange(encode({.writes = chunk({})}) + read_call(5)) ==
-        encode({.writes = chunk({})}) + rpc_reply(1) + opaque(proto::make_test_file(5)) +
+        encode({.writes = chunk({})}) + rpc_reply(1) + opaque(test_program::make_test_file(5)) +
             words({0}));
 }
 
@@ -96,7 +96,7 @@ TEST_CASE("A reply goes inline only if it fits with the echoed lists") {
   CHECK(test.exchange(call + read_call(most + 1)) ==
         encode({.proc = 1, .reply = chunk({segment(at, 7), segment(at, 957, 7)})}));
   CHECK(test.peer.exposed(at.key).part(0, 964) ==
-        rpc_reply(1) + opaque(proto::make_test_file(most + 1)) + words({0}));
+        rpc_reply(1) + opaque(test_program::make_test_file(most + 1)) + words({0}));
   CHECK(test.exchange(call + read_call(1969)) == err_chunk());
   CHECK(test.exchange(encode({}) + read_call(1000)) == err_chunk());
 }
@@ -134,7 +134,7 @@ TEST_CASE("Bad headers get the RFC's error with a grant, and the connection goes
            encode({.reads = read_segment(40, segment({1, 0}, 0xffffffff))}) + null,
            encode({.writes = words({1, 0x10000000})}) + null,
            encode({.reply = words({7})}) + null,
-           encode({}) + rpc_call(2, proto::test_procedure(TEST_NULL)),
+           encode({}) + rpc_call(2, test_program::test_procedure(TEST_NULL)),
            encode({}),
        }) {
     CAPTURE(bad);

@@ -27,7 +27,7 @@ TEST_CASE("Every accept and reject status reaches the caller") {
   const Rejection mismatch = rejection({procedure(0).program, 2, 0});
   CHECK((mismatch.status == Status::kProgMismatch && mismatch.low == 1 && mismatch.high == 4));
   CHECK(rejection(procedure(9)).status == Status::kProcUnavail);
-  CHECK(rejection(proto::test_procedure(TEST_READ)).status == Status::kGarbageArgs);
+  CHECK(rejection(test_program::test_procedure(TEST_READ)).status == Status::kGarbageArgs);
   CHECK(rejection(procedure(1)).status == Status::kSystemErr);
   CHECK(rejection(procedure(2)).status == Status::kSystemErr);
   rig.settle();
@@ -97,19 +97,19 @@ TEST_CASE("A call times out even while the server is not reading") {
   std::ranges::fill(*data, std::byte{0});
   data.reset();
   if (world.kind() == "tcp") {  // The record is finished from a copy.
-    CHECK(proto::same_data(peer.receive(48 + 16 * kMiB).part(48), noise(16 * kMiB), true));
+    CHECK(test_program::same_data(peer.receive(48 + 16 * kMiB).part(48), noise(16 * kMiB), true));
   }
 }
 
 TEST_CASE("On threads of their own, handlers reply later from yet another thread") {
   Server server;
-  const auto service = services::make_test_service(server);
+  const auto service = test_program::make_test_service(server);
   Client client = must(
       Client::connect(must(server.listen(GENERATE("iwarp://127.0.0.1:0", "tcp://localhost:0")))));
   check_echo(client, 100'000);
   std::promise<Result<Reply>> slow;
   const auto delay = [&](std::uint32_t milliseconds) {
-    Call call = client.prepare(proto::test_procedure(TEST_DELAY));
+    Call call = client.prepare(test_program::test_procedure(TEST_DELAY));
     call.args().u32(milliseconds);
     return call;
   };
@@ -184,7 +184,7 @@ TEST_CASE("On tcp://, records may come in any fragments, and after a shutdown") 
   RawSocket peer(rig);
   peer.connect(rig.address);
   const Data results = opaque(noise(70'001)) + words({5, 6});
-  const Data call = rpc_call(1, proto::test_procedure(TEST_ECHO)) + results;
+  const Data call = rpc_call(1, test_program::test_procedure(TEST_ECHO)) + results;
   Data stream;
   Bytes rest = call;
   for (const std::size_t size : {0, 1, 6, 0, 4000, 60'000})
@@ -204,7 +204,7 @@ TEST_CASE("On tcp://, a large record is read only once it has its memory") {
   Rig rig({.kind = "tcp", .server = {.memory_bytes = 100'000}});
   const Data results = opaque(noise(70'000)) + words({5, 6});
   const Data record = words({0x80000000 + 40 + results.size()}) +
-                      rpc_call(1, proto::test_procedure(TEST_ECHO)) + results;
+                      rpc_call(1, test_program::test_procedure(TEST_ECHO)) + results;
   RawSocket slow(rig);
   RawSocket next(rig);
   slow.connect(rig.address);

@@ -7,7 +7,7 @@ namespace rdmarpc::test {
 namespace {
 
 Call write_call(Client& client, Bytes data) {
-  Call call = client.prepare(proto::test_procedure(TEST_WRITE));
+  Call call = client.prepare(test_program::test_procedure(TEST_WRITE));
   call.args().u64(0);
   call.args().bulk(data);
   call.args().boolean(true);
@@ -17,7 +17,7 @@ Call write_call(Client& client, Bytes data) {
 TEST_CASE("With Read Responses held back, the throttle lets every other call complete") {
   const bool throttle = GENERATE(true, false);
   Rig rig({.query = throttle ? "" : "?throttle=off"});
-  const Data data = proto::make_test_file(32768);
+  const Data data = test_program::make_test_file(32768);
   std::vector<Data> sinks(49, Data(32768));
   Outcomes write;
   Outcomes others;
@@ -27,12 +27,12 @@ TEST_CASE("With Read Responses held back, the throttle lets every other call com
   rig.network().hold_read_responses(true);
   client.call(write_call(client, data), write.collector());
   for (Data& sink : sinks) {
-    Call read = client.prepare(proto::test_procedure(TEST_READ));
+    Call read = client.prepare(test_program::test_procedure(TEST_READ));
     read.args().u64(0);
     read.args().u32(32768);
     read.expect_bulk(sink);
     client.call(std::move(read), others.collector());
-    client.call(client.prepare(proto::test_procedure(TEST_NULL)), others.collector());
+    client.call(client.prepare(test_program::test_procedure(TEST_NULL)), others.collector());
   }
   rig.run_for(1s);
   const sim::Side& server = rig.network().servers;
@@ -61,9 +61,9 @@ TEST_CASE("On iwarp:// too, four Reads are outstanding and other calls complete"
   Header header;
   for (std::uint64_t i = 0; i < 8; ++i)
     header.reads = header.reads + read_segment(52, segment({5, 0}, 4096, i * 4096));
-  peer.send(fpdu(untagged(
-      3, 0, 1,
-      encode(header) + rpc_call(1, proto::test_procedure(TEST_WRITE)) + words({0, 0, 32768, 1}))));
+  peer.send(fpdu(untagged(3, 0, 1,
+                          encode(header) + rpc_call(1, test_program::test_procedure(TEST_WRITE)) +
+                              words({0, 0, 32768, 1}))));
   std::vector<Data> requests;
   const auto receive_request = [&] {
     const Data ulpdu = peer.receive_fpdu();
@@ -76,13 +76,13 @@ TEST_CASE("On iwarp:// too, four Reads are outstanding and other calls complete"
   const std::uint32_t calls = throttle ? 3000 : 20;
   for (std::uint32_t xid = 2; xid < 2 + calls; ++xid) {
     peer.send(fpdu(untagged(
-        3, 0, xid, encode({.xid = xid}) + rpc_call(xid, proto::test_procedure(TEST_NULL)))));
+        3, 0, xid, encode({.xid = xid}) + rpc_call(xid, test_program::test_procedure(TEST_NULL)))));
     if (throttle) REQUIRE(peer.receive_fpdu().part(18) == encode({.xid = xid}) + rpc_reply(xid));
   }
   REQUIRE(peer.receive_waiting().empty());
   if (!throttle) return;
 
-  const Data file = proto::make_test_file(32768);
+  const Data file = test_program::make_test_file(32768);
   for (std::size_t i = 0; i < 8; ++i) {
     peer.send(
         fpdu(tagged(2, {word_at(requests[i], 0), 0}, file.part(word_at(requests[i], 6), 4096))));
@@ -94,7 +94,7 @@ TEST_CASE("On iwarp:// too, four Reads are outstanding and other calls complete"
 TEST_CASE("A 64-segment chunk works at every pair of depths but 0", "[device]") {
   const std::uint32_t ord = GENERATE(0, 1, 8, 16);
   Rig rig({.kind = GENERATE(from_range(providers())), .query = fmt::format("?ord={}", ord)});
-  const Data data = proto::make_test_file(64 * 512);
+  const Data data = test_program::make_test_file(64 * 512);
   for (const std::uint32_t ird : {0, 1, 8, 16}) {
     CAPTURE(rig.kind(), ord, ird);
     const std::uint32_t depth = std::min(ird, ord);
@@ -117,7 +117,7 @@ TEST_CASE("A 64-segment chunk works at every pair of depths but 0", "[device]") 
 
 TEST_CASE("A short write does not wait for a long one's Reads") {
   Rig rig;
-  const Data data = proto::make_test_file(128 * 4096);
+  const Data data = test_program::make_test_file(128 * 4096);
   Outcomes outcomes;
   Client client = rig.connect("?ird=2&segment=4096");
   must(null_call(client));

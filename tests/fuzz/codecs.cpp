@@ -150,16 +150,17 @@ void bounded_xdr(Bytes input) {
 
 void file_handle(Bytes input) {
   ensure(sodium_init() >= 0);
-  static const nfsd::HandleCodec kCodec({}, "/export", {});
+  static const nfs::server::HandleCodec kCodec({}, "/export", {});
   ensure(!kCodec.decode(input));
 
   // The input as a file's identity, and then as damage to that file's handle.
   XdrReader in(input);
-  nfsd::FileId id{static_cast<nfsd::FileId::Kind>(in.u32() % 2),
-                  static_cast<std::uint16_t>(in.u32()), in.u64()};
-  const Bytes detail = in.opaque(nfsd::FileId::kMaxDetail);
-  id.detail.assign(detail.begin(), detail.end());
-  const nfsd::Handle handle = kCodec.encode(id);
+  nfs::FileId id;
+  id.kind = in.u32();
+  id.subkind = in.u32();
+  id.number = in.u64();
+  id.set_detail(in.opaque(nfs::FileId::kMaxDetail));
+  const nfs::server::SignedHandle handle = kCodec.encode(id);
   Storage changed(handle.begin(), handle.end());
   ensure(kCodec.decode(changed) == id);
   const Bytes damage = in.rest();

@@ -13,7 +13,9 @@ namespace {
 Data marked(const Data& record) { return words({0x8000'0000 + record.size()}) + record; }
 
 std::vector<Data> seed_calls() {
-  const auto call = [](std::uint32_t number) { return rpc_call(1, proto::test_procedure(number)); };
+  const auto call = [](std::uint32_t number) {
+    return rpc_call(1, test_program::test_procedure(number));
+  };
   return {call(TEST_NULL), call(TEST_ECHO) + opaque(noise(10)) + words({5, 6}),
           call(TEST_READ) + words({0, 0, 5000}),
           call(TEST_WRITE) + words({0, 0}) + opaque(noise(7)) + words({1}),

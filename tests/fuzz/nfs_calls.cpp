@@ -64,7 +64,7 @@ struct NfsServer {
   Server server{{.workers = 1, .log = [this](LogLevel level, std::string_view line) {
                    check_line(level, line);
                  }}};
-  nfsd::Service service;
+  NfsExports service;
   std::vector<Client> clients;
 };
 

@@ -46,10 +46,10 @@ class CapturedOutput {
 void check_accepted(const config::Config& config) {
   ensure(!config.listen.empty());
   for (const std::string& listener : config.listen)
-    ensure(bool(proto::parse_listener_url(listener)));
-  ensure(config.credits >= 1 && config.credits <= proto::kMaxCredits);
-  ensure(config.read_depth >= 1 && config.read_depth <= proto::kMaxReadDepth);
-  ensure(proto::is_inline_size(config.inline_bytes));
+    ensure(bool(transport::parse_listener_url(listener)));
+  ensure(config.credits >= 1 && config.credits <= transport::kMaxCredits);
+  ensure(config.read_depth >= 1 && config.read_depth <= transport::kMaxReadDepth);
+  ensure(transport::is_inline_size(config.inline_bytes));
   ensure(config.threads >= 1 && config.threads <= config::kMostThreads);
   ensure(config.workers <= config::kMostWorkers);
   ensure(config.poll_time.count() >= 0 && config.poll_time <= config::kMaxPollTime);
@@ -68,12 +68,12 @@ void check_accepted(const config::Config& config) {
 
 void url(Bytes input) {
   const std::string text = as_text(input);
-  const Result<proto::Url> parsed = proto::parse_url(text);
-  const Result<proto::Url> listener = proto::parse_listener_url(text);
+  const Result<transport::Url> parsed = transport::parse_url(text);
+  const Result<transport::Url> listener = transport::parse_listener_url(text);
   if (!listener) check_refusal(listener.error());
   if (parsed) {
     ensure(!parsed->host.empty() && is_printable(text));
-    ensure(text.starts_with(fmt::format("{}://", proto::scheme_name(parsed->scheme))));
+    ensure(text.starts_with(fmt::format("{}://", parsed->scheme->name)));
   } else {
     check_refusal(parsed.error());
     ensure(!listener);

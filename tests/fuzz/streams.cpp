@@ -115,11 +115,12 @@ struct Exposer final : transport::QueuePair::Events {
 
 /// It lasts for all inputs, so it must come out of each as it went in.
 struct LastingServer {
-  LastingServer() : service(services::make_test_service(server)) {
-    server.configure(proto::test_procedure(TEST_WRITE), {.cache_replies = true});
+  LastingServer() : service(test_program::make_test_service(server)) {
+    server.configure(test_program::test_procedure(TEST_WRITE), {.cache_replies = true});
     for (const char* scheme : {"iwarp", "tcp"}) {
-      const proto::Url url =
-          proto::parse_url(server.listen(fmt::format("{}://127.0.0.1:0", scheme)).value()).value();
+      const transport::Url url =
+          transport::parse_url(server.listen(fmt::format("{}://127.0.0.1:0", scheme)).value())
+              .value();
       addresses.push_back(transport::resolve(url.host, url.port).value().front());
     }
   }

@@ -13,7 +13,7 @@ class StockClient {
  public:
   StockClient(const std::string& url, rpcprog_t program, rpcvers_t version) {
     sockaddr_in address{
-        AF_INET, htons(must(proto::parse_url(url)).port), {htonl(INADDR_LOOPBACK)}, {}};
+        AF_INET, htons(must(transport::parse_url(url)).port), {htonl(INADDR_LOOPBACK)}, {}};
     int socket = RPC_ANYSOCK;
     handle_ = clnttcp_create(&address, program, version, &socket, 0, 0);
     REQUIRE(handle_ != nullptr);
@@ -41,7 +41,7 @@ char* chars(Data& data) { return reinterpret_cast<char*>(data.data()); }
 
 TEST_CASE("libtirpc calls every procedure of the test program") {
   Server server;
-  const auto service = services::make_test_service(server);
+  const auto service = test_program::make_test_service(server);
   const std::string url = must(server.listen("tcp://127.0.0.1:0"));
   StockClient client(url, RDMARPC_TEST, RDMARPC_TEST_V1);
 

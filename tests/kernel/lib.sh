@@ -47,6 +47,7 @@ check_device() {
 
   check_our_client "rdma://$GUEST_IP" in_guest
   check_guest_export
+  check_memory_example
 
   passes in_guest env "RDMARPC_TEST_RDMA_HOST=$GUEST_IP" "$bin/rdmarpc_tests" '[device]'
 }

@@ -122,3 +122,17 @@ check_early_daemon() {
   [[ $(grep -c 'connected on rdma' "$early_log") == 1 ]] || fail "Linux connected again: $(cat "$early_log")"
   guest 'umount /mnt'
 }
+
+# The manual's file system, built as its readers would build it, on the guest's device.
+check_memory_example() {
+  local outside=$RDMA_VM_WORK/outside
+  cmake --install "$bin/.." --prefix "$outside/prefix" >/dev/null
+  cmake -G Ninja -S "$outside/prefix/share/doc/rdmarpc/examples" -B "$outside/build" \
+    -DCMAKE_PREFIX_PATH="$outside/prefix" >/dev/null
+  cmake --build "$outside/build" --target memory_nfs >/dev/null
+  bin=$outside/build start_guest_daemon memory_nfs "$GUEST_IP" "rdma://$GUEST_IP:7030" "tcp://$GUEST_IP:7031"
+  echo "ready: mount -t nfs -o vers=3,proto=rdma,port=7030,mountproto=tcp,mountport=7031,nolock" \
+    "$GUEST_IP:/memory /mnt" >"$scratch/memory.log"
+  check_tree "$scratch/memory.log" rdma
+  guest "kill $guest_daemon"
+}

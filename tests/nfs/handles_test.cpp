@@ -68,9 +68,10 @@ TEST_CASE("Version 1 of the state file and of handles stays as it is", "[nfs]") 
   write_file(directory.path / "handle-key", text("rdmarpc handle") + hex("0001") +
                                                 Data(32, std::byte{7}) +
                                                 hex("672f7009113c1e59f196cfdc2783b01c"));
-  const nfsd::FileId id{nfsd::FileId::Kind::kKernelHandle, 1, 2, {std::byte{3}, std::byte{4}}};
-  const nfsd::HandleCodec codec(nfsd::load_state(directory.path), "/srv", id);
-  const nfsd::Handle handle = codec.encode(id);
+  nfs::FileId id{.number = 2, .kind = 1, .subkind = 1};
+  id.set_detail(hex("0304"));
+  const nfs::server::HandleCodec codec(nfs::HandleKey::load(directory.path), "/srv", id);
+  const nfs::server::SignedHandle handle = codec.encode(id);
   CHECK(Data(handle.begin(), handle.end()) ==
         hex("01010001395b97f900000000000000020304f5869839f8658e2a25c72191c46b6a7d"));
 }
@@ -78,14 +79,14 @@ TEST_CASE("Version 1 of the state file and of handles stays as it is", "[nfs]") 
 TEST_CASE("A damaged state file is an error, and is left as it is", "[nfs]") {
   const TemporaryDirectory directory;
   const fs::path file = directory.path / "new/state/handle-key";
-  nfsd::load_state(file.parent_path());
+  nfs::HandleKey::load(file.parent_path());
   CHECK(fs::status(file).permissions() == (fs::perms::owner_read | fs::perms::owner_write));
   const Data good = read_file(file);
   std::vector<Data> damaged{{}, good.part(0, 63), good + text("\n")};
   for (std::size_t i = 0; i < good.size(); ++i) damaged.emplace_back(good)[i] ^= std::byte{2};
   for (const Data& content : damaged) {
     write_file(file, content);
-    REQUIRE_THROWS_WITH(nfsd::load_state(file.parent_path()), ContainsSubstring("damaged"));
+    REQUIRE_THROWS_WITH(nfs::HandleKey::load(file.parent_path()), ContainsSubstring("damaged"));
     REQUIRE(read_file(file) == content);
   }
 }
@@ -277,10 +278,10 @@ TEST_CASE("One search serves every miss, and a full index still finds its files"
     REQUIRE(stat(path.c_str(), &made) == 0);
     inodes.push_back(made.st_ino);
   }
-  const nfsd::Node root(nfsd::Descriptor(open(directory.path.c_str(), O_PATH)));
+  const nfs::posix::Node root(nfs::posix::Descriptor(open(directory.path.c_str(), O_PATH)));
   const std::size_t most = GENERATE(3, 1000);
-  nfsd::NameIndex index(root,
-                        {[](const nfsd::Node&) { return true; }, GENERATE(false, true), most});
+  nfs::posix::NameIndex index(
+      root, {[](const nfs::posix::Node&) { return true; }, GENERATE(false, true), most});
   for (const std::uint64_t inode : inodes) REQUIRE(must(index.find(inode)).inode() == inode);
   if (most > inodes.size()) CHECK(index.searches() == 1);
   usleep(50'000);  // So that a search sees no recent change.

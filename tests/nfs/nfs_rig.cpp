@@ -2,6 +2,9 @@
 
 #include <fstream>
 
+#include "docs/examples/memory_fs.h"
+#include "tests/nfs/deferring_fs.h"
+
 namespace rdmarpc::test {
 namespace {
 
@@ -66,6 +69,36 @@ NfsRig::NfsRig(std::string scheme, const std::function<void(NfsRig&)>& prepare)
   root = mount(top).root();
 }
 
+NfsRig::NfsRig(Storage kind, std::string scheme)
+    : NfsRig(std::move(scheme), [kind](NfsRig& it) {
+        if (kind != Storage::kPosix) it.files = std::make_shared<example::MemoryFs>();
+        if (kind == Storage::kDeferring) it.files = std::make_shared<DeferringFs>(it.files);
+      }) {}
+
+void NfsRig::put(const std::string& name, const Data& content) {
+  if (!files) return write_file(top / name, content);
+  const nfs::Mount all = mount(top);
+  must(all.write(must(all.create(root, name, 0644, nfs::IfExists::kTruncate)).handle, 0, content));
+}
+
+Data NfsRig::get(const std::string& name) const {
+  if (!files) return read_file(top / name);
+  const nfs::Mount all = mount(top);
+  Data content;
+  must(all.read_to(must(all.find(name)), [&](Bytes piece) { content = content + Data(piece); }));
+  return content;
+}
+
+void NfsRig::set_mode(const std::string& name, std::uint32_t mode) {
+  if (!files) return fs::permissions(top / name, fs::perms(mode));
+  must(mount(top).set_attributes(handle_of(name), {.mode = mode}));
+}
+
+void NfsRig::erase(const std::string& name) {
+  if (files) must(mount(top).remove(root, name));
+  if (!files) REQUIRE(fs::remove(top / name));
+}
+
 void NfsRig::stop() {
   client.reset();
   server.reset();
@@ -75,7 +108,12 @@ void NfsRig::stop() {
 void NfsRig::restart() {
   stop();
   server.emplace(options);
-  service_.emplace(*server, config);
+  if (files) {
+    const nfs::Service service(*server, nfs::HandleKey::load(config.state_dir),
+                               {{config.exports.front(), files}});
+  } else {
+    service_.emplace(*server, config);
+  }
   url = must(server->listen(scheme_ + "://127.0.0.1:0"));
   client = must(Client::connect(url));
 }

@@ -54,10 +54,15 @@ class LowerLimit {
   rlimit before_{};
 };
 
-/// The NFS service on a real directory, and a client that can send it anything.
+/// What serves the export's path: the real directory, the manual's example, or that example behind
+/// a thread that answers later.
+enum class Storage : std::uint8_t { kPosix, kMemory, kDeferring };
+
+/// The NFS service, and a client that can send it anything.
 class NfsRig {
  public:
   explicit NfsRig(std::string scheme = "iwarp", const std::function<void(NfsRig&)>& prepare = {});
+  explicit NfsRig(Storage kind, std::string scheme = "iwarp");
   NfsRig(const NfsRig&) = delete;
   NfsRig& operator=(const NfsRig&) = delete;
   ~NfsRig() { stop(); }
@@ -76,6 +81,13 @@ class NfsRig {
   /// It must succeed.
   TypedReply<WRITE3res> write(const nfs::Handle& file, Bytes data, stable_how stable);
 
+  /// These reach a file of the export's top on the disk if it is there, and otherwise over NFS.
+  void put(const std::string& name, const Data& content = {});
+  [[nodiscard]] Data get(const std::string& name) const;
+  void set_mode(const std::string& name, std::uint32_t mode);
+  void erase(const std::string& name);
+
+  std::shared_ptr<nfs::FileSystem> files;  ///< If set, it is served instead of the directory.
   TemporaryDirectory base;
   fs::path top = base.path / "export";
   config::Config config;
@@ -88,7 +100,7 @@ class NfsRig {
 
  private:
   std::string scheme_;
-  std::optional<nfsd::Service> service_;
+  std::optional<NfsExports> service_;
 };
 
 inline diropargs3 at(const nfs::Handle& directory, std::string_view name) {

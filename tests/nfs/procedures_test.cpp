@@ -1,6 +1,4 @@
-// The server's data, directories and flushes.
-#include <condition_variable>
-#include <future>
+// The procedures, on every kind of storage.
 #include <set>
 
 #include "tests/nfs/nfs_rig.h"
@@ -8,41 +6,7 @@
 namespace rdmarpc::test {
 namespace {
 
-/// Holds threads until it is opened.
-class Gate {
- public:
-  void pass() {
-    std::unique_lock lock(mutex_);
-    ++arrived_;
-    changed_.notify_all();
-    changed_.wait_for(lock, std::chrono::seconds(60), [&] { return open_; });
-  }
-  void await(int count) {
-    std::unique_lock lock(mutex_);
-    REQUIRE(changed_.wait_for(lock, std::chrono::seconds(30), [&] { return arrived_ >= count; }));
-  }
-  void open() {
-    const std::scoped_lock lock(mutex_);
-    open_ = true;
-    changed_.notify_all();
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  int arrived_ = 0;
-  bool open_ = false;
-};
-
-template <typename T>
-std::future<nfsstat3> status_later(TypedCall<T> call) {
-  std::promise<nfsstat3> promise;
-  std::future<nfsstat3> future = promise.get_future();
-  std::move(call).then([promise = std::move(promise)](const auto& outcome) mutable {
-    promise.set_value(outcome ? outcome->results().status : NFS3ERR_SERVERFAULT);
-  });
-  return future;
-}
+#define EVERY_STORAGE GENERATE(Storage::kPosix, Storage::kMemory, Storage::kDeferring)
 
 Call nfs_call(NfsRig& rig, std::uint32_t number, const Data& args) {
   Call call = rig.client->prepare({NFS_PROGRAM, NFS_V3, number}, rig.caller);
@@ -51,9 +15,10 @@ Call nfs_call(NfsRig& rig, std::uint32_t number, const Data& args) {
 }
 
 TEST_CASE("A WRITE's count, length word and bytes must agree", "[nfs]") {
-  NfsRig rig(GENERATE("iwarp", "tcp"));
-  write_file(rig.top / "file");
-  write_file(rig.top / "marker");
+  const Storage storage = EVERY_STORAGE;
+  NfsRig rig(storage, GENERATE("iwarp", "tcp"));
+  rig.put("file");
+  rig.put("marker");
   const Data file = rig.handle_of("file");
   const std::uint32_t size = GENERATE(8, 8192);
   for (int i = 0; i < 4; ++i)
@@ -71,14 +36,14 @@ TEST_CASE("A WRITE's count, length word and bytes must agree", "[nfs]") {
   CHECK(must(error_of(claiming(2 * size)).rejection).status == Status::kGarbageArgs);
   const Reply reply = must(claiming(size - 4));
   CHECK(reply.results().u32() == NFS3ERR_INVAL);
-  CHECK(fs::file_size(rig.top / "file") == 0);
+  CHECK(rig.get("file").empty());
 }
 
 TEST_CASE("READ always has attributes, and sends only the file's bytes", "[nfs]") {
-  NfsRig rig("tcp");
+  NfsRig rig(EVERY_STORAGE, "tcp");
   const Data content = noise(1001);
-  write_file(rig.top / "file", content);
-  write_file(rig.top / "marker", Data(4096, std::byte{0xee}));
+  rig.put("file", content);
+  rig.put("marker", Data(4096, std::byte{0xee}));
   Data marker(4096);
   must(rig.mount(rig.top).read(rig.handle_of("marker"), 0, marker));
   const Data file = rig.handle_of("file");
@@ -96,10 +61,10 @@ TEST_CASE("READ always has attributes, and sends only the file's bytes", "[nfs]"
 }
 
 TEST_CASE("READ and READDIR are clamped to the room that the call offers", "[nfs]") {
-  NfsRig rig;
+  NfsRig rig(EVERY_STORAGE);
   const Data content = noise(3 << 20);
-  write_file(rig.top / "file", content);
-  for (int i = 0; i < 300; ++i) write_file(rig.top / (std::string(200, 'n') + std::to_string(i)));
+  rig.put("file", content);
+  for (int i = 0; i < 300; ++i) rig.put(std::string(200, 'n') + std::to_string(i));
   const Data file = rig.handle_of("file");
   for (const std::size_t room : {4999, 65537, 2 << 20}) {
     Data sink(room);
@@ -131,13 +96,13 @@ TEST_CASE("READ and READDIR are clamped to the room that the call offers", "[nfs
 }
 
 TEST_CASE("Each name is listed once, while names are being removed", "[nfs]") {
-  NfsRig rig;
+  NfsRig rig(EVERY_STORAGE);
   std::set<std::string> names{"a b", "line\nbreak", "\xff\xfe", std::string(255, 'x')};
   for (int i = 0; i < 1500; ++i) names.insert(std::to_string(i));
-  for (const std::string& name : names) write_file(rig.top / name);
+  for (const std::string& name : names) rig.put(name);
   must(rig.mount(rig.top).list(rig.root, [&](const nfs::Entry& entry) {
     REQUIRE((entry.file && names.erase(entry.name) == 1));
-    fs::remove(rig.top / entry.name);
+    rig.erase(entry.name);
   }));
   CHECK(names.empty());
   CHECK(status(rig.nfs().nfsproc3_lookup(at(rig.root, std::string(256, 'x')))) ==
@@ -147,28 +112,30 @@ TEST_CASE("Each name is listed once, while names are being removed", "[nfs]") {
 }
 
 TEST_CASE("A change of a file's mode or content shows in the very next READ", "[nfs]") {
-  NfsRig rig;
-  write_file(rig.top / "file", text("old"));
+  NfsRig rig(EVERY_STORAGE);
+  rig.put("file", text("old"));
   const nfs::Handle file = rig.handle_of("file");
+  // On its disk, a server without privileges acts as itself for every caller.
+  const nfsstat3 for_others = geteuid() == 0 || rig.files ? NFS3ERR_ACCES : NFS3_OK;
   rig.caller.uid = 1234;
   Data sink(3);
   const auto read = [&] { return status(rig.nfs().nfsproc3_read({AsOpaque{file}, 0, 3}, sink)); };
   for (int i = 0; i < 3; ++i) CHECK(read() == NFS3_OK);
-  write_file(rig.top / "file", text("new"));
+  rig.put("file", text("new"));
   CHECK((read() == NFS3_OK && sink == text("new")));
-  fs::permissions(rig.top / "file", fs::perms(0600));
-  CHECK(read() == (geteuid() == 0 ? NFS3ERR_ACCES : NFS3_OK));
+  rig.set_mode("file", 0600);
+  CHECK(read() == for_others);
   rig.caller.uid = 0;
   CHECK(read() == NFS3_OK);
   rig.caller.uid = 1234;
-  CHECK(read() == (geteuid() == 0 ? NFS3ERR_ACCES : NFS3_OK));
+  CHECK(read() == for_others);
   rig.caller.uid = 0;
-  fs::remove(rig.top / "file");
+  rig.erase("file");
   CHECK(read() == NFS3ERR_STALE);
 }
 
 TEST_CASE("The three kinds of CREATE, and SETATTR's guard", "[nfs]") {
-  NfsRig rig;
+  NfsRig rig(EVERY_STORAGE);
   const auto create = [&](createhow3 how) {
     return status(rig.nfs().nfsproc3_create({at(rig.root, "file"), how}));
   };
@@ -177,100 +144,83 @@ TEST_CASE("The three kinds of CREATE, and SETATTR's guard", "[nfs]") {
   CHECK(create({EXCLUSIVE, {.verf = 0xfedc'ba98'f654'3210}}) == NFS3_OK);
   CHECK(create({EXCLUSIVE, {.verf = 0xfedc'ba98'f654'3211}}) == NFS3ERR_EXIST);
   CHECK(create({GUARDED, {}}) == NFS3ERR_EXIST);
-  write_file(rig.top / "file", text("data"));
-  CHECK((create({UNCHECKED, {}}) == NFS3_OK && fs::file_size(rig.top / "file") == 4));
+  rig.put("file", text("data"));
+  CHECK((create({UNCHECKED, {}}) == NFS3_OK && rig.get("file").size() == 4));
   u_quad_t zero = 0;
   sattr3 truncation{};
   truncation.size = &zero;
   nfstime3 wrong{1, 1};
   CHECK(status(rig.nfs().nfsproc3_setattr({AsOpaque{rig.handle_of("file")}, truncation, &wrong})) ==
         NFS3ERR_NOT_SYNC);
-  CHECK(fs::file_size(rig.top / "file") == 4);
-  CHECK((create({UNCHECKED, {truncation}}) == NFS3_OK && fs::file_size(rig.top / "file") == 0));
+  CHECK(rig.get("file").size() == 4);
+  CHECK((create({UNCHECKED, {truncation}}) == NFS3_OK && rig.get("file").empty()));
   CHECK(status(rig.nfs().nfsproc3_mknod({at(rig.root, "odd"), {NF3REG, {}}})) == NFS3ERR_BADTYPE);
   CHECK(status(rig.nfs().nfsproc3_mknod({at(rig.root, "pipe"), {NF3FIFO, {}}})) == NFS3_OK);
   CHECK(status(rig.nfs().nfsproc3_read({AsOpaque{rig.handle_of("pipe")}, 0, 0}, {})) ==
         NFS3ERR_INVAL);
 }
 
-TEST_CASE("Every change is flushed before its reply, and a failed flush fails the call", "[nfs]") {
-  NfsRig rig;
+TEST_CASE("Names are made, moved, linked and removed as POSIX says", "[nfs]") {
+  NfsRig rig(EVERY_STORAGE);
   const nfs::Mount mount = rig.mount(rig.top);
-  fs::create_directory(rig.top / "d");
-  const nfs::Handle d = rig.handle_of("d");
-  const int error = GENERATE(0, EIO, ENOSPC, EDQUOT, EROFS);
-  write_file(rig.top / "f");
-  const nfs::Handle f = rig.handle_of("f");
-  std::mutex mutex;
-  std::set<std::string> flushed;
-  const FlushHook hook([&](const fs::path& path) {
-    const std::scoped_lock lock(mutex);
-    flushed.insert(path.lexically_relative(rig.top));
-    return error;
-  });
-  const auto check = [&](const auto& outcome, const std::set<std::string>& expected) {
-    const std::scoped_lock lock(mutex);
-    if (error == 0) CHECK((outcome && flushed == expected));
-    if (error != 0) CHECK(error_of(outcome).code == std::errc(error));
-    flushed.clear();
+  const nfs::Handle outer = must(mount.make_directory(rig.root, "outer")).handle;
+  const nfs::Handle inner = must(mount.make_directory(outer, "inner")).handle;
+  const nfs::Handle file = must(mount.create(inner, "file")).handle;
+  must(mount.write(file, 2, text("data")));
+  const auto rename = [&](diropargs3 from, diropargs3 to) {
+    return status(rig.nfs().nfsproc3_rename({from, to}));
   };
-  check(mount.create(d, "g", 0644, nfs::IfExists::kKeep), {"d", "d/g"});
-  check(mount.make_directory(d, "e"), {"d", "d/e"});
-  check(mount.make_symlink(d, "l", std::string(4095, 't')), {"d"});
-  check(mount.write(f, 0, text("one stable WRITE")), {"f"});
-  check(mount.write(f, 0, noise(3 << 20)), {"f"});
-  check(mount.set_attributes(f, {.size = 1}), {"f"});
-  check(mount.rename(d, "g", rig.root, "h"), {"d", "."});
-  check(mount.remove(rig.root, "h"), {"."});
-  check(mount.remove_directory(d, "e"), {"d"});
-  CHECK(must(mount.read_link(rig.handle_of("d/l"))) == std::string(4095, 't'));
+  CHECK(rename(at(rig.root, "outer"), at(inner, "x")) == NFS3ERR_INVAL);
+  CHECK(rename(at(rig.root, "absent"), at(inner, "x")) == NFS3ERR_NOENT);
+  CHECK(rename(at(inner, "file"), at(rig.root, "outer")) != NFS3_OK);
+  CHECK(status(rig.nfs().nfsproc3_rmdir(at(outer, "inner"))) == NFS3ERR_NOTEMPTY);
+  CHECK(status(rig.nfs().nfsproc3_rmdir(at(inner, "file"))) == NFS3ERR_NOTDIR);
+  CHECK(status(rig.nfs().nfsproc3_remove(at(outer, "inner"))) == NFS3ERR_ISDIR);
+  CHECK(status(rig.nfs().nfsproc3_lookup(at(file, "x"))) == NFS3ERR_NOTDIR);
+  CHECK(status(rig.nfs().nfsproc3_mkdir({at(outer, ".."), {}})) == NFS3ERR_EXIST);
+  CHECK(status(rig.nfs().nfsproc3_link({AsOpaque{inner}, at(rig.root, "x")})) == NFS3ERR_ISDIR);
+
+  CHECK(status(rig.nfs().nfsproc3_link({AsOpaque{file}, at(rig.root, "twin")})) == NFS3_OK);
+  CHECK(must(mount.stat(file)).links == 2);
+  CHECK(rig.get("twin") == Data(2) + text("data"));
+  CHECK(rename(at(outer, "inner"), at(rig.root, "moved")) == NFS3_OK);
+  CHECK(must(mount.look_up(inner, "..")).handle == rig.root);
+  CHECK(must(mount.look_up(rig.root, "..")).handle == rig.root);
+  const nfs::Handle link = must(mount.make_symlink(outer, "link", "../twin")).handle;
+  CHECK(must(mount.read_link(link)) == "../twin");
+  CHECK(rename(at(outer, "link"), at(rig.root, "twin")) == NFS3_OK);
+  must(mount.remove(inner, "file"));
+  must(mount.remove_directory(rig.root, "moved"));
+  for (const nfs::Handle& gone : {file, inner}) CHECK(rig.getattr(gone) == NFS3ERR_STALE);
 }
 
-TEST_CASE("A failed flush changes the verifier, and fails every write that it may have lost",
-          "[nfs]") {
-  NfsRig rig;
-  write_file(rig.top / "file");
+TEST_CASE("ACCESS, FSSTAT, FSINFO, PATHCONF and COMMIT describe a file", "[nfs]") {
+  NfsRig rig(EVERY_STORAGE);
+  rig.put("file");
   const nfs::Handle file = rig.handle_of("file");
-  const Data data = text("data");
-  const auto first = rig.write(file, data, UNSTABLE);
-  Gate gate;
-  std::atomic<int> flushes = 0;
-  // As the kernel does, this reports the error to one caller only.
-  const FlushHook hook([&](const fs::path&) { return gate.pass(), flushes++ == 0 ? EIO : 0; });
-  auto commit = status_later(rig.nfs().nfsproc3_commit({AsOpaque{file}, 0, 0}));
-  gate.await(1);
-  auto stable =
-      status_later(rig.nfs().nfsproc3_write({AsOpaque{file}, 4, 4, FILE_SYNC, AsOpaque{data}}));
-  for (int i = 0; i < 10'000 && fs::file_size(rig.top / "file") < 8; ++i) usleep(1000);
-  CHECK(fs::file_size(rig.top / "file") == 8);
-  gate.open();
-  CHECK(commit.get() == NFS3ERR_IO);
-  CHECK(stable.get() == NFS3ERR_IO);
-  const auto later = must(rig.nfs().nfsproc3_commit({AsOpaque{file}, 0, 0}).wait());
-  REQUIRE(later.results().status == NFS3_OK);
-  CHECK(later.results().COMMIT3res_u.ok.verf != first.results().WRITE3res_u.ok.verf);
-}
-
-TEST_CASE("A hundred calls that wait for the disk delay no other call on their connection",
-          "[nfs]") {
-  NfsRig rig(GENERATE("iwarp", "tcp"));
-  write_file(rig.top / "file", text("data"));
-  const nfs::Handle file = rig.handle_of("file");
-  Gate gate;
-  const FlushHook hook([&](const fs::path&) { return gate.pass(), 0; });
-  std::vector<std::future<nfsstat3>> slow(100);
-  for (std::size_t i = 0; i < slow.size(); ++i) {
-    CHECK(rig.getattr(file) == NFS3_OK);
-    slow[i] = status_later(rig.nfs().nfsproc3_mkdir({at(rig.root, std::to_string(i)), {}}));
-  }
-  gate.await(100);
-  Data sink(4);
-  CHECK(status(rig.nfs().nfsproc3_read({AsOpaque{file}, 0, 4}, sink)) == NFS3_OK);
-  CHECK(status(rig.nfs().nfsproc3_lookup(at(rig.root, "file"))) == NFS3_OK);
-  for (auto& each : slow)
-    CHECK(each.wait_for(std::chrono::seconds(0)) == std::future_status::timeout);
-  gate.open();
-  for (auto& each : slow) CHECK(each.get() == NFS3_OK);
+  const auto granted = [&](const nfs::Handle& handle) {
+    const auto reply = must(rig.nfs().nfsproc3_access({AsOpaque{handle}, 0x3f}).wait());
+    REQUIRE(reply.results().status == NFS3_OK);
+    return reply.results().ACCESS3res_u.ok.access;
+  };
+  CHECK(granted(file) == (ACCESS3_READ | ACCESS3_MODIFY | ACCESS3_EXTEND));
+  CHECK(granted(rig.root) == (0x3f & ~ACCESS3_EXECUTE));
+  const auto written = rig.write(file, text("data"), UNSTABLE);
+  const auto committed = must(rig.nfs().nfsproc3_commit({AsOpaque{file}, 0, 0}).wait());
+  REQUIRE(committed.results().status == NFS3_OK);
+  CHECK(committed.results().COMMIT3res_u.ok.verf == written.results().WRITE3res_u.ok.verf);
+  CHECK(committed.results().COMMIT3res_u.ok.wcc.after.post_op_attr_u.attributes.size == 4);
+  const auto names = must(rig.nfs().nfsproc3_pathconf(AsOpaque{file}).wait());
+  CHECK(names.results().PATHCONF3res_u.ok.name_max == 255);
+  const auto limits = must(rig.nfs().nfsproc3_fsinfo(AsOpaque{file}).wait());
+  CHECK(limits.results().FSINFO3res_u.ok.wtmax == 1 << 20);
+  CHECK(status(rig.nfs().nfsproc3_fsstat(AsOpaque{file})) == NFS3_OK);
+  if (geteuid() != 0 && !rig.files) return;
+  rig.set_mode("file", 0705);
+  rig.caller = {.uid = 1234, .gid = 1234};
+  CHECK(granted(file) == (ACCESS3_READ | ACCESS3_EXECUTE));
+  rig.caller.gids = {getegid()};
+  CHECK(granted(file) == 0);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ std::size_t count_allocations(const char* url) {
   using namespace rdmarpc;
   EventLoop loop;
   Server server({.loop = &loop});
-  const auto service = services::make_test_service(server);
+  const auto service = test_program::make_test_service(server);
   Client client = Client::connect(server.listen(url).value(), {.loop = &loop}).value();
   rdmarpc_test_1_client test(client);
   std::vector<std::byte> memory(200'000);

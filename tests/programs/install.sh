@@ -45,6 +45,15 @@ bin=$scratch/prefix/bin
 start_server rdmarpcd --listen tcp://127.0.0.1:0 --export export --no-root-squash --state-dir state
 for built in found plain; do expect 0 '^Hello, NFS, one of 1$' "$built/nfs_hello" "$url$scratch/export"; done
 
+read -ra libs <<<"$(pkg-config --libs rdmarpc-nfs-server) -Wl,-rpath,$libdir"
+c++ -std=c++20 "${cflags[@]}" examples/memory_nfs.cpp -o plain/memory_nfs "${libs[@]}"
+for built in found plain; do
+  bin=$scratch/$built
+  start_server memory_nfs 127.0.0.1 iwarp://127.0.0.1:0
+  expect 0 '^Hello, NFS, one of 1$' found/nfs_hello "$url/memory"
+  kill "$server"
+done
+
 printf '#include <rdmarpc/%s>\n' rdmarpc.h tirpc.h | cc -std=gnu99 -pedantic "${cflags[@]}" -fsyntax-only -xc -
 for header in prefix/include/rdmarpc/*.h; do
   echo "#include <rdmarpc/${header##*/}>" | c++ -std=c++20 "${cflags[@]}" -fsyntax-only -xc++ -

@@ -24,14 +24,14 @@ void reply_wrongly(Request request, Bytes data, std::uint64_t trailer) {
 }  // namespace
 
 int main() try {
-  const std::vector<std::byte> file = proto::make_test_file();
+  const std::vector<std::byte> file = test_program::make_test_file();
   Server server;
-  server.add(proto::test_procedure(TEST_ECHO), [](Request request) {
+  server.add(test_program::test_procedure(TEST_ECHO), [](Request request) {
     const Bytes data = request.args().opaque(TEST_MAX_DATA);
     const std::uint64_t tag = request.args().u64();
     reply_wrongly(std::move(request), data, tag);
   });
-  server.add(proto::test_procedure(TEST_READ), [&](Request request) {
+  server.add(test_program::test_procedure(TEST_READ), [&](Request request) {
     const Bytes rest = Bytes(file).subspan(request.args().u64());
     const Bytes data = rest.first(request.args().u32());
     reply_wrongly(std::move(request), data, 0);

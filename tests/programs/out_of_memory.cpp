@@ -93,7 +93,7 @@ class Session {
     return now.connections + now.orphaned_calls + now.memory_bytes + now.inline_bytes == 0;
   }
 
-  std::vector<std::byte> data_ = proto::make_test_file(50'000);
+  std::vector<std::byte> data_ = test_program::make_test_file(50'000);
   EventLoop loop_;
   Server server_{{.loop = &loop_, .log = [](LogLevel, std::string_view) {}}};
   std::optional<Client> client_;

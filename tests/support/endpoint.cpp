@@ -17,7 +17,7 @@ std::string Endpoint::listen(const QueuePairOptions& options) {
 }
 
 void Endpoint::connect(const std::string& url, const QueuePairOptions& options) {
-  const proto::Url parsed = must(proto::parse_url(url));
+  const transport::Url parsed = must(transport::parse_url(url));
   queue_pair = provider_->connect(must(resolve(parsed.host, parsed.port)).front(), options);
   queue_pair->start(*this);
   world_.run_until([&] { return link || closed; });

@@ -73,7 +73,7 @@ Data mpa_request(std::string_view rest) { return text("MPA ID Req Frame") + hex(
 Data mpa_reply(std::string_view rest) { return text("MPA ID Rep Frame") + hex(rest); }
 
 void RawSocket::connect(const std::string& url) {
-  const proto::Url parsed = must(proto::parse_url(url));
+  const transport::Url parsed = must(transport::parse_url(url));
   const transport::SocketAddress address =
       must(transport::resolve(parsed.host, parsed.port)).front();
   socket_ = Descriptor(socket(AF_INET, SOCK_STREAM, 0));

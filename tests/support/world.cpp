@@ -37,14 +37,14 @@ World::World(std::string kind, const sim::Options& options)
   if (kind_ != "sim") return;
   network_ = std::make_unique<sim::Network>(context(), options);
   runtime_->set_providers(
-      [this](transport::Context&, proto::Scheme) { return network_->make_provider(); });
+      [this](transport::Context&, const transport::Scheme&) { return network_->make_provider(); });
 }
 
 transport::Context& World::context() { return runtime_->context(); }
 transport::TimePoint World::now() const { return runtime_->loop().now(); }
 
 std::unique_ptr<transport::Provider> World::make_provider() {
-  return runtime_->make_provider(kind_ == "rdma" ? proto::Scheme::kRdma : proto::Scheme::kIwarp);
+  return runtime_->make_provider(*transport::find_scheme(kind_ == "rdma" ? "rdma" : "iwarp"));
 }
 
 transport::SocketAddress World::any_address() const {
@@ -71,7 +71,7 @@ void World::run_for(transport::Duration time) {
 
 Rig::Rig(RigOptions options)
     : World(options.kind, options.sim), server(for_rig(std::move(options.server), *this, log)) {
-  test_service_ = services::make_test_service(server);
+  test_service_ = test_program::make_test_service(server);
   address = must(server.listen(url(any_address()) + options.query));
 }
 
@@ -99,7 +99,7 @@ std::size_t Outcomes::successes() const {
 }
 
 Call echo_call(Client& client, Bytes data, MutableBytes sink, std::uint64_t tag) {
-  Call call = client.prepare(proto::test_procedure(TEST_ECHO));
+  Call call = client.prepare(test_program::test_procedure(TEST_ECHO));
   call.args().bulk(data);
   call.args().u64(tag);
   call.expect_bulk(sink).max_results(12);
@@ -118,11 +118,11 @@ void check_echo(Client& client, std::size_t size) {
   REQUIRE(results.bulk() == size);
   REQUIRE(results.u64() == tag);
   REQUIRE((results.ok() && results.rest().empty()));
-  REQUIRE(proto::same_data(memory, guard + data + guard, true));
+  REQUIRE(test_program::same_data(memory, guard + data + guard, true));
 }
 
 Result<Reply> null_call(Client& client) {
-  return client.call(client.prepare(proto::test_procedure(TEST_NULL)));
+  return client.call(client.prepare(test_program::test_procedure(TEST_NULL)));
 }
 
 Status status_of(const Result<Reply>& outcome) { return must(error_of(outcome).rejection).status; }

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "tests/support/world.h"
+#include "transport/loop/spinner.h"
 
 namespace rdmarpc::test {
 namespace {
@@ -30,7 +31,7 @@ TEST_CASE("Timers fire in the order of their times, and not once stopped") {
 TEST_CASE("A job from another thread is not lost as the loop falls asleep") {
   World world("iwarp");
   Loop& loop = *world.context().loop;
-  loop.set_poll_time(std::chrono::microseconds(GENERATE(0, 5)));
+  transport::spin_before_sleeping(loop, std::chrono::microseconds(GENERATE(0, 5)));
   constexpr int kJobs = 5000;
   std::atomic<int> done = 0;
   const std::jthread poster([&] {
@@ -55,7 +56,7 @@ struct Busy {
 TEST_CASE("Busy sockets do not starve a poller") {
   World world("iwarp");
   Loop& loop = *world.context().loop;
-  loop.set_poll_time(1h);
+  transport::spin_before_sleeping(loop, 1h);
   const Busy one(loop, [] { return true; });
   const Busy other(loop, [] { return true; });
   loop.turn(kForever);
@@ -69,7 +70,7 @@ TEST_CASE("Busy sockets do not starve a poller") {
 TEST_CASE("A busy descriptor does not starve the socket that has left epoll") {
   World world("iwarp");
   Loop& loop = *world.context().loop;
-  loop.set_poll_time(1h);
+  transport::spin_before_sleeping(loop, 1h);
   int reads = 0;
   const Busy socket(loop, [&] { return ++reads > 0; });
   while (reads < 100) loop.turn(kForever);
@@ -84,7 +85,7 @@ TEST_CASE("A busy descriptor does not starve the socket that has left epoll") {
 TEST_CASE("A timer that is started while the loop looks for work ends its wait") {
   World world("iwarp");
   Loop& loop = *world.context().loop;
-  loop.set_poll_time(GENERATE(as<Duration>(), 1ns, 1h));
+  transport::spin_before_sleeping(loop, GENERATE(as<Duration>(), 1ns, 1h));
   loop.post([] {});
   loop.turn({});
   std::string fired;

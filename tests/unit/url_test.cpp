@@ -5,12 +5,13 @@
 namespace rdmarpc::test {
 namespace {
 
-using namespace proto;
+using transport::parse_url;
+using transport::Url;
 
 TEST_CASE("A URL gives its scheme, host, port and settings") {
   const Url url =
       must(parse_url("rdma://[::1]:7/?crc=off&ird=4&inline=8192&credits=32&segment=4096"));
-  CHECK((url.scheme == Scheme::kRdma && url.host == "::1" && url.port == 7));
+  CHECK((url.scheme->name == "rdma" && url.host == "::1" && url.port == 7));
   CHECK((url.tuning.crc == false && url.tuning.ird == 4U && url.tuning.inline_bytes == 8192U));
   CHECK((url.tuning.credits == 32U && url.tuning.segment_bytes == 4096U && !url.tuning.ord));
   CHECK(must(parse_url("iwarp://example")).port == 20049);
@@ -19,7 +20,7 @@ TEST_CASE("A URL gives its scheme, host, port and settings") {
 TEST_CASE("A bad URL's error names the cause, as harmless text") {
   const auto [url, cause] = GENERATE(table<std::string, std::string>({
       {"127.0.0.1:20049", "must start with iwarp://"},
-      {"http://host", "must start with iwarp://"},
+      {"http://host", "must start with iwarp://, rdma:// or tcp://"},
       {"tcp://host", "needs a port"},
       {"iwarp://", "no host"},
       {"iwarp://::1", "brackets"},

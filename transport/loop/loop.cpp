@@ -13,13 +13,6 @@ namespace {
 /// Tasks that keep scheduling tasks must not starve the descriptors.
 constexpr int kTaskRounds = 8;
 constexpr std::size_t kLeastInboxJobs = 64;
-/// How often a spinning loop asks epoll about quiet descriptors: beside a busy socket, and beside
-/// pollers alone.
-constexpr std::chrono::microseconds kEpollBesideSocket{50};
-constexpr std::chrono::microseconds kEpollBesidePollers{1000};
-constexpr int kPollsPerClockReading = 32;
-/// Then a hot socket leaves epoll, where each of its messages costs the sender a callback.
-constexpr int kHotReadsInEpoll = 8;
 
 TimePoint later_by(TimePoint start, Duration delay) {
   return delay >= TimePoint::max() - start ? TimePoint::max() : start + delay;
@@ -41,40 +34,54 @@ void Timer::start_at(TimePoint when) {
 
 void Timer::start(Duration delay) { start_at(loop_.after(delay)); }
 
-bool Watch::set_in_epoll(bool wanted) {
+bool Watch::tell_epoll(int operation) {
   epoll_event event{.events = events_, .data = {.ptr = this}};
-  return std::exchange(in_epoll_, wanted) == wanted ||
-         epoll_ctl(loop_.epoll_.get(), wanted ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, fd_, &event) == 0;
+  return epoll_ctl(loop_.epoll_.get(), operation, fd_, &event) == 0;
 }
 
 Result<> Watch::start(int fd, std::uint32_t events) {
   stop();
   fd_ = fd;
   events_ = events;
-  if (set_in_epoll(true)) return {};
-  const Error error{ErrorKind::kNoResources, "cannot watch a descriptor: " + errno_text()};
-  stop();
-  return error;
+  if (!tell_epoll(EPOLL_CTL_ADD)) {
+    fd_ = -1;
+    return Error{ErrorKind::kNoResources, "cannot watch a descriptor: " + errno_text()};
+  }
+  place_ = Place::kInEpoll;
+  return {};
 }
 
 void Watch::change(std::uint32_t events) {
   if (fd_ < 0 || std::exchange(events_, events) == events) return;
-  if (loop_.hot_ == this) loop_.set_hot(nullptr);
-  if (!in_epoll_) return;  // It is lost.
-  epoll_event event{.events = events, .data = {.ptr = this}};
-  ensure(epoll_ctl(loop_.epoll_.get(), EPOLL_CTL_MOD, fd_, &event) == 0);
+  if (loop_.idle_policy_) loop_.idle_policy_->forget(*this);
+  if (is_in_epoll()) {
+    ensure(tell_epoll(EPOLL_CTL_MOD));
+  } else {
+    return_to_epoll();
+  }
 }
 
 void Watch::stop() {
   if (fd_ < 0) return;
-  set_in_epoll(false);
+  if (is_in_epoll()) tell_epoll(EPOLL_CTL_DEL);
+  place_ = Place::kNowhere;
   lost_.unlink();
   fd_ = -1;
   for (epoll_event& event : loop_.undispatched_) {
     if (event.data.ptr == this) event.data.ptr = nullptr;
   }
-  if (loop_.last_ready_ == this) loop_.last_ready_ = nullptr;
-  if (loop_.hot_ == this) loop_.hot_ = nullptr;
+  if (loop_.idle_policy_) loop_.idle_policy_->forget(*this);
+}
+
+void Watch::leave_epoll() {
+  tell_epoll(EPOLL_CTL_DEL);
+  place_ = Place::kReadDirectly;
+}
+
+void Watch::return_to_epoll() {
+  if (place_ != Place::kReadDirectly) return;
+  place_ = tell_epoll(EPOLL_CTL_ADD) ? Place::kInEpoll : Place::kNowhere;
+  if (place_ == Place::kNowhere) lost_.schedule();
 }
 
 Loop::Loop(std::shared_ptr<VirtualClock> clock)
@@ -103,7 +110,7 @@ void Loop::shut_down() {
   dropped.clear();
   jobs_.clear();
   tasks_.clear();
-  pollers_.clear();
+  idle_policy_.reset();
   ordered_timers_.clear();
   timers_.clear();
   owner_ = nullptr;
@@ -171,19 +178,18 @@ void Loop::end_turn() {
   in_turn_ = false;
   attentive_ = false;
   outer_loop_woken_ = false;
-  if (has_jobs_ || !tasks_.empty()) wake_outer_loop();
+  if (has_queued_work()) wake_outer_loop();
 }
 
 int Loop::descriptor() {
   has_outer_loop_ = true;
-  set_hot(nullptr);
-  for (Poller& poller : pollers_) poller.arm_();
+  if (idle_policy_) idle_policy_->rely_on_epoll();
   wake_outer_loop();
   return epoll_.get();
 }
 
 Duration Loop::next_timeout() const {
-  if (has_jobs_ || !tasks_.empty()) return Duration::zero();
+  if (has_queued_work()) return Duration::zero();
   return next_timer() == TimePoint::max() ? kForever
                                           : std::max(next_timer() - now(), Duration::zero());
 }
@@ -242,14 +248,11 @@ void Loop::wait(Duration max_wait) {
     if (!has_jobs_) recent_ = clock_->now = end();
     return;
   }
-  if (std::exchange(had_event_, false)) last_event_ = recent_;
-  if (const TimePoint bedtime = last_event_ + poll_time_; recent_ < bedtime) {
-    had_event_ = spin(std::min(limit, bedtime));
-    if (had_event_ || (recent_ >= end() && !has_outer_loop_)) return;
+  if (idle_policy_) {
+    const IdlePolicy::Outcome outcome = idle_policy_->before_sleep(limit, had_event_);
+    had_event_ = outcome == IdlePolicy::Outcome::kFoundWork;
+    if (outcome != IdlePolicy::Outcome::kSleep) return;
   }
-  set_hot(nullptr);
-  had_event_ = arm_pollers();
-  if (had_event_) return;
   attentive_ = false;
   const bool sleeps = !has_jobs_ && end() > recent_;
   if (sleeps) set_alarm(end());
@@ -266,55 +269,6 @@ void Loop::set_alarm(TimePoint when) {
   ensure(timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &time, nullptr) == 0);
 }
 
-void Loop::set_hot(Watch* watch) {
-  if (watch == hot_) return;
-  if (hot_ != nullptr && !hot_->set_in_epoll(true)) {
-    hot_->in_epoll_ = false;
-    hot_->lost_.schedule();
-  }
-  hot_ = watch;
-  hot_reads_ = 0;
-}
-
-bool Loop::arm_pollers() {
-  bool found = false;
-  while (!pollers_.empty()) {
-    Poller& poller = pop_front(pollers_);
-    poller.arm_();
-    found = poller.poll_() || found;
-  }
-  return found || !tasks_.empty();
-}
-
-bool Loop::spin(TimePoint until) {
-  do {
-    if (poll_once()) return true;
-  } while ((recent_ = now()) < std::min(until, next_timer()));
-  return false;
-}
-
-/// Every kind of source gets its turn, however busy another is.
-bool Loop::poll_once() {
-  bool found = false;
-  const bool knows_sources =
-      hot_ != nullptr || (!pollers_.empty() && recent_ >= sockets_busy_until_);
-  if (!knows_sources || recent_ >= next_epoll_) {
-    next_epoll_ = recent_ + (hot_ != nullptr ? kEpollBesideSocket : kEpollBesidePollers);
-    found = dispatch_events(false);
-  }
-  if (hot_ != nullptr && !(found && hot_->in_epoll_) && hot_->reader_()) {
-    found = true;
-    if (hot_ != nullptr && hot_->in_epoll_ && ++hot_reads_ == kHotReadsInEpoll)
-      hot_->set_in_epoll(false);
-  }
-  int polls = knows_sources && hot_ == nullptr ? kPollsPerClockReading : 1;
-  do {
-    // No poller is destroyed inside its own events.
-    for (Poller& poller : pollers_) found = poller.poll_() || found;
-  } while (!found && --polls > 0);
-  return found || has_jobs_ || !tasks_.empty();
-}
-
 bool Loop::dispatch_events(bool sleeps) {
   const int count =
       epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), sleeps ? -1 : 0);
@@ -327,11 +281,7 @@ bool Loop::dispatch_events(bool sleeps) {
     auto* const watch = static_cast<Watch*>(event.data.ptr);
     if (watch == nullptr) continue;
     any = true;
-    if (watch->reader_) {
-      const bool alone = std::exchange(last_ready_, watch) == watch;
-      set_hot(alone && watch->events_ == EPOLLIN && !has_outer_loop_ ? watch : nullptr);
-      sockets_busy_until_ = recent_ + kEpollBesidePollers;
-    }
+    if (idle_policy_ && watch->reader_) idle_policy_->on_ready(*watch);
     watch->handler_(event.events);
   }
   undispatched_ = {};

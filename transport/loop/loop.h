@@ -75,18 +75,21 @@ class Timer : public ListHook<>,
   TimePoint when_;
 };
 
-/// Looks for work in memory, with no system call, and says whether there was some. A spinning loop
-/// asks it from start() until that loop next sleeps. Before that, it has it `arm` its descriptor,
-/// and asks once more.
+/// Work that can be found in memory, with no system call, such as an adapter's completions. Its
+/// descriptor fires only once it is armed.
 class Poller : public ListHook<> {
  public:
+  /// `poll` says whether there was work.
   Poller(Loop& loop, UniqueFunction<bool()> poll, Job arm)
       : loop_(loop), poll_(std::move(poll)), arm_(std::move(arm)) {}
-  /// For when its descriptor has fired. On a loop that does not spin, it is armed again at once.
+  /// For when its descriptor has fired. The loop's IdlePolicy polls it until the loop next sleeps.
+  /// Without one, it is armed again at once.
   void start();
 
+  bool poll() { return poll_(); }
+  void arm() { arm_(); }
+
  private:
-  friend class Loop;
   Loop& loop_;
   UniqueFunction<bool()> poll_;
   Job arm_;
@@ -117,19 +120,47 @@ class Watch {
   void change(std::uint32_t events);
   void stop();
 
+  // For an IdlePolicy, on a watch that has a reader.
+  bool read_directly() { return reader_(); }
+  [[nodiscard]] bool wants_only_input() const { return events_ == EPOLLIN; }
+  [[nodiscard]] bool is_in_epoll() const { return place_ == Place::kInEpoll; }
+  void leave_epoll();
+  void return_to_epoll();
+
  private:
   friend class Loop;
-  bool set_in_epoll(bool wanted);
+  enum class Place : std::uint8_t { kNowhere, kInEpoll, kReadDirectly };
+
+  bool tell_epoll(int operation);
 
   Loop& loop_;
   Handler handler_;
   Reader reader_;
   int fd_ = -1;
   std::uint32_t events_ = 0;
-  bool in_epoll_ = false;
+  Place place_ = Place::kNowhere;
   Task lost_;
 };
 
+/// What a loop that has no work does before it sleeps in epoll. See spinner.h.
+class IdlePolicy {
+ public:
+  enum class Outcome : std::uint8_t { kFoundWork, kTimeIsUp, kSleep };
+
+  virtual ~IdlePolicy() = default;
+  /// May look for work until `limit`. `had_event` says whether there was any since it was last
+  /// asked. With kSleep, every source of work must be able to wake epoll.
+  virtual Outcome before_sleep(TimePoint limit, bool had_event) = 0;
+  /// epoll has reported a watch that has a reader.
+  virtual void on_ready(Watch& socket) = 0;
+  /// The watch has stopped, or now wants other events.
+  virtual void forget(const Watch& watch) = 0;
+  virtual void adopt(Poller& poller) = 0;
+  /// From now on, another event loop may wait for this one's descriptor at any time.
+  virtual void rely_on_epoll() = 0;
+};
+
+/// A reactor: it waits for descriptors, timers and other threads' jobs, and runs what is due.
 class Loop {
  public:
   /// Throws std::system_error if the process is out of descriptors.
@@ -162,12 +193,20 @@ class Loop {
   /// When it last stopped waiting: cheaper than now(), and good enough for an age.
   [[nodiscard]] TimePoint recent() const { return recent_; }
   [[nodiscard]] bool in_turn() const { return in_turn_; }
-  /// How long to spin after the last event before sleeping.
-  void set_poll_time(Duration time) { poll_time_ = time; }
+  /// For a loop that has no pollers or sockets yet. Without a policy, it sleeps at once.
+  void set_idle_policy(std::unique_ptr<IdlePolicy> policy) { idle_policy_ = std::move(policy); }
 
   /// For another event loop: readable when turn() has work, or when next_timeout() has shrunk.
   int descriptor();
   [[nodiscard]] Duration next_timeout() const;
+
+  // For an IdlePolicy.
+  /// Runs the handlers of the descriptors that are ready now, and says whether there were any.
+  bool dispatch_ready() { return dispatch_events(false); }
+  TimePoint read_clock() { return recent_ = now(); }
+  [[nodiscard]] TimePoint next_timer() const;
+  [[nodiscard]] bool has_queued_work() const { return has_jobs_ || !tasks_.empty(); }
+  [[nodiscard]] bool has_outer_loop() const { return has_outer_loop_; }
 
  private:
   friend class Poller;
@@ -181,12 +220,7 @@ class Loop {
   void run_jobs();
   void run_timers();
   void wait(Duration max_wait);
-  bool spin(TimePoint until);
-  bool poll_once();
-  bool arm_pollers();
-  void set_hot(Watch* watch);
   [[nodiscard]] const Timer* first_timer() const;
-  [[nodiscard]] TimePoint next_timer() const;
   void set_alarm(TimePoint when);
   bool dispatch_events(bool sleeps);
   void wake();
@@ -206,16 +240,9 @@ class Loop {
 
   std::array<epoll_event, 64> events_{};
   std::span<epoll_event> undispatched_;
-  Watch* last_ready_ = nullptr;
-  Watch* hot_ = nullptr;  ///< The only busy socket, which a spinning loop reads directly.
-  int hot_reads_ = 0;
-  List<Poller> pollers_;
-  TimePoint next_epoll_;
-  TimePoint sockets_busy_until_;
-  Duration poll_time_{};
-  TimePoint last_event_;
+  std::unique_ptr<IdlePolicy> idle_policy_;
   TimePoint recent_;
-  bool had_event_ = false;  ///< Since last_event_ was set.
+  bool had_event_ = false;  ///< Since the idle policy was last told.
   bool in_turn_ = false;
   bool skipped_wait_ = false;
   bool has_outer_loop_ = false;
@@ -230,8 +257,8 @@ class Loop {
 };
 
 inline void Poller::start() {
-  if (loop_.poll_time_ == Duration::zero() || loop_.has_outer_loop_) return arm_();
-  if (!is_linked()) loop_.pollers_.push_back(*this);
+  if (!loop_.idle_policy_ || loop_.has_outer_loop_) return arm();
+  if (!is_linked()) loop_.idle_policy_->adopt(*this);
 }
 
 inline void Task::schedule() {

@@ -22,7 +22,7 @@ class VerbsProvider final : public Provider {
 
   std::unique_ptr<QueuePair> make(const SocketAddress& peer, const QueuePairOptions& options,
                                   std::optional<CmRequest> request) {
-    return std::make_unique<Connection>(context_, domains_, options, peer, std::move(request));
+    return std::make_unique<VerbsQueuePair>(context_, domains_, options, peer, std::move(request));
   }
 
  private:

@@ -28,9 +28,10 @@ Error resolve_error() {
 
 }  // namespace
 
-Connection::Connection(transport::Context& context, Domains& domains,
-                       const transport::QueuePairOptions& options,
-                       const transport::SocketAddress& peer, std::optional<CmRequest> request)
+VerbsQueuePair::VerbsQueuePair(transport::Context& context, Domains& domains,
+                               const transport::QueuePairOptions& options,
+                               const transport::SocketAddress& peer,
+                               std::optional<CmRequest> request)
     : QueuePair(context),
       domains_(domains),
       options_(options),
@@ -48,7 +49,7 @@ Connection::Connection(transport::Context& context, Domains& domains,
   link_.peer_private_data = std::move(request->event.private_data);
 }
 
-void Connection::begin() {
+void VerbsQueuePair::begin() {
   Result<> begun = join_channel();
   if (begun && !initiator_) {
     begun = connect_or_accept();
@@ -58,7 +59,7 @@ void Connection::begin() {
   if (!begun) close(begun.error());
 }
 
-Result<> Connection::join_channel() {
+Result<> VerbsQueuePair::join_channel() {
   if (initiator_) {
     Result<EventChannel> channel = open_event_channel();
     if (!channel) return channel.error();
@@ -70,13 +71,13 @@ Result<> Connection::join_channel() {
   return watch_.start(channel_->fd, EPOLLIN);
 }
 
-void Connection::take_event() {
+void VerbsQueuePair::take_event() {
   std::optional<CmEvent> event = next_event(*channel_);
   if (!event || closed()) return;
   if (const Result<> done = on_event(std::move(*event)); !done) close(done.error());
 }
 
-Result<> Connection::on_event(CmEvent event) {
+Result<> VerbsQueuePair::on_event(CmEvent event) {
   switch (event.type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
       if (rdma_resolve_route(id_.get(), kResolveMs) == 0) return {};
@@ -100,7 +101,7 @@ Result<> Connection::on_event(CmEvent event) {
   }
 }
 
-Result<> Connection::connect_or_accept() {
+Result<> VerbsQueuePair::connect_or_accept() {
   Result<std::shared_ptr<Domain>> domain = domains_.get(*id_->verbs, options_.ord > 0);
   if (!domain) return domain.error();
   WorkQueues::Owner& owner = *this;
@@ -129,7 +130,7 @@ Result<> Connection::connect_or_accept() {
   return initiator_ ? Result<>() : queues_->watch();
 }
 
-Result<> Connection::on_accepted_by_peer(CmEvent event) {
+Result<> VerbsQueuePair::on_accepted_by_peer(CmEvent event) {
   // InfiniBand mirrors these two values in this event, and siw does not.
   if (queues_->device().is_siw) std::swap(event.responder_resources, event.initiator_depth);
   link_.ird = std::min(link_.ird, event.responder_resources);
@@ -140,32 +141,33 @@ Result<> Connection::on_accepted_by_peer(CmEvent event) {
   return watching;
 }
 
-void Connection::establish() {
+void VerbsQueuePair::establish() {
   if (!std::exchange(established_, true)) events().on_established(link_);
 }
 
-void Connection::on_receive(Bytes message, std::optional<std::uint32_t> invalidated) {
+void VerbsQueuePair::on_receive(Bytes message, std::optional<std::uint32_t> invalidated) {
   establish();  // The first call can overtake the ESTABLISHED event.
   if (!closed()) events().on_receive(message, invalidated);
 }
 
-void Connection::post_receives(std::uint32_t count) {
+void VerbsQueuePair::post_receives(std::uint32_t count) {
   if (!closed()) queues_->post_receives(count);
 }
 
-Result<transport::RemoteAddress> Connection::reserve_key(Bytes memory, transport::Access access) {
+Result<transport::RemoteAddress> VerbsQueuePair::reserve_key(Bytes memory,
+                                                             transport::Access access) {
   return queues_->keys().reserve(memory, access);
 }
 
-void Connection::release_key(std::uint32_t key) { queues_->keys().release(key); }
+void VerbsQueuePair::release_key(std::uint32_t key) { queues_->keys().release(key); }
 
-void Connection::post(transport::WorkId id, std::span<const transport::WorkRequest> chain) {
+void VerbsQueuePair::post(transport::WorkId id, std::span<const transport::WorkRequest> chain) {
   if (closed()) return;
   for (const transport::WorkRequest& request : chain) count(request);
   queues_->post(id, chain);
 }
 
-void Connection::release() {
+void VerbsQueuePair::release() {
   watch_.stop();
   queues_.reset();
   if (!initiator_ && !answered_) CmRequest::reject(id_);

@@ -10,13 +10,13 @@ namespace rdmarpc::verbs {
 
 /// A queue pair's life in rdma_cm. Each has its own event channel, so that no late event can
 /// reach a connection that is gone.
-class Connection final : public transport::QueuePair, WorkQueues::Owner {
+class VerbsQueuePair final : public transport::QueuePair, WorkQueues::Owner {
  public:
   /// Without a request, it connects to `peer`.
-  Connection(transport::Context& context, Domains& domains,
-             const transport::QueuePairOptions& options, const transport::SocketAddress& peer,
-             std::optional<CmRequest> request);
-  ~Connection() override { release(); }
+  VerbsQueuePair(transport::Context& context, Domains& domains,
+                 const transport::QueuePairOptions& options, const transport::SocketAddress& peer,
+                 std::optional<CmRequest> request);
+  ~VerbsQueuePair() override { release(); }
 
   [[nodiscard]] const transport::SocketAddress& peer() const override { return peer_; }
   transport::BufferPool& sink_pool() override { return queues_->sink_pool(); }

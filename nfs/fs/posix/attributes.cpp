@@ -1,41 +1,39 @@
 #include "nfs/fs/posix/attributes.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 namespace {
 
 constexpr std::uint64_t kStatBlockBytes = 512;
-constexpr std::uint32_t kNanosecondsPerSecond = 1'000'000'000;
 
-ftype3 type_of(mode_t mode) {
-  switch (mode & S_IFMT) {
-    case S_IFDIR:
-      return NF3DIR;
-    case S_IFBLK:
-      return NF3BLK;
-    case S_IFCHR:
-      return NF3CHR;
-    case S_IFLNK:
-      return NF3LNK;
-    case S_IFSOCK:
-      return NF3SOCK;
-    case S_IFIFO:
-      return NF3FIFO;
-    default:
-      return NF3REG;
+constexpr auto kFormats = std::to_array<std::pair<FileType, mode_t>>({
+    {FileType::kRegular, S_IFREG},
+    {FileType::kDirectory, S_IFDIR},
+    {FileType::kBlockDevice, S_IFBLK},
+    {FileType::kCharacterDevice, S_IFCHR},
+    {FileType::kSymlink, S_IFLNK},
+    {FileType::kSocket, S_IFSOCK},
+    {FileType::kFifo, S_IFIFO},
+});
+
+FileType type_of(mode_t mode) {
+  for (const auto& [type, format] : kFormats) {
+    if (format == (mode & S_IFMT)) return type;
   }
+  return FileType::kRegular;
 }
 
-/// NFSv3's times run from 1970 to 2106.
-nfstime3 to_nfstime3(statx_timestamp time) {
-  return {static_cast<std::uint32_t>(std::clamp<std::int64_t>(time.tv_sec, 0, UINT32_MAX)),
-          time.tv_nsec};
+/// A Time reaches from 1678 to 2262, and some file systems further.
+Time to_time(statx_timestamp time) {
+  constexpr std::int64_t kMostSeconds = INT64_MAX / std::nano::den - 1;
+  const std::int64_t seconds = std::clamp<std::int64_t>(time.tv_sec, -kMostSeconds, kMostSeconds);
+  return Time(std::chrono::seconds(seconds) + std::chrono::nanoseconds(time.tv_nsec));
 }
 
-timespec to_timespec(const set_time3& wanted) {
-  if (wanted.how == DONT_CHANGE) return {0, UTIME_OMIT};
-  if (wanted.how == SET_TO_SERVER_TIME) return {0, UTIME_NOW};
-  const nfstime3& time = wanted.set_time3_u.time;
-  return {time.seconds, time.nseconds};
+timespec to_timespec(const std::optional<Time>& wanted) {
+  if (!wanted) return {0, UTIME_OMIT};
+  if (*wanted == kNow) return {0, UTIME_NOW};
+  const auto whole = std::chrono::floor<std::chrono::seconds>(*wanted);
+  return {whole.time_since_epoch().count(), (*wanted - whole).count()};
 }
 
 void set_times(const Node& node, std::array<timespec, 2> times) {
@@ -51,9 +49,8 @@ void set_times(const Node& node, std::array<timespec, 2> times) {
   checked(utimensat(node.fd(), "", nullptr, AT_EMPTY_PATH));
 }
 
-void set_mode(const Node& node, const unsigned* mode) {
-  if (mode != nullptr && !node.is(S_IFLNK))
-    checked(chmod(node.proc_path().c_str(), *mode & ALLPERMS));
+void set_mode(const Node& node, std::optional<std::uint32_t> mode) {
+  if (mode && !node.is(S_IFLNK)) checked(chmod(node.proc_path().c_str(), *mode & ALLPERMS));
 }
 
 /// Puts back what has changed since `node` was last refreshed.
@@ -64,8 +61,7 @@ void restore_attributes(const Node& node) {
     // If this fails, the set-id bits must not come back under the new owner.
     checked(fchownat(node.fd(), "", old.stx_uid, old.stx_gid, AT_EMPTY_PATH));
   }
-  const unsigned mode = old.stx_mode;
-  if (now.stx_mode != mode) set_mode(node, &mode);
+  if (now.stx_mode != old.stx_mode) set_mode(node, old.stx_mode);
   const auto old_time = [](statx_timestamp before, statx_timestamp after) {
     const bool same = before.tv_sec == after.tv_sec && before.tv_nsec == after.tv_nsec;
     return same ? timespec{0, UTIME_OMIT} : timespec{before.tv_sec, before.tv_nsec};
@@ -75,69 +71,49 @@ void restore_attributes(const Node& node) {
 
 }  // namespace
 
-fattr3 to_fattr3(const Export& share, const FileStatus& status) {
-  return {.type = type_of(status.stx_mode),
-          .mode = static_cast<unsigned>(status.stx_mode & ALLPERMS),
-          .nlink = status.stx_nlink,
-          .uid = status.stx_uid,
-          .gid = status.stx_gid,
-          .size = status.stx_size,
-          .used = status.stx_blocks * kStatBlockBytes,
-          .rdev = {status.stx_rdev_major, status.stx_rdev_minor},
-          .fsid = share.id(),  // A device number can change at a reboot.
-          .fileid = status.stx_ino,
-          .atime = to_nfstime3(status.stx_atime),
-          .mtime = to_nfstime3(status.stx_mtime),
-          .ctime = to_nfstime3(status.stx_ctime)};
+mode_t format_of(FileType type) {
+  return std::ranges::find(kFormats, type, &std::pair<FileType, mode_t>::first)->second;
 }
 
-post_op_attr post_op(const Export& share, const FileStatus& status) {
-  return {TRUE, {to_fattr3(share, status)}};
+Metadata to_metadata(const FileStatus& status) {
+  const Attributes attributes{.type = type_of(status.stx_mode),
+                              .mode = static_cast<std::uint32_t>(status.stx_mode & ALLPERMS),
+                              .links = status.stx_nlink,
+                              .uid = status.stx_uid,
+                              .gid = status.stx_gid,
+                              .size = status.stx_size,
+                              .used = status.stx_blocks * kStatBlockBytes,
+                              .file_id = status.stx_ino,
+                              .accessed = to_time(status.stx_atime),
+                              .modified = to_time(status.stx_mtime),
+                              .changed = to_time(status.stx_ctime)};
+  return {attributes, status.stx_rdev_major, status.stx_rdev_minor};
 }
 
-post_op_attr post_change(const Export& share, Node& node) {
-  post_op_attr attributes{};
-  if_possible([&] { attributes = post_op(share, node.refresh()); });
+std::optional<Metadata> after_change(Node& node) {
+  std::optional<Metadata> attributes;
+  if_possible([&] { attributes = to_metadata(node.refresh()); });
   return attributes;
 }
 
-void note_before(File& file, wcc_data& wcc) {
-  const FileStatus& status = file.node.refresh();
-  wcc.before = {TRUE,
-                {{status.stx_size, to_nfstime3(status.stx_mtime), to_nfstime3(status.stx_ctime)}}};
-}
-
-void note_after(File& file, wcc_data& wcc) { wcc.after = post_change(file.share, file.node); }
-
-void check_attributes(const sattr3& wanted) {
-  for (const set_time3& time : {wanted.atime, wanted.mtime}) {
-    require(
-        time.how != SET_TO_CLIENT_TIME || time.set_time3_u.time.nseconds < kNanosecondsPerSecond,
-        NFS3ERR_INVAL);
-  }
-  require(wanted.size == nullptr || *wanted.size <= INT64_MAX, NFS3ERR_FBIG);
-}
-
-void set_attributes(const Node& node, const sattr3& wanted, const OpenFile* data) {
-  check_attributes(wanted);
-  std::array times{to_timespec(wanted.atime), to_timespec(wanted.mtime)};
-  const bool resizes = wanted.size != nullptr;
-  if (resizes && times[1].tv_nsec == UTIME_NOW) times[1].tv_nsec = UTIME_OMIT;  // That sets it.
+void apply_changes(const Node& node, const Changes& wanted, const OpenFile* data) {
+  std::array times{to_timespec(wanted.accessed), to_timespec(wanted.modified)};
+  if (wanted.size && times[1].tv_nsec == UTIME_NOW) times[1].tv_nsec = UTIME_OMIT;  // That sets it.
   // The owner before the mode, since a new owner clears the set-id bits.
-  if (wanted.uid != nullptr || wanted.gid != nullptr) {
-    checked(fchownat(node.fd(), "", wanted.uid != nullptr ? *wanted.uid : UINT32_MAX,
-                     wanted.gid != nullptr ? *wanted.gid : UINT32_MAX, AT_EMPTY_PATH));
+  if (wanted.uid || wanted.gid) {
+    checked(fchownat(node.fd(), "", wanted.uid.value_or(UINT32_MAX),
+                     wanted.gid.value_or(UINT32_MAX), AT_EMPTY_PATH));
   }
   try {
     set_mode(node, wanted.mode);
     set_times(node, times);
     // The size last, since the data that it cuts off cannot be put back.
-    if (resizes) checked(ftruncate(data->fd(), static_cast<off_t>(*wanted.size)));
+    if (wanted.size) checked(ftruncate(data->fd(), static_cast<off_t>(*wanted.size)));
   } catch (const Failure&) {
     if_possible([&] { restore_attributes(node); });
     throw;
   }
-  if (!resizes) return;
+  if (!wanted.size) return;
   // A new size changes the time, and can clear the set-id bits. Both were allowed a moment ago.
   if_possible([&] {
     set_mode(node, wanted.mode);
@@ -145,4 +121,4 @@ void set_attributes(const Node& node, const sattr3& wanted, const OpenFile* data
   });
 }
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

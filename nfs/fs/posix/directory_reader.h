@@ -6,7 +6,7 @@
 
 #include "nfs/fs/posix/node.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 
 /// Reads a directory's entries, as the thread's user. Throws Failure.
 class DirectoryReader {
@@ -17,7 +17,7 @@ class DirectoryReader {
     if (!stream_) fail_with_errno();
     // Not seekdir(), which would hide a failure and start again from the top.
     require(cookie == 0 || lseek(dirfd(stream_.get()), static_cast<off_t>(cookie), SEEK_SET) >= 0,
-            NFS3ERR_BAD_COOKIE);
+            ESPIPE);
   }
 
   /// Null at the end. Valid until the next call.
@@ -37,4 +37,4 @@ class DirectoryReader {
 
 inline bool is_dots(std::string_view name) { return name == "." || name == ".."; }
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

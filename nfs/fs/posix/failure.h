@@ -4,28 +4,31 @@
 #include <exception>
 #include <new>
 
-#include "nfs/protocol/nfs3_status.h"
 #include "transport/loop/descriptor.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 
 using transport::Descriptor;
 
-/// Ends a call with an NFS status.
+/// Ends an operation with an errno value.
 class Failure : public std::exception {
  public:
-  explicit Failure(nfsstat3 status) : status_(status) {}
-  [[nodiscard]] nfsstat3 status() const { return status_; }
+  explicit Failure(int error) : error_(error) {}
+  [[nodiscard]] int error() const { return error_; }
   [[nodiscard]] const char* what() const noexcept override {
-    return strerrordesc_np(proto::errno_for(status_));
+    const char* const text = strerrordesc_np(error_);
+    return text != nullptr ? text : "unknown error";
   }
 
  private:
-  nfsstat3 status_;
+  int error_;
 };
 
-[[noreturn]] inline void fail_with_errno(int error = errno) {
-  throw Failure(proto::status_for(error));
+[[noreturn]] inline void fail_with_errno() { throw Failure(errno); }
+
+/// Something has run out that may be there at the next try.
+inline bool is_shortage(int error) {
+  return error == EAGAIN || error == EMFILE || error == ENFILE || error == ENOMEM;
 }
 
 /// For the result of a system call.
@@ -35,20 +38,20 @@ T checked(T result) {
   return result;
 }
 
-inline void require(bool condition, nfsstat3 otherwise) {
+inline void require(bool condition, int otherwise) {
   if (!condition) throw Failure(otherwise);
 }
 
-/// Runs `step`, and returns the status that it fails with, or NFS3_OK.
+/// Runs `step`, and returns the error that it fails with, or 0.
 template <typename Step>
-nfsstat3 outcome_of(Step step) {
+int error_of(Step step) {
   try {
     step();
-    return NFS3_OK;
+    return 0;
   } catch (const Failure& failure) {
-    return failure.status();
+    return failure.error();
   } catch (const std::bad_alloc&) {
-    return proto::status_for(ENOMEM);
+    return ENOMEM;
   }
 }
 
@@ -56,7 +59,7 @@ nfsstat3 outcome_of(Step step) {
 /// has not: its client would send it again, or tell its user that nothing has changed.
 template <typename Step>
 void if_possible(Step step) {
-  outcome_of(step);
+  error_of(step);
 }
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

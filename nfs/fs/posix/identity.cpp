@@ -6,12 +6,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <future>
 #include <optional>
 
 #include "nfs/fs/posix/failure.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 namespace {
 
 constexpr std::uint64_t bit(int capability) { return std::uint64_t{1} << capability; }
@@ -89,7 +90,7 @@ bool can_pass_permissions() {
 
 void act_as(const Identity& identity) {
   if (!can_switch_users()) return credentials().set_effective(0);
-  require(credentials().switch_to(identity), NFS3ERR_ACCES);
+  require(credentials().switch_to(identity), EACCES);
 }
 
 std::uint32_t acting_uid() { return credentials().uid(); }
@@ -104,4 +105,4 @@ Elevated::~Elevated() {
   errno = error;
 }
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

@@ -1,18 +1,25 @@
 // Whom a thread acts as. The kernel then makes every decision on permissions, ACLs and quotas.
 #pragma once
 
-#include <boost/container/static_vector.hpp>
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
 
-namespace rdmarpc::nfsd {
+#include <rdmarpc/nfs_file_system.h>
 
+namespace rdmarpc::nfs::posix {
+
+/// Credentials that own their groups.
 struct Identity {
   std::uint32_t uid = 0;
   std::uint32_t gid = 0;
-  boost::container::static_vector<std::uint32_t, 16> groups{};
+  boost::container::small_vector<std::uint32_t, 16> groups{};
 
   friend bool operator==(const Identity&, const Identity&) = default;
 };
+
+inline Identity identity_of(const Credentials& caller) {
+  return {caller.uid, caller.gid, {caller.groups.begin(), caller.groups.end()}};
+}
 
 /// Whether the process has CAP_SETUID and CAP_SETGID, and they work. If not, every caller acts as
 /// the daemon's own user.
@@ -39,4 +46,4 @@ class Elevated {
   std::uint64_t before_;
 };
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

@@ -6,7 +6,7 @@
 
 #include "nfs/fs/posix/node.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 
 /// Makes "attributes before, change, attributes after" one step among our own calls. A client
 /// keeps its cache if the first match what it has (RFC 1813, 2.6). For any thread.
@@ -47,4 +47,4 @@ class InodeLocks {
   std::set<std::pair<dev_t, std::uint64_t>> held_;
 };
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

@@ -1,72 +1,40 @@
-// READDIR and READDIRPLUS. A cookie is the file system's own offset, so a page costs the same
-// wherever it starts, and stays valid across a restart; the cookie verifier is always 0.
-#include "nfs/fs/posix/attributes.h"
+// A cookie is the file system's own offset, so a page costs the same wherever it starts, and stays
+// valid across a restart.
 #include "nfs/fs/posix/directory_reader.h"
-#include "nfs/server/v3/procedures.h"
+#include "nfs/fs/posix/posix_file_system.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 namespace {
 
-constexpr std::size_t kStatusBytes = 4;
-/// The directory's attributes, the verifier, the end of the list and eof.
-constexpr std::size_t kFrameBytes = 88 + 8 + 4 + 4;
-/// An entry's flag, file id, name length and cookie.
-constexpr std::size_t kEntryBytes = 4 + 8 + 4 + 8;
-
-/// Returns the bytes that this adds to the entry.
-std::size_t add_details(Call& /*call*/, const File& /*directory*/, entry3& /*entry*/) { return 0; }
-
-std::size_t add_details(Call& call, const File& directory, entryplus3& entry) try {
-  const Node node = directory.share.tree.child(directory.node, checked_name(entry.name));
-  const nfs_fh3 handle = call.handle_of(directory.share, node);
-  entry.fileid = node.inode();
-  entry.attributes = post_op(directory.share, node.status());
-  entry.object = {TRUE, {handle}};
-  return 88 + 8 + xdr_padded(handle.nfs_fh3_len);
+void add_details(Tree& tree, const Node& directory, DirectoryEntry& entry) try {
+  const Node node = tree.child(directory, std::string(entry.name));
+  entry.id = tree.id_of(node);
+  entry.number = node.inode();
+  entry.attributes = to_metadata(node.status());
 } catch (const Failure& failure) {
-  if (failure.status() == NFS3ERR_JUKEBOX) throw;  // So that kept files make room.
-  return 8;  // It has gone, or is not the caller's to see. The name is still listed.
-}
-
-/// `count` bounds the results after their status (RFC 1813, 3.3.16).
-template <typename Results>
-void list(Call& call, const nfs_fh3& handle, std::uint64_t cookie, std::uint32_t count,
-          Results& ok) {
-  using Entry = std::remove_pointer_t<decltype(ok.entries)>;
-  const File directory = call.open_directory(handle);
-  const std::size_t room = call.request.room() - std::min(call.request.room(), kStatusBytes);
-  const std::size_t limit = std::min({std::size_t{count}, std::size_t{kMaxTransfer}, room});
-  std::size_t used = kFrameBytes;
-  require(used <= limit, NFS3ERR_TOOSMALL);
-  ok.attributes = post_op(directory);
-
-  DirectoryReader reader(directory.node, cookie);
-  Entry** tail = &ok.entries;
-  while (const dirent* const found = reader.next()) {
-    if (directory.share.tree.hides(directory.node, *found)) continue;
-    const std::string_view name = found->d_name;
-    const MutableBytes text = call.allocate(name.size());
-    std::ranges::copy(std::as_bytes(std::span(name)), text.begin());
-    Entry& entry = *new (call.allocate(sizeof(Entry)).data()) Entry{};
-    const bool leads_out = name == ".." && directory.node.same_as(directory.share.tree.root());
-    entry.fileid = leads_out ? directory.node.inode() : found->d_ino;
-    entry.name = AsOpaque{text};
-    entry.cookie = static_cast<std::uint64_t>(found->d_off);
-    used += kEntryBytes + xdr_padded(name.size()) + add_details(call, directory, entry);
-    if (used > limit) return require(ok.entries != nullptr, NFS3ERR_TOOSMALL);
-    *std::exchange(tail, &entry.nextentry) = &entry;
-  }
-  ok.eof = TRUE;
+  if (is_shortage(failure.error())) throw;  // So that kept files make room.
+  // It has gone, or is not the caller's to see. The name is still listed.
 }
 
 }  // namespace
 
-void list_names(Call& call, const READDIR3args& args, READDIR3res& results) {
-  list(call, args.dir, args.cookie, args.count, results.READDIR3res_u.ok);
+int PosixFileSystem::list(Operation& operation, const FileId& directory, std::uint64_t cookie,
+                          Listing& result) {
+  // `cookie` follows the page, so that a try after a shortage goes on where the last one stopped.
+  return as_caller(operation, [&] {
+    const Node node = open_directory(directory);
+    if (!result.directory) result.directory = to_metadata(node.status());
+    DirectoryReader reader(node, cookie);
+    while (const dirent* const found = reader.next()) {
+      if (tree_.hides(node, *found)) continue;
+      DirectoryEntry entry{found->d_name, found->d_ino, static_cast<std::uint64_t>(found->d_off)};
+      if (entry.name == ".." && node.same_as(tree_.root())) entry.number = node.inode();
+      if (result.wants_details) add_details(tree_, node, entry);
+      if (!result.add(entry)) return;
+      cookie = entry.cookie;
+    }
+    result.at_end = true;
+  });
 }
 
-void list_files(Call& call, const READDIRPLUS3args& args, READDIRPLUS3res& results) {
-  list(call, args.dir, args.cookie, args.maxcount, results.READDIRPLUS3res_u.ok);
-}
-
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

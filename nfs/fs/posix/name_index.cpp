@@ -1,10 +1,11 @@
 #include "nfs/fs/posix/name_index.h"
 
+#include <algorithm>
 #include <climits>
 
 #include "nfs/fs/posix/directory_reader.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 namespace {
 
 using namespace std::chrono_literals;
@@ -22,6 +23,12 @@ constexpr auto kTimeSlack = 20ms;
 
 bool is_absence(int error) {
   return error == ENOENT || error == ENOTDIR || error == ELOOP || error == EXDEV;
+}
+
+/// Trying again would not help to read the directory.
+bool is_out_of_reach(int error) {
+  constexpr std::array kLasting{EACCES, EPERM, ESTALE, EINVAL, ENODEV, ENXIO, EOPNOTSUPP};
+  return is_absence(error) || std::ranges::count(kLasting, error) > 0;
 }
 
 }  // namespace
@@ -49,7 +56,8 @@ std::optional<Node> NameIndex::find(std::uint64_t inode) {
   if (std::optional<Node> node = open_known(inode)) return node;
   const Wanted wanted(*this, inode);
   const std::uint64_t begun_before = searches_begun_;
-  for (bool gone = known_gone(inode); true; gone = known_gone(inode)) {
+  while (true) {
+    const bool gone = known_gone(inode);
     // One that is known to be gone need not wait for a search.
     std::unique_lock lock(search_mutex_, std::defer_lock);
     if (!gone) lock.lock();
@@ -60,7 +68,7 @@ std::optional<Node> NameIndex::find(std::uint64_t inode) {
       continue;
     }
     if (!gone) mark_gone(inode, last_search_disturbed_ ? kShortMemory : kMemory);
-    require(!denied, NFS3ERR_ACCES);
+    require(!denied, EACCES);
     return std::nullopt;
   }
 }
@@ -79,7 +87,7 @@ void NameIndex::note_moved(const Node& parent, std::string_view name, const Node
   remember(parent, name, child);
   const std::scoped_lock lock(mutex_);
   if (walks_ == 0 || !child.is(S_IFDIR)) return;
-  if (outcome_of([&] { moved_.insert(child.inode()); }) != NFS3_OK) walk_disturbed_ = true;
+  if (error_of([&] { moved_.insert(child.inode()); }) != 0) walk_disturbed_ = true;
 }
 
 void NameIndex::forget(const Node& node) {
@@ -178,7 +186,7 @@ void NameIndex::search_step() {
   } catch (const Failure& failure) {
     // A lack of descriptors or a bad disk must not pass for an absence: the step stays to be done.
     // It goes last, so that what is elsewhere can still be found.
-    if (failure.status() == NFS3ERR_JUKEBOX || failure.status() == NFS3ERR_IO) {
+    if (!is_out_of_reach(failure.error())) {
       unscanned_.push_back(unscanned_.front());
       unscanned_.pop_front();
       if (++failures_in_a_row_ < unscanned_.size()) return;
@@ -245,4 +253,4 @@ void NameIndex::end_search() {
   if (!dropped_files_) complete_until_ = Clock::now() + kMemory;
 }
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

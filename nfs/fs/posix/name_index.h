@@ -12,7 +12,7 @@
 
 #include "nfs/fs/posix/node.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 
 /// Finds a file by its inode number, for a daemon that cannot open handles. It is only a cache:
 /// what it lacks, it finds by searching the export. For any thread; throws Failure.
@@ -90,4 +90,4 @@ class NameIndex {
   bool last_search_disturbed_ = false;
 };
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

@@ -7,7 +7,7 @@
 
 #include <climits>
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 
 FileStatus status_of(int descriptor, int flags) {
   FileStatus status{};
@@ -42,4 +42,4 @@ Descriptor Node::try_descend(const char* path) const {
   return Descriptor(static_cast<int>(syscall(SYS_openat2, fd(), path, &how, sizeof how)));
 }
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

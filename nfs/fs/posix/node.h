@@ -8,7 +8,7 @@
 
 #include "nfs/fs/posix/failure.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 
 using FileStatus = struct statx;
 
@@ -65,4 +65,4 @@ inline Descriptor opened(Descriptor descriptor) {
   return descriptor;
 }
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

@@ -1,12 +1,11 @@
 #include "nfs/fs/posix/open_files.h"
 
 #include <fmt/format.h>
-#include <sodium.h>
 #include <sys/resource.h>
 
 #include "proto/text.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 namespace {
 
 using namespace std::chrono_literals;
@@ -36,14 +35,10 @@ bool unchanged(const FileStatus& a, const FileStatus& b) {
 
 }  // namespace
 
-WriteVerifier::WriteVerifier(Log log)
-    : log_(std::move(log)),
-      value_(std::uint64_t{randombytes_random()} << 32 | randombytes_random()) {}
-
-int WriteVerifier::note_flush(int flushed, const std::function<std::string()>& what) {
+int Losses::note_flush(int flushed, const std::function<std::string()>& what) {
   if (flushed == 0) return 0;
   const int error = errno;
-  ++value_;
+  ++count_;
   if_possible([&] {
     log_(LogLevel::kError,
          fmt::format("cannot flush {}: {}", in_quotes(what()), transport::errno_text(error)));
@@ -52,7 +47,7 @@ int WriteVerifier::note_flush(int flushed, const std::function<std::string()>& w
   return error == ENOSPC || error == EDQUOT || error == EROFS ? error : EIO;
 }
 
-int OpenFile::flush(WriteVerifier& verifier, std::uint64_t failures_before) {
+int OpenFile::flush(Losses& losses, std::uint64_t failures_before) {
   const std::uint64_t begun_before = flushes_begun_;
   const std::scoped_lock lock(flush_mutex_);
   // One that began while this waited has done the work.
@@ -60,7 +55,7 @@ int OpenFile::flush(WriteVerifier& verifier, std::uint64_t failures_before) {
     flushing_ = true;
     dirty_ = false;
     ++flushes_begun_;
-    if (const int error = verifier.note_flush(fsync(fd()), [&] { return file_.location(); })) {
+    if (const int error = losses.note_flush(fsync(fd()), [&] { return file_.location(); })) {
       last_error_ = error;
       ++failures_;
     }
@@ -69,13 +64,12 @@ int OpenFile::flush(WriteVerifier& verifier, std::uint64_t failures_before) {
   return failures_ == failures_before ? 0 : last_error_;
 }
 
-void OpenFile::settle(WriteVerifier& verifier) {
-  if (dirty_) flush(verifier, failures());
+void OpenFile::settle(Losses& losses) {
+  if (dirty_) flush(losses, failures());
   const std::scoped_lock another_flush_has_ended(flush_mutex_);
 }
 
-OpenFiles::OpenFiles(WriteVerifier& verifier)
-    : verifier_(verifier), sweeper_([this] { sweep(); }) {}
+OpenFiles::OpenFiles(Losses& losses) : losses_(losses), sweeper_([this] { sweep(); }) {}
 
 OpenFiles::~OpenFiles() {
   {
@@ -125,11 +119,11 @@ void OpenFiles::make_room(std::uint64_t closed_before) {
   }
 }
 
-void OpenFiles::drop(std::uint32_t export_id, const Node& node) {
+void OpenFiles::drop(std::uint32_t tree, const Node& node) {
   for (const bool writable : {false, true}) {
     Table::node_type closing;
     const std::scoped_lock lock(mutex_);
-    const auto found = table_.find({export_id, node.inode(), writable});
+    const auto found = table_.find({tree, node.inode(), writable});
     // One in use is left to the sweeper: the last close can block, and its user may be the loop.
     if (found != table_.end() && found->second.use_count() == 1) closing = table_.extract(found);
   }
@@ -185,7 +179,7 @@ void OpenFiles::close_idle(std::unique_lock<std::mutex>& lock, Clock::time_point
     // It stays in the table meanwhile, so that a COMMIT waits for the outcome.
     ++file->closers_;
     lock.unlock();
-    file->settle(verifier_);
+    file->settle(losses_);
     lock.lock();
     found = table_.find(key);
     const bool closes =
@@ -208,4 +202,4 @@ void OpenFiles::sweep() {
   }
 }
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

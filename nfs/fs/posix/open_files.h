@@ -2,40 +2,46 @@
 // all its record of a failed write-back, which can vanish with the last descriptor.
 #pragma once
 
+#include <boost/container/static_vector.hpp>
 #include <condition_variable>
 #include <map>
 #include <memory>
 #include <thread>
 
-#include "nfs/server/exports/exports.h"
+#include <rdmarpc/server.h>
 
-namespace rdmarpc::nfsd {
+#include "nfs/fs/posix/identity.h"
+#include "nfs/fs/posix/node.h"
 
-/// A client that sees this change writes again all that it has not committed. For any thread.
-class WriteVerifier {
+namespace rdmarpc::nfs::posix {
+
+using Log = std::function<void(LogLevel, std::string_view)>;
+
+/// Counts the flushes that have failed, each of which may have lost data. For any thread.
+class Losses {
  public:
-  explicit WriteVerifier(Log log);
+  explicit Losses(Log log) : log_(std::move(log)) {}
 
-  [[nodiscard]] std::uint64_t value() const { return value_; }
+  [[nodiscard]] std::uint64_t count() const { return count_; }
   /// `flushed` is the result of a flush, with errno. Returns 0 or the error.
   int note_flush(int flushed, const std::function<std::string()>& what);
 
  private:
   Log log_;
-  std::atomic<std::uint64_t> value_;
+  std::atomic<std::uint64_t> count_ = 0;
 };
 
 /// For any thread.
 class OpenFile {
  public:
-  OpenFile(Descriptor descriptor, FileId id) : file_(std::move(descriptor)), id_(std::move(id)) {}
+  OpenFile(Descriptor descriptor, const FileId& id) : file_(std::move(descriptor)), id_(id) {}
 
   [[nodiscard]] int fd() const { return file_.fd(); }
   void mark_dirty() { dirty_ = true; }
   [[nodiscard]] std::uint64_t failures() const { return failures_; }
   /// Makes earlier writes durable. Returns an error if any flush has failed since failures()
   /// gave `failures_before`: the kernel tells only one of those who share a descriptor.
-  int flush(WriteVerifier& verifier, std::uint64_t failures_before);
+  int flush(Losses& losses, std::uint64_t failures_before);
   /// The file system cannot read without the risk of waiting.
   void refuse_shortcuts() { takes_shortcuts_ = false; }
 
@@ -44,7 +50,7 @@ class OpenFile {
   using Clock = std::chrono::steady_clock;
 
   /// Flushes it if it is dirty, and waits for a flush that another thread has begun.
-  void settle(WriteVerifier& verifier);
+  void settle(Losses& losses);
   [[nodiscard]] bool needs_flush() const { return dirty_ || flushing_; }
 
   Node file_;
@@ -69,7 +75,7 @@ class OpenFile {
 class OpenFiles {
  public:
   struct Key {
-    std::uint32_t export_id = 0;
+    std::uint32_t tree = 0;
     std::uint64_t inode = 0;
     bool writable = false;
     auto operator<=>(const Key&) const = default;  // NOLINT(*-use-nullptr): a false finding.
@@ -79,7 +85,7 @@ class OpenFiles {
     FileStatus status;
   };
 
-  explicit OpenFiles(WriteVerifier& verifier);
+  explicit OpenFiles(Losses& losses);
   OpenFiles(const OpenFiles&) = delete;
   OpenFiles& operator=(const OpenFiles&) = delete;
   ~OpenFiles();
@@ -88,18 +94,18 @@ class OpenFiles {
   /// Returns the file that is in the table afterwards.
   std::shared_ptr<OpenFile> add(const Key& key, const FileId& id, Descriptor descriptor);
   /// For a file that has no name left, so that its space is freed now.
-  void drop(std::uint32_t export_id, const Node& node);
+  void drop(std::uint32_t tree, const Node& node);
 
-  /// Runs a call, and returns its status. If it fails for lack of descriptors while files are kept
+  /// Runs a call, and returns its error. If it fails for lack of descriptors while files are kept
   /// open, they are closed and it runs again; so that failure must have changed nothing.
   template <typename Attempt>
-  nfsstat3 run_with_room(Attempt attempt) {
+  int run_with_room(Attempt attempt) {
     for (int attempts = 1;; ++attempts) {
       const std::uint64_t closed_before = closed_;
-      const nfsstat3 status = outcome_of(attempt);
-      if (status != NFS3ERR_JUKEBOX || attempts == kMaxAttempts) return status;
+      const int error = error_of(attempt);
+      if (!is_shortage(error) || attempts == kMaxAttempts) return error;
       if_possible([&] { make_room(closed_before); });
-      if (closed_ == closed_before) return status;
+      if (closed_ == closed_before) return error;
     }
   }
 
@@ -124,7 +130,7 @@ class OpenFiles {
                   bool flushes);
   void sweep();
 
-  WriteVerifier& verifier_;
+  Losses& losses_;
   std::atomic<std::uint64_t> closed_ = 0;  ///< How many idle files have been closed.
   std::mutex room_mutex_;
   std::mutex mutex_;
@@ -134,4 +140,4 @@ class OpenFiles {
   std::thread sweeper_;
 };
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

@@ -1,63 +1,107 @@
-// What every NFS procedure starts from. All of it throws Failure.
 #pragma once
 
-#include <rdmarpc/typed.h>
-
+#include "nfs/fs/posix/attributes.h"
 #include "nfs/fs/posix/inode_locks.h"
-#include "nfs/fs/posix/open_files.h"
+#include "nfs/fs/posix/tree.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 
-inline constexpr std::uint32_t kMaxTransfer = 1 << 20;
+/// What all of this host's trees share. For any thread.
+struct Host {
+  Host(SecretPlace place, Log logger) : secret(std::move(place)), log(std::move(logger)) {}
 
-/// What all calls share.
-struct Shared {
-  Shared(const config::Config& config, const Log& log)
-      : exports(config, log), verifier(log), files(verifier) {}
+  /// One path keeps its number, so that it finds its open files again if it is exported anew.
+  std::uint32_t number_of(const std::string& path);
 
-  CurrentExports exports;
-  WriteVerifier verifier;
-  OpenFiles files;
+  const SecretPlace secret;
+  const Log log;
+  Losses losses{log};
+  OpenFiles files{losses};
   InodeLocks locks;
-};
-
-/// The file that a handle names.
-struct File {
-  const Export& share;
-  FileId id;
-  Node node;
-};
-
-enum class Intent : std::uint8_t { kRead, kChange };
-
-/// One call, on a worker.
-class Call {
- public:
-  Call(Shared& all, Request& given) : shared(all), request(given) {}
-
-  /// Checks the handle and the export's rules, and makes the thread act as the caller.
-  File open(const nfs_fh3& handle, Intent intent = Intent::kRead);
-  File open_directory(const nfs_fh3& handle, Intent intent = Intent::kRead);
-  /// Opens a regular file's data, if the caller may use it so.
-  std::shared_ptr<OpenFile> open_data(const Export& share, const Node& node, const FileId& id,
-                                      Intent intent);
-  /// Makes a file of any type durable, with its attributes.
-  void flush(const Export& share, const Node& node);
-
-  /// In memory that lasts until the reply has gone.
-  nfs_fh3 handle_of(const Export& share, const Node& node);
-  /// Likewise. It is not zeroed.
-  MutableBytes allocate(std::size_t size);
-
-  Shared& shared;
-  Request& request;
-  std::shared_ptr<const Exports> exports = shared.exports.get();
 
  private:
-  MutableBytes spare_;
+  std::mutex mutex_;
+  std::map<std::string, std::uint32_t> numbers_;
 };
 
-/// One component, which may be "." or "..".
-std::string checked_name(const filename3& name);
+/// One directory of this host, and all below it. The kernel checks each caller's rights.
+class PosixFileSystem final : public FileSystem {
+ public:
+  /// Throws Failure.
+  PosixFileSystem(std::shared_ptr<Host> host, const std::string& path);
 
-}  // namespace rdmarpc::nfsd
+  [[nodiscard]] const Tree& tree() const { return tree_; }
+  [[nodiscard]] FileId root() const override { return tree_.root_id(); }
+  [[nodiscard]] bool is_replaced() const override;
+  [[nodiscard]] bool tries_without_waiting(Method method) const override {
+    return method == Method::kRead;
+  }
+
+  // describing.cpp
+  int get_attributes(Operation& operation, const FileId& file, Metadata& result) override;
+  int set_attributes(Operation& operation, const FileId& file, const Changes& changes,
+                     std::optional<Time> if_changed_at, BeforeAndAfter& result) override;
+  int check_access(Operation& operation, const FileId& file, int wanted,
+                   AccessResult& result) override;
+  int get_space(Operation& operation, const FileId& file, SpaceResult& result) override;
+  int get_limits(Operation& operation, const FileId& file, LimitsResult& result) override;
+
+  // data.cpp
+  int read_link(Operation& operation, const FileId& link, ReadResult& result) override;
+  int read(Operation& operation, const FileId& file, std::uint64_t offset, std::size_t count,
+           ReadResult& result) override;
+  int write(Operation& operation, const FileId& file, std::uint64_t offset, Bytes data,
+            bool durable, WriteResult& result) override;
+  int commit(Operation& operation, const FileId& file, CommitResult& result) override;
+
+  // naming.cpp
+  int look_up(Operation& operation, const Name& name, LookUpResult& result) override;
+  int remove(Operation& operation, const Name& name, BeforeAndAfter& result) override;
+  int remove_directory(Operation& operation, const Name& name, BeforeAndAfter& result) override;
+  int rename(Operation& operation, const Name& from, const Name& to, RenameResult& result) override;
+  int link(Operation& operation, const FileId& file, const Name& name, LinkResult& result) override;
+
+  // creating.cpp and listing.cpp
+  int create(Operation& operation, const Name& name, const NewFile& file,
+             CreateResult& result) override;
+  int list(Operation& operation, const FileId& directory, std::uint64_t cookie,
+           Listing& result) override;
+
+ private:
+  enum class Use : std::uint8_t { kRead, kWrite };
+
+  /// Runs `work` with the caller's identity, and returns the error that it throws, or 0. It may run
+  /// again after a shortage, so it must throw nothing once it has changed something, unless it is
+  /// the flush of that change that fails.
+  template <typename Work>
+  int as_caller(const Operation& operation, Work work) {
+    return host_->files.run_with_room([&] {
+      act_as(identity_of(operation.caller));
+      work();
+    });
+  }
+
+  // These throw Failure.
+  Node open_directory(const FileId& id);
+  /// Opens a regular file's data, if the caller may use it so.
+  std::shared_ptr<OpenFile> open_data(const Operation& operation, const Node& node,
+                                      const FileId& id, Use use);
+  /// Makes a file of any type durable, with its attributes.
+  void flush(const Node& node);
+  /// From the page cache, for a caller that a worker has lately checked. False if that is not so.
+  bool read_cached(Operation& operation, const FileId& file, std::uint64_t offset,
+                   std::size_t count, ReadResult& result);
+  /// Finds the file that has the name now, and gives it its attributes.
+  Node set_up(const Operation& operation, const Node& directory, const std::string& name,
+              const NewFile& file, bool is_new);
+  void unlink(const Name& name, int flags, BeforeAndAfter& result);
+  /// For a file that has lost a name. Holding `node` keeps its inode number from being reused.
+  void note_unlinked(Node& node);
+
+  std::shared_ptr<Host> host_;
+  std::string path_;
+  std::uint32_t number_;
+  Tree tree_;
+};
+
+}  // namespace rdmarpc::nfs::posix

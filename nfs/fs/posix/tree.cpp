@@ -9,8 +9,11 @@
 #include "nfs/fs/posix/directory_reader.h"
 #include "nfs/fs/posix/identity.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 namespace {
+
+/// The `kind` of a FileId whose `subkind` and detail are the kernel's handle. Clients keep these.
+constexpr std::uint8_t kKernelHandle = 1;
 
 /// Room for the kernel's struct, which ends in a flexible array.
 class KernelHandle {
@@ -44,64 +47,65 @@ void add_overlay_digest(const Node& node, FileId& id) {
   int mount_id = 0;
   if (name_to_handle_at(node.fd(), "", handle, &mount_id, AT_EMPTY_PATH | kAtHandleFid) != 0)
     return;
-  id.detail.resize(crypto_generichash_BYTES_MIN);
-  crypto_generichash(reinterpret_cast<unsigned char*>(id.detail.data()), id.detail.size(),
-                     storage.data(), storage.size(), nullptr, 0);
+  std::array<unsigned char, crypto_generichash_BYTES_MIN> digest{};
+  crypto_generichash(digest.data(), digest.size(), storage.data(), storage.size(), nullptr, 0);
+  id.set_detail(std::as_bytes(std::span(digest)));
 }
 
 }  // namespace
 
-Tree::Tree(const std::string& path, const State& state)
+Tree::Tree(const std::string& path, SecretPlace secret)
     : root_(opened(Descriptor(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)))),
       mount_(opened(root_.try_open(O_RDONLY))),
-      state_(state.place),
+      secret_(std::move(secret)),
       is_overlay_(is_on(root_, OVERLAYFS_SUPER_MAGIC)),
       // FUSE's last only while the kernel caches the inode.
       has_kernel_handles_(!is_overlay_ && !is_on(root_, FUSE_SUPER_MAGIC) &&
                           KernelHandle().fill(root_)),
-      handles_(state, path, id_of(root_)),
-      opens_handles_(has_kernel_handles_ && try_open_handle(id_of(root_))),
+      root_id_(id_of(root_)),
+      opens_handles_(has_kernel_handles_ && try_open_handle(root_id_)),
       index_(root_, {.is_inside = [this](const Node& directory) { return may_enter(directory); },
                      .trusts_d_ino = has_kernel_handles_}) {}
 
 FileId Tree::id_of(const Node& node) const {
-  FileId id{.inode = node.inode()};
+  FileId id{.number = node.inode()};
   if (has_kernel_handles_) {
     KernelHandle handle;
     if (!handle.fill(node)) fail_with_errno();
-    id.kind = FileId::Kind::kKernelHandle;
-    id.handle_type = static_cast<std::uint16_t>(handle.get()->handle_type);
-    id.detail.assign(handle.detail(), handle.detail() + handle.get()->handle_bytes);
+    id.kind = kKernelHandle;
+    id.subkind = static_cast<std::uint16_t>(handle.get()->handle_type);
+    id.set_detail({handle.detail(), handle.get()->handle_bytes});
   } else if (is_overlay_) {
     add_overlay_digest(node, id);
   } else if ((node.status().stx_mask & STATX_BTIME) != 0) {
-    id.detail.resize(12);
-    XdrWriter out(MutableBytes(id.detail.data(), id.detail.size()));
+    std::array<std::byte, 12> birth{};
+    XdrWriter out(birth);
     out.u64(static_cast<std::uint64_t>(node.status().stx_btime.tv_sec));
     out.u32(node.status().stx_btime.tv_nsec);
+    id.set_detail(birth);
   }
   return id;
 }
 
 Descriptor Tree::try_open_handle(const FileId& id) const {
   KernelHandle handle;
-  handle.get()->handle_type = id.handle_type;
-  handle.get()->handle_bytes = static_cast<unsigned>(id.detail.size());
-  std::ranges::copy(id.detail, handle.detail());
+  handle.get()->handle_type = id.subkind;
+  handle.get()->handle_bytes = id.detail_size;
+  std::ranges::copy(id.detail(), handle.detail());
   return Descriptor(open_by_handle_at(mount_.get(), handle.get(), O_PATH | O_CLOEXEC));
 }
 
 Node Tree::open(const FileId& id) {
   const Elevated elevated;
   if (!opens_handles_) {
-    std::optional<Node> node = index_.find(id.inode);
-    if (!node || id_of(*node) != id || hides(*node)) throw Failure(NFS3ERR_STALE);
+    std::optional<Node> node = index_.find(id.number);
+    if (!node || id_of(*node) != id || hides(*node)) throw Failure(ESTALE);
     return std::move(*node);
   }
   Descriptor descriptor = try_open_handle(id);
-  require(descriptor || errno != ENOENT, NFS3ERR_STALE);
+  require(descriptor || errno != ENOENT, ESTALE);
   Node node(opened(std::move(descriptor)));
-  require(node.status().stx_nlink > 0 && contains(node) && !hides(node), NFS3ERR_STALE);
+  require(node.status().stx_nlink > 0 && contains(node) && !hides(node), ESTALE);
   return node;
 }
 
@@ -133,12 +137,12 @@ bool Tree::may_enter(const Node& directory) const {
 }
 
 bool Tree::hides(const Node& node) const {
-  return state_.hidden.contains({node.device(), node.inode()});
+  return secret_.hidden.contains({node.device(), node.inode()});
 }
 
 bool Tree::hides(const Node& directory, const dirent& entry) const {
   // At a mount point and on an overlay, an entry's number is not its file's.
-  const bool is_suspect = std::ranges::any_of(state_.hidden, [&](const auto& hidden) {
+  const bool is_suspect = std::ranges::any_of(secret_.hidden, [&](const auto& hidden) {
     const auto& [inode, name] = hidden;
     return inode.second == entry.d_ino || name == entry.d_name;
   });
@@ -146,13 +150,13 @@ bool Tree::hides(const Node& directory, const dirent& entry) const {
   const Elevated elevated;
   struct stat status{};
   if (fstatat(directory.fd(), entry.d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
-    return state_.hidden.contains({directory.device(), entry.d_ino});
+    return secret_.hidden.contains({directory.device(), entry.d_ino});
   }
-  return state_.hidden.contains({status.st_dev, status.st_ino});
+  return secret_.hidden.contains({status.st_dev, status.st_ino});
 }
 
 void Tree::require_movable(const Node& node) const {
-  require(!state_.fixed.contains({node.device(), node.inode()}), NFS3ERR_ACCES);
+  require(!secret_.fixed.contains({node.device(), node.inode()}), EACCES);
 }
 
 std::optional<Node> Tree::find_child(const Node& directory, const std::string& name) const {
@@ -160,15 +164,15 @@ std::optional<Node> Tree::find_child(const Node& directory, const std::string& n
                               ? Descriptor(openat(directory.fd(), "..", O_PATH | O_CLOEXEC))
                               : directory.try_descend(name == ".." ? "." : name.c_str());
   if (!descriptor && errno == ENOENT) return std::nullopt;
-  require(descriptor || errno != EXDEV, NFS3ERR_ACCES);
+  require(descriptor || errno != EXDEV, EACCES);
   Node node(opened(std::move(descriptor)));
-  require(node.is(S_IFDIR) ? may_enter(node) : !hides(node), NFS3ERR_ACCES);
+  require(node.is(S_IFDIR) ? may_enter(node) : !hides(node), EACCES);
   return node;
 }
 
 Node Tree::child(const Node& directory, const std::string& name) {
   std::optional<Node> node = find_child(directory, name);
-  if (!node) throw Failure(NFS3ERR_NOENT);
+  if (!node) throw Failure(ENOENT);
   note_name(directory, name, *node);
   return std::move(*node);
 }
@@ -190,4 +194,4 @@ void Tree::note_removed(const Node& node) {
   if (!opens_handles_) index_.forget(node);
 }
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

@@ -2,34 +2,35 @@
 
 #include <dirent.h>
 
+#include <rdmarpc/nfs_file_system.h>
+
 #include "nfs/fs/posix/name_index.h"
-#include "nfs/server/exports/handle.h"
+#include "nfs/fs/posix/secret_place.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::posix {
 
-/// The files below one exported directory, and their handles. Nothing that it returns is outside.
-/// For any thread; throws Failure.
+/// The files below one exported directory, and their identities. Nothing that it returns is
+/// outside. For any thread; throws Failure.
 class Tree {
  public:
-  Tree(const std::string& path, const State& state);
+  Tree(const std::string& path, SecretPlace secret);
 
   [[nodiscard]] const Node& root() const { return root_; }
-  [[nodiscard]] const HandleCodec& handles() const { return handles_; }
+  [[nodiscard]] const FileId& root_id() const { return root_id_; }
   [[nodiscard]] FileId id_of(const Node& node) const;
-  [[nodiscard]] Handle handle_of(const Node& node) const { return handles_.encode(id_of(node)); }
   /// False if the file system gives neither handles nor birth times.
-  [[nodiscard]] bool sees_replacement() const { return !id_of(root_).detail.empty(); }
+  [[nodiscard]] bool sees_replacement() const { return !root_id_.detail().empty(); }
 
-  /// Whether this is the state directory or its key.
+  /// Whether this is the secret or its directory.
   [[nodiscard]] bool hides(const Node& node) const;
   [[nodiscard]] bool hides(const Node& directory, const dirent& entry) const;
-  /// Refuses a file on the way to the state, which must keep its name.
+  /// Refuses a file on the way to the secret, which must keep its name.
   void require_movable(const Node& node) const;
 
   /// As syncfs().
   [[nodiscard]] int flush_all() const { return syncfs(mount_.get()); }
 
-  /// The file, wherever in the tree it is now, or NFS3ERR_STALE.
+  /// The file, wherever in the tree it is now, or ESTALE.
   Node open(const FileId& id);
   /// As the thread's user. `name` is one component, which may be "." or "..".
   Node child(const Node& directory, const std::string& name);
@@ -50,12 +51,12 @@ class Tree {
 
   Node root_;
   Descriptor mount_;  ///< The root, opened for reading.
-  StatePlace state_;
+  SecretPlace secret_;
   bool is_overlay_;
   bool has_kernel_handles_;
-  HandleCodec handles_;
+  FileId root_id_;
   bool opens_handles_;
   NameIndex index_;
 };
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::posix

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include <rdmarpc/client.h>
+#include <rdmarpc/nfs_types.h>
 
 namespace rdmarpc::nfs {
 
@@ -15,32 +16,6 @@ class WritePipeline;
 
 /// Names a file to its server. A plain value, as are the structs below.
 using Handle = std::vector<std::byte>;
-using Time = std::chrono::sys_time<std::chrono::nanoseconds>;
-
-/// These have the values of ftype3.
-enum class FileType : std::uint8_t {
-  kRegular = 1,
-  kDirectory,
-  kBlockDevice,
-  kCharacterDevice,
-  kSymlink,
-  kSocket,
-  kFifo,
-};
-
-struct Attributes {
-  FileType type = FileType::kRegular;
-  std::uint32_t mode = 0;  ///< The permission, set-id and sticky bits.
-  std::uint32_t links = 0;
-  std::uint32_t uid = 0;
-  std::uint32_t gid = 0;
-  std::uint64_t size = 0;
-  std::uint64_t used = 0;  ///< Bytes on the disk.
-  std::uint64_t file_id = 0;
-  Time accessed{};
-  Time modified{};
-  Time changed{};
-};
 
 struct File {
   Handle handle{};
@@ -50,16 +25,6 @@ struct File {
 struct Entry {
   std::string name{};   ///< Any bytes but '/' and NUL, and never empty, "." or "..".
   Result<File> file{};  ///< A directory may be readable and yet not searchable.
-};
-
-/// What set_attributes() changes.
-struct Changes {
-  std::optional<std::uint32_t> mode{};
-  std::optional<std::uint32_t> uid{};
-  std::optional<std::uint32_t> gid{};
-  std::optional<std::uint64_t> size{};
-  std::optional<Time> accessed{};
-  std::optional<Time> modified{};
 };
 
 /// Whom an entry of a POSIX ACL is for. These have the values of NFS_ACL and of <sys/acl.h>.

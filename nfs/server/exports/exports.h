@@ -1,62 +1,65 @@
 #pragma once
 
-#include <functional>
-#include <list>
+#include <mutex>
 
-#include <rdmarpc/server.h>
+#include "nfs/server/exports/handle.h"
 
-#include "config/config.h"
-#include "nfs/fs/posix/identity.h"
-#include "nfs/fs/posix/tree.h"
-
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::server {
 
 /// For any thread.
 using Log = std::function<void(LogLevel, std::string_view)>;
 
-struct Export {
-  Export(config::Export given, std::shared_ptr<Tree> opened);
+/// A caller's identity after squashing. The credentials point into it, so it cannot move.
+class Caller {
+ public:
+  Caller() = default;
+  Caller(const Caller&) = delete;
+  Caller& operator=(const Caller&) = delete;
 
-  [[nodiscard]] std::uint32_t id() const { return tree.handles().export_id(); }
-  /// Its path now leads to another directory, or to none.
-  [[nodiscard]] bool is_replaced() const;
-  /// NFS3_OK if the rules let the caller in.
-  [[nodiscard]] nfsstat3 admits(const Request& request) const;
-  /// After squashing.
-  [[nodiscard]] Identity identity_of(const Request& request) const;
+  Credentials squash(const Request& request, const ExportRules& rules);
 
-  config::Export rules;
-  std::shared_ptr<Tree> shared_tree;  ///< With the same export before a reload.
-  Tree& tree = *shared_tree;
-  std::string real_path =
-      tree.root().location();  ///< Without symbolic links. It can be mounted by this too.
+ private:
+  boost::container::static_vector<std::uint32_t, 16> groups_;
 };
 
-/// One configuration's. For any thread.
+/// An export, and the codec of its handles.
+struct ServedExport : Export {
+  ServedExport(Export given, const HandleKey& key)
+      : Export(std::move(given)), handles(key, rules.path, files->root()) {}
+
+  [[nodiscard]] std::uint32_t id() const { return handles.export_id(); }
+  /// Whether the caller's address is among its clients.
+  [[nodiscard]] bool is_for(const Request& request) const;
+
+  HandleCodec handles;
+};
+
+/// The exports that are served at one time. For any thread.
 class Exports {
  public:
   /// Throws std::runtime_error.
-  Exports(const config::Config& config, const State& state, const Exports* before, Log log);
+  Exports(std::vector<Export> exports, const HandleKey& key, Log log);
 
-  [[nodiscard]] const std::list<Export>& all() const { return all_; }
-  [[nodiscard]] const Export* find(std::uint32_t id) const;
-  /// Throws Failure, and logs the reason, unless the export admits the caller.
-  void admit(const Export& share, const Request& request) const;
+  [[nodiscard]] const std::vector<ServedExport>& all() const { return all_; }
+  [[nodiscard]] const ServedExport* find(std::uint32_t id) const;
+  /// 0 if the export's rules let the caller in. Otherwise it logs why not, and returns EACCES for
+  /// the address or EPERM for the port.
+  [[nodiscard]] int admit(const ServedExport& share, const Request& request) const;
 
  private:
-  void add(const config::Export& rules, const State& state, const Exports* before);
-  void warn_of_nesting() const;
-
   Log log_;
-  std::list<Export> all_;
+  std::vector<ServedExport> all_;
 };
 
 /// The exports in force. A call keeps those that it began with. For any thread.
 class CurrentExports {
  public:
-  /// Both throw std::runtime_error.
-  CurrentExports(const config::Config& config, Log log);
-  [[nodiscard]] std::shared_ptr<const Exports> prepare(const config::Config& config) const;
+  CurrentExports(HandleKey key, Log log);
+
+  /// Throws std::runtime_error.
+  [[nodiscard]] std::shared_ptr<const Exports> prepare(std::vector<Export> exports) const {
+    return std::make_shared<const Exports>(std::move(exports), key_, log_);
+  }
 
   void set(std::shared_ptr<const Exports> next) {
     const std::scoped_lock lock(mutex_);
@@ -68,14 +71,16 @@ class CurrentExports {
     return exports_;
   }
 
+  /// A client that sees this change writes again all that it has not committed. It differs after a
+  /// restart, and with each loss that a file system has counted.
+  [[nodiscard]] std::uint64_t write_verifier(std::uint64_t losses) const { return start_ + losses; }
+
  private:
+  HandleKey key_;
   Log log_;
-  State state_;
+  std::uint64_t start_ = 0;  ///< Random.
   mutable std::mutex mutex_;
   std::shared_ptr<const Exports> exports_;
 };
 
-/// The caller's address, without its port.
-std::string host_of(const Request& request);
-
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::server

@@ -2,7 +2,7 @@
 
 #include <sodium.h>
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::server {
 namespace {
 
 constexpr std::uint32_t kHandleVersion = 1;
@@ -11,21 +11,21 @@ constexpr std::size_t kMacBytes = crypto_shorthash_siphashx24_BYTES;
 
 const unsigned char* raw(const void* data) { return static_cast<const unsigned char*>(data); }
 
-Handle without_mac(std::uint32_t export_id, const FileId& id) {
-  Handle handle(kHeadBytes);
+SignedHandle without_mac(std::uint32_t export_id, const FileId& id) {
+  SignedHandle handle(kHeadBytes);
   XdrWriter head(MutableBytes(handle.data(), kHeadBytes));
-  head.u32(kHandleVersion << 24 | static_cast<std::uint32_t>(id.kind) << 16 | id.handle_type);
+  head.u32(kHandleVersion << 24 | std::uint32_t{id.kind} << 16 | id.subkind);
   head.u32(export_id);
-  head.u64(id.inode);
-  handle.insert(handle.end(), id.detail.begin(), id.detail.end());
+  head.u64(id.number);
+  handle.insert(handle.end(), id.detail().begin(), id.detail().end());
   return handle;
 }
 
 /// BLAKE2b, keyed with the secret.
-std::array<unsigned char, 16> derive(const State& state, std::string_view input) {
+std::array<unsigned char, 16> derive(const HandleKey& key, std::string_view input) {
   std::array<unsigned char, 16> out{};
-  crypto_generichash(out.data(), out.size(), raw(input.data()), input.size(), state.secret.data(),
-                     state.secret.size());
+  crypto_generichash(out.data(), out.size(), raw(input.data()), input.size(), key.secret.data(),
+                     key.secret.size());
   return out;
 }
 
@@ -33,17 +33,17 @@ std::array<unsigned char, 16> derive(const State& state, std::string_view input)
 
 std::optional<std::uint32_t> export_of(Bytes handle) {
   XdrReader in(handle);
-  const bool ours = handle.size() >= kHeadBytes + kMacBytes && handle.size() <= NFS3_FHSIZE &&
+  const bool ours = handle.size() >= kHeadBytes + kMacBytes && handle.size() <= kMaxHandleBytes &&
                     in.u32() >> 24 == kHandleVersion;
   return ours ? std::optional(in.u32()) : std::nullopt;
 }
 
-HandleCodec::HandleCodec(const State& state, const std::string& path, const FileId& root) {
-  const auto digest = derive(state, "export " + path);
+HandleCodec::HandleCodec(const HandleKey& key, const std::string& path, const FileId& root) {
+  const auto digest = derive(key, "export " + path);
   export_id_ = XdrReader(std::as_bytes(std::span(digest))).u32();
-  const Handle bare = without_mac(export_id_, root);
-  key_ = derive(state, "key " + path + '\0' +
-                           std::string(reinterpret_cast<const char*>(bare.data()), bare.size()));
+  const SignedHandle bare = without_mac(export_id_, root);
+  key_ = derive(key, "key " + path + '\0' +
+                         std::string(reinterpret_cast<const char*>(bare.data()), bare.size()));
 }
 
 HandleCodec::Mac HandleCodec::mac_of(Bytes content) const {
@@ -52,8 +52,8 @@ HandleCodec::Mac HandleCodec::mac_of(Bytes content) const {
   return mac;
 }
 
-Handle HandleCodec::encode(const FileId& id) const {
-  Handle handle = without_mac(export_id_, id);
+SignedHandle HandleCodec::encode(const FileId& id) const {
+  SignedHandle handle = without_mac(export_id_, id);
   const Mac mac = mac_of({handle.data(), handle.size()});
   const Bytes tail = std::as_bytes(std::span(mac));
   handle.insert(handle.end(), tail.begin(), tail.end());
@@ -69,11 +69,11 @@ std::optional<FileId> HandleCodec::decode(Bytes handle) const {
   XdrReader in(content);
   const std::uint32_t first = in.u32();
   in.u32();
-  FileId id{.kind = static_cast<FileId::Kind>(first >> 16 & 0xff),
-            .handle_type = static_cast<std::uint16_t>(first),
-            .inode = in.u64()};
-  id.detail.assign(in.rest().begin(), in.rest().end());
+  FileId id{.number = in.u64(),
+            .kind = static_cast<std::uint8_t>(first >> 16),
+            .subkind = static_cast<std::uint16_t>(first)};
+  id.set_detail(in.rest());
   return id;
 }
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::server

@@ -1,34 +1,16 @@
-// A file handle: the format version (1 byte), the kind of the identity (1), the kernel's handle
-// type (2), the export (4), the inode number (8), the rest of the identity (up to 32), and a MAC of
-// all that (16). Numbers are big-endian.
+// A file handle: the format version (1 byte), the FileId's kind (1) and subkind (2), the export
+// (4), the FileId's number (8) and detail (up to 32), and a MAC of all that (16). Numbers are
+// big-endian.
 #pragma once
 
-#include <nfs3.h>
-
-#include <array>
 #include <boost/container/static_vector.hpp>
-#include <optional>
 
-#include <rdmarpc/xdr.h>
+#include <rdmarpc/nfs_server.h>
 
-#include "nfs/fs/posix/secret_place.h"
+namespace rdmarpc::nfs::server {
 
-namespace rdmarpc::nfsd {
-
-/// Names one file of a file system for its whole life, and no later file.
-struct FileId {
-  enum class Kind : std::uint8_t { kInodeNumber, kKernelHandle };
-  static constexpr std::size_t kMaxDetail = 32;
-
-  Kind kind = Kind::kInodeNumber;
-  std::uint16_t handle_type = 0;
-  std::uint64_t inode = 0;
-  boost::container::static_vector<std::byte, kMaxDetail> detail{};
-
-  friend bool operator==(const FileId&, const FileId&) = default;
-};
-
-using Handle = boost::container::static_vector<std::byte, NFS3_FHSIZE>;
+inline constexpr std::size_t kMaxHandleBytes = 64;
+using SignedHandle = boost::container::static_vector<std::byte, kMaxHandleBytes>;
 
 /// The export that a handle claims to be of. Nothing if it has not our format.
 std::optional<std::uint32_t> export_of(Bytes handle);
@@ -37,10 +19,10 @@ std::optional<std::uint32_t> export_of(Bytes handle);
 class HandleCodec {
  public:
   /// The key depends on the root too, so that handles go stale if another directory takes `path`.
-  HandleCodec(const State& state, const std::string& path, const FileId& root);
+  HandleCodec(const HandleKey& key, const std::string& path, const FileId& root);
 
   [[nodiscard]] std::uint32_t export_id() const { return export_id_; }
-  [[nodiscard]] Handle encode(const FileId& id) const;
+  [[nodiscard]] SignedHandle encode(const FileId& id) const;
   /// Nothing unless encode() made it.
   [[nodiscard]] std::optional<FileId> decode(Bytes handle) const;
 
@@ -52,4 +34,4 @@ class HandleCodec {
   std::array<unsigned char, 16> key_{};
 };
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::server

@@ -1,15 +1,15 @@
-#include "nfs/fs/posix/secret_place.h"
-
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <rdmarpc/nfs_server.h>
 #include <sodium.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 
 #include "proto/text.h"
 #include "transport/loop/descriptor.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs {
 namespace {
 
 namespace fs = std::filesystem;
@@ -19,7 +19,7 @@ using transport::Descriptor;
 struct KeyFile {
   std::array<char, 15> magic{"rdmarpc handle"};
   unsigned char version = 1;
-  decltype(State::secret) secret{};
+  decltype(HandleKey::secret) secret{};
   std::array<unsigned char, 16> checksum{};  ///< BLAKE2b of all before it.
 
   [[nodiscard]] decltype(checksum) right_checksum() const {
@@ -32,9 +32,8 @@ struct KeyFile {
 static_assert(sizeof(KeyFile) == 64);
 
 [[noreturn]] void fail_on(std::string_view action, const fs::path& path, int error = errno) {
-  throw std::runtime_error(fmt::format("cannot {} {}: {}; --state-dir names another directory",
-                                       action, in_quotes(path.native()),
-                                       transport::errno_text(error)));
+  throw std::system_error(error, std::generic_category(),
+                          fmt::format("cannot {} {}", action, in_quotes(path.native())));
 }
 
 void flush_directory(const fs::path& path) {
@@ -53,7 +52,7 @@ void make_directory(const fs::path& path) {
 /// The file appears whole or not at all, and never over one that another daemon has just made.
 void create_key_file(const fs::path& path) {
   KeyFile content;
-  randombytes_buf(content.secret.data(), content.secret.size());
+  content.secret = HandleKey::random().secret;
   content.checksum = content.right_checksum();
   std::string temporary = path.native() + ".XXXXXX";
   const Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
@@ -88,43 +87,28 @@ KeyFile read_key_file(const fs::path& path) {
       in_quotes(path.native())));
 }
 
-Inode inode_of(const fs::path& path) {
-  struct stat status{};
-  if (lstat(path.c_str(), &status) != 0) fail_on("read", path);
-  return {status.st_dev, status.st_ino};
-}
-
-/// Adds every file that the kernel passes when it follows `path`, which must lead somewhere.
-void add_way_to(const fs::path& path, std::set<Inode>& way) {
-  fs::path reached;
-  for (const fs::path& name : path) {
-    reached /= name;
-    if (way.insert(inode_of(reached)).second && fs::is_symlink(reached)) {
-      add_way_to(reached.parent_path() / fs::read_symlink(reached), way);
-    }
-  }
-}
-
-StatePlace place_of(const fs::path& key_file) {
-  StatePlace place;
-  add_way_to(key_file, place.fixed);
-  for (const fs::path& real : {fs::canonical(key_file), fs::canonical(key_file.parent_path())}) {
-    place.hidden.emplace(inode_of(real), real.filename());
-  }
-  return place;
+void start_sodium() {
+  if (sodium_init() < 0) throw std::runtime_error("cannot initialise libsodium");
 }
 
 }  // namespace
 
-State load_state(const std::string& directory) {
-  if (sodium_init() < 0) throw std::runtime_error("cannot initialise libsodium");
+HandleKey HandleKey::random() {
+  start_sodium();
+  HandleKey key;
+  randombytes_buf(key.secret.data(), key.secret.size());
+  return key;
+}
+
+HandleKey HandleKey::load(const std::string& directory) {
+  start_sodium();
   const fs::path path = fs::absolute(directory) / "handle-key";
   make_directory(path.parent_path());
   struct stat existing{};
   if (lstat(path.c_str(), &existing) != 0 && errno == ENOENT) create_key_file(path);
-  State state{.secret = read_key_file(path).secret, .place = place_of(path)};
-  state.is_exposed = (existing.st_mode & (S_IRGRP | S_IROTH)) != 0 && S_ISREG(existing.st_mode);
-  return state;
+  return {.secret = read_key_file(path).secret,
+          .file = path,
+          .is_exposed = (existing.st_mode & (S_IRGRP | S_IROTH)) != 0 && S_ISREG(existing.st_mode)};
 }
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "nfs/fs/posix/posix_file_system.h"
+#include "nfs/server/exports/exports.h"
 
-namespace rdmarpc::nfsd {
+namespace rdmarpc::nfs::server {
 
-/// Adds MOUNT version 3 to `server`, which must stop before the result is destroyed.
-std::shared_ptr<void> add_mount_service(Server& server, Shared& shared, Log log);
+/// Adds MOUNT version 3 (RFC 1813, appendix I).
+void add_mount_service(Server& server, std::shared_ptr<const CurrentExports> exports);
 
-}  // namespace rdmarpc::nfsd
+}  // namespace rdmarpc::nfs::server

@@ -4,7 +4,6 @@
 #include "proto/rpc_message.h"
 #include "rpc/channel/rdma/chunk_offer.h"
 #include "rpc/channel/rdma/connection.h"
-#include "rpc/channel/rdma/send_queue.h"
 #include "transport/loop/deadline.h"
 
 namespace rdmarpc::channel {
@@ -20,7 +19,7 @@ constexpr transport::Duration kRevocationPatience = 1s;
 
 /// One use of a credit. It can outlive its call, whose reply may still come, and until then its
 /// keys may name nothing else.
-struct Exchange : XidEntry {
+struct Exchange : XidEntry, ChainSubject {
   std::uint64_t index = 0;
   ClientCall* call = nullptr;  ///< Null once released.
   ChunkOffer offer;
@@ -30,17 +29,12 @@ struct Exchange : XidEntry {
   bool overdue = false;
 };
 
-struct RequesterWork {
-  Exchange* exchange = nullptr;
-  bool is_revocation = false;
-};
-
 Rejection rejection_from(const proto::TransportHeader& header) {
   if (header.err == proto::RdmaErrcode::kChunk) return {.status = Status::kErrChunk};
   return {.status = Status::kErrVers, .low = header.vers_low, .high = header.vers_high};
 }
 
-class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
+class RdmaRequester final : public ClientChannel, RdmaConnection::Party {
  public:
   RdmaRequester(transport::Context& context, std::unique_ptr<transport::QueuePair> queue_pair,
                 const Settings& settings, ClientChannel::Events& events)
@@ -48,18 +42,17 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
         settings_(settings),
         events_(events),
         unanswered_(settings.credits),
-        queue_pair_(std::move(queue_pair)),
-        send_queue_(*queue_pair_),
+        connection_(context, std::move(queue_pair), settings_, RdmaConnection::End::kClient, *this),
         patience_(*context.loop, [this] {
           close(transport::make_error(ErrorKind::kDisconnected,
                                       {"a call's memory could not be revoked in time"}));
         }) {
-    queue_pair_->start(*this);
+    connection_.start();
   }
 
-  void close(Error why) override { queue_pair_->close(std::move(why)); }
+  void close(Error why) override { connection_.close(std::move(why)); }
   [[nodiscard]] bool can_send(std::uint32_t xid) const override {
-    return credits_.available() > 0 && !unanswered_.contains(xid) && !queue_pair_->closed();
+    return credits_.available() > 0 && !unanswered_.contains(xid) && !connection_.closed();
   }
   [[nodiscard]] std::uint32_t window() const override { return credits_.limit(); }
   [[nodiscard]] bool has_grants() const override { return true; }
@@ -67,7 +60,8 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
 
   Result<> send(ClientCall& call) override {
     Exchange& exchange = take_exchange();
-    if (Result<> built = exchange.offer.build(context_, *queue_pair_, call, limits_); !built) {
+    if (Result<> built = exchange.offer.build(context_, connection_.queue_pair(), call, limits_);
+        !built) {
       recycle(exchange);
       return built;
     }
@@ -77,11 +71,11 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
     exchange.xid = call.xid;
     unanswered_.insert(exchange);
     exchange.offer.header().credit = wanted_;
-    build_send(context_, exchange.offer.header(), call.message, exchange.send);
+    connection_.build_send(exchange.offer.header(), call.message, exchange.send);
 
     chain_keys(exchange, Opcode::kBind, std::nullopt);
     chain_.push_back({.opcode = Opcode::kSend, .local = exchange.send.bytes()});
-    send_queue_.submit(chain_, {.exchange = &exchange});
+    connection_.submit(chain_, {ChainTag::Kind::kCall, &exchange});
     return {};
   }
 
@@ -94,7 +88,7 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
   }
 
   void abandon(ClientCall& call) override {
-    if (queue_pair_->closed()) return;  // Closing releases it.
+    if (connection_.closed()) return;  // Closing releases it.
     Exchange& exchange = exchanges_[call.ticket];
     if (exchange.overdue) return;
     if (!exchange.answered) {
@@ -110,42 +104,37 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
   }
 
  private:
-  std::vector<std::byte> private_data(const transport::Capabilities& capabilities) override {
-    return encode_private_data(local_private_data(Role::kRequester, settings_, capabilities));
-  }
-
-  void on_established(const transport::Link& link) override {
-    ConnectionInfo info = negotiate(Role::kRequester, settings_, link, queue_pair_->peer());
+  void on_established(const ConnectionInfo& info, const transport::Link& link,
+                      std::uint32_t receives) override {
     limits_ = {.call_threshold = info.inline_call_bytes,
                .reply_threshold = info.inline_reply_bytes,
                .segment_bytes = settings_.segment_bytes};
     revokes_in_flight_ = link.capabilities.revokes_in_flight;
-    send_queue_.set_slots(link.capabilities.send_slots);
-    wanted_ = link.capabilities.receives;
+    wanted_ = receives;
     credits_.set_limit(1);  // Until the first reply (RFC 8166, 3.3.3).
-    events_.on_connected(std::move(info));
+    events_.on_connected(info);
   }
 
-  void on_receive(Bytes message, std::optional<std::uint32_t> invalidated) override {
-    queue_pair_->post_receives(1);
-    XdrReader in(message);
-    const HeaderCheck check = proto::decode_header(in, reply_);
-    Exchange* const exchange = check == HeaderCheck::kTooShort || is_backward_call(check, in.rest())
-                                   ? nullptr
-                                   : unanswered_.find(reply_.xid);
-    if (invalidated &&
-        (exchange == nullptr || std::ranges::count(exchange->offer.keys(), *invalidated) == 0)) {
+  void on_message(const RdmaConnection::Message& message) override {
+    connection_.replace_receive();
+    proto::TransportHeader& header = *message.header;
+    const std::optional<std::uint32_t> invalidated = message.invalidated;
+    Exchange* const exchange =
+        message.check == HeaderCheck::kTooShort ? nullptr : unanswered_.find(header.xid);
+    if (invalidated && !has_key(exchange, *invalidated)) {
       return close({ErrorKind::kProtocol, "the server invalidated another call's key"});
     }
     if (exchange == nullptr) return;
     // Dropping a bad reply would leave the call waiting, and its credit lost.
-    if (check != HeaderCheck::kOk || (!exchange->overdue && !settle(*exchange, in.rest()))) {
+    bool is_sound = message.check == HeaderCheck::kOk;
+    if (is_sound && !exchange->overdue) is_sound = settle(*exchange, header, message.after_header);
+    if (!is_sound) {
       return close({ErrorKind::kProtocol, "the server sent a malformed transport header"});
     }
     unanswered_.erase(*exchange);
     exchange->answered = true;
     credits_.give_back(1);
-    credits_.set_limit(std::clamp(reply_.credit, 1U, wanted_));
+    credits_.set_limit(std::clamp(header.credit, 1U, wanted_));
     if (exchange->overdue) {
       --abandoned_;
     } else {
@@ -157,18 +146,15 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
     events_.on_grant();
   }
 
-  /// The backward direction has XIDs of its own, and is not served (RFC 8167).
-  [[nodiscard]] bool is_backward_call(HeaderCheck check, Bytes message) const {
-    if (check != HeaderCheck::kOk || reply_.proc != RdmaProc::kMsg) return false;
-    const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(message);
-    return prefix && prefix->type == proto::MessageType::kCall;
+  static bool has_key(const Exchange* exchange, std::uint32_t key) {
+    return exchange != nullptr && std::ranges::count(exchange->offer.keys(), key) > 0;
   }
 
-  bool settle(Exchange& exchange, Bytes inline_bytes) {
-    if (reply_.proc != RdmaProc::kError) {
-      return exchange.offer.accept(context_, reply_, inline_bytes, *exchange.call);
+  bool settle(Exchange& exchange, proto::TransportHeader& reply, Bytes inline_bytes) {
+    if (reply.proc != RdmaProc::kError) {
+      return exchange.offer.accept(context_, reply, inline_bytes, *exchange.call);
     }
-    exchange.call->failure = proto::rejection_error(rejection_from(reply_));
+    exchange.call->failure = proto::rejection_error(rejection_from(reply));
     return true;
   }
 
@@ -176,7 +162,7 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
     chain_keys(exchange, Opcode::kInvalidate, already_invalid);
     if (chain_.empty()) return release(exchange);
     exchange.revoking = true;
-    send_queue_.submit(chain_, {.exchange = &exchange, .is_revocation = true});
+    connection_.submit(chain_, {ChainTag::Kind::kRevocation, &exchange});
   }
 
   void chain_keys(const Exchange& exchange, Opcode opcode, std::optional<std::uint32_t> except) {
@@ -186,11 +172,9 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
     }
   }
 
-  void on_complete(transport::WorkId id) override {
-    const std::optional<RequesterWork> work = send_queue_.complete(id);
-    if (!work) return;
-    Exchange& exchange = *work->exchange;
-    if (work->is_revocation) {
+  void on_complete(ChainTag tag) override {
+    auto& exchange = static_cast<Exchange&>(*tag.subject);
+    if (tag.kind == ChainTag::Kind::kRevocation) {
       exchange.revoking = false;
       if (exchange.overdue && --overdue_revocations_ == 0) patience_.stop();
       if (patience_.running()) patience_.start(kRevocationPatience);
@@ -223,7 +207,7 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
   }
 
   void recycle(Exchange& exchange) {
-    exchange.offer.release(*queue_pair_);
+    exchange.offer.release(connection_.queue_pair());
     exchange.answered = exchange.overdue = false;
     spare_.push_back(&exchange);
   }
@@ -242,11 +226,9 @@ class RdmaRequester final : public ClientChannel, transport::QueuePair::Events {
   std::deque<Exchange> exchanges_;
   std::vector<Exchange*> spare_;
   XidTable<Exchange> unanswered_;
-  proto::TransportHeader reply_;
   std::vector<transport::WorkRequest> chain_;
 
-  std::unique_ptr<transport::QueuePair> queue_pair_;  ///< Goes before the memory that it was lent.
-  SendQueue<RequesterWork> send_queue_;
+  RdmaConnection connection_;  ///< Goes before the memory that it was lent.
   transport::Deadline patience_;
 };
 

@@ -1,12 +1,11 @@
 // The server's side of RPC-over-RDMA: a Send arrives, Reads complete the call, and one chain of
 // Writes and a Send answers it.
-#include "proto/rpcrdma/write_back.h"
-
 #include <fmt/core.h>
+
+#include "proto/rpcrdma/write_back.h"
 #include "rpc/channel/rdma/connection.h"
 #include "rpc/channel/rdma/read_throttle.h"
 #include "rpc/channel/rdma/reply_chain.h"
-#include "rpc/channel/rdma/send_queue.h"
 #include "rpc/channel/server_channel.h"
 
 namespace rdmarpc::channel {
@@ -17,209 +16,223 @@ using proto::RdmaErrcode;
 using proto::RdmaProc;
 using transport::Opcode;
 
-struct ResponderWork {
-  ServerCall* call = nullptr;  ///< Null for a probe.
-  bool is_read = false;
-};
-
 /// These get no answer (RFC 8166, 4.5 and 4.6.2).
-bool is_ignored(Bytes send, const proto::TransportHeader& header) {
-  return send.size() < proto::kMinHeaderBytes ||
-         (header.vers == proto::kRdmaVersion &&
-          (header.proc == RdmaProc::kDone || header.proc == RdmaProc::kError));
+bool is_ignored(const RdmaConnection::Message& message) {
+  if (message.whole.size() < proto::kMinHeaderBytes) return true;
+  const proto::TransportHeader& header = *message.header;
+  return header.vers == proto::kRdmaVersion &&
+         (header.proc == RdmaProc::kDone || header.proc == RdmaProc::kError);
 }
 
-class RdmaResponder final : public ServerChannel, transport::QueuePair::Events {
+class RdmaResponder final : public ServerChannel, RdmaConnection::Party {
  public:
   RdmaResponder(ServerResources& resources, std::unique_ptr<transport::QueuePair> queue_pair,
-                const Settings& settings, ServerChannel::Events& events)
-      : ServerChannel(resources, queue_pair->peer(), settings, events),
-        queue_pair_(std::move(queue_pair)),
-        send_queue_(*queue_pair_) {}
+                const Settings& wishes, Events& events)
+      : ServerChannel(resources, queue_pair->peer(), wishes, events),
+        connection_(resources.context, std::move(queue_pair), settings(),
+                    RdmaConnection::End::kServer, *this) {}
+  ~RdmaResponder() override { disown_calls(); }
 
-  void start() override { queue_pair_->start(*this); }
-  void close(Error why) override { queue_pair_->close(std::move(why)); }
-
+  void start() override { connection_.start(); }
+  void close(Error why) override { connection_.close(std::move(why)); }
   void describe(ConnectionStatus& status) const override {
     ServerChannel::describe(status);
     status.reads_outstanding = throttle_.outstanding();
     status.reads_queued = throttle_.queued();
-    status.free_send_slots = send_queue_.free_slots();
+    status.free_send_slots = connection_.free_send_slots();
   }
 
  private:
-  std::vector<std::byte> private_data(const transport::Capabilities& capabilities) override {
-    return encode_private_data(local_private_data(Role::kResponder, settings(), capabilities));
-  }
-
-  void on_established(const transport::Link& link) override {
-    const ConnectionInfo info = negotiate(Role::kResponder, settings(), link, peer());
+  void on_established(const ConnectionInfo& info, const transport::Link& link,
+                      std::uint32_t receives) override {
     reply_threshold_ = info.inline_reply_bytes;
     invalidates_ = info.remote_invalidation;
+    needs_probes_ = !link.capabilities.notices_lost_peer;
+    grant().set_receives(receives);
+    // Beyond its credits, a client's calls can only be replies that hold a slot each.
     const std::uint32_t slots = link.capabilities.send_slots;
-    settings().credits = link.capabilities.receives;
-    most_live_calls_ = link.capabilities.receives + slots;
-    send_queue_.set_slots(slots);
+    most_live_calls_ = receives + slots;
     // Reads never take all the slots.
     const std::uint32_t depth = std::min(link.ord, std::max(slots / 2, 1U));
     throttle_.set_depth(settings().throttle || depth == 0 ? depth : UINT32_MAX);
-    needs_probes_ = !link.capabilities.notices_lost_peer;
     events().on_connected(info);
   }
 
-  void on_receive(Bytes send, std::optional<std::uint32_t> /*invalidated*/) override {
-    // Beyond its credits, a client's calls can only be replies that hold a slot each.
+  void on_message(const RdmaConnection::Message& message) override {
     if (live_calls() >= most_live_calls_) {
       return close({ErrorKind::kProtocol, "the client sent more calls than it had credits"});
     }
-    ServerCall& call = open_call(send.size());
-    XdrReader in(send);
-    const HeaderCheck check = proto::decode_header(in, call.chunks);
-    if (is_ignored(send, call.chunks)) {
-      queue_pair_->post_receives(1);
-      withdraw(call);
-      return retire(call);
+    if (is_ignored(message)) return connection_.replace_receive();
+
+    ServerCallHandle call = open_call(message.whole.size());
+    ChunkTransfers& chunks = call->chunks;
+    chunks.header.swap(message.header);
+    const Bytes inline_part = message.after_header;
+    if (message.check == HeaderCheck::kBadVersion) {
+      return refuse(std::move(call), RdmaErrcode::kVers);
     }
-    if (check == HeaderCheck::kBadVersion) return send_error(call, RdmaErrcode::kVers);
-    if (check != HeaderCheck::kOk) return send_error(call, RdmaErrcode::kChunk);
-    if (!plan_reads(call, in.rest().size())) {
-      warn_if_oversized(call, in.rest().size());
-      return send_error(call, RdmaErrcode::kChunk);
+    if (message.check != HeaderCheck::kOk || !plan_reads(chunks, inline_part.size())) {
+      return refuse(std::move(call), RdmaErrcode::kChunk);
     }
-    call.message = context().pool->fill(call.storage, in.rest().size());
-    copy_bytes(in.rest(), call.storage.bytes());
-    admit(call, memory_needed(call), call.chunks.read_list.empty());
+    call->inbound.message = context().pool->fill(call->inbound.storage, inline_part.size());
+    copy_bytes(inline_part, call->inbound.storage.bytes());
+
+    // The chunks bound both the call and its reply, so the memory for both is taken at once.
+    chunks.reply_bytes = offered_for_reply(*chunks.header);
+    if (chunks.header->read_list.empty()) return on_whole(std::move(call));
+    const std::uint64_t reply_bytes = std::exchange(chunks.reply_bytes, 0);
+    admit(std::move(call), chunks.read_plan.message_bytes() + reply_bytes);
   }
 
-  bool plan_reads(ServerCall& call, std::size_t inline_bytes) {
-    if (call.chunks.read_list.empty()) return call.chunks.proc == RdmaProc::kMsg;
-    return throttle_.depth() > 0 &&
-           call.read_plan.build(call.chunks, inline_bytes, settings().max_message_bytes);
-  }
+  bool plan_reads(ChunkTransfers& chunks, std::size_t inline_bytes) {
+    proto::TransportHeader& header = *chunks.header;
+    if (header.read_list.empty()) return header.proc == RdmaProc::kMsg;
+    const std::uint32_t limit = settings().max_message_bytes;
+    if (throttle_.depth() > 0 && chunks.read_plan.build(header, inline_bytes, limit)) return true;
 
-  void warn_if_oversized(const ServerCall& call, std::uint64_t inline_bytes) {
     std::uint64_t bytes = inline_bytes;
-    for (const proto::ReadSegment& segment : call.chunks.read_list) bytes += segment.target.length;
-    if (bytes <= settings().max_message_bytes) return;
-    events().on_warning(fmt::format("refused a call of {} bytes; the limit is {}", bytes,
-                                    settings().max_message_bytes));
+    for (const proto::ReadSegment& segment : header.read_list) bytes += segment.target.length;
+    if (bytes > limit) warn_of_oversized_call(bytes);
+    return false;
   }
 
-  /// The chunks bound both the call and its reply.
-  std::uint64_t memory_needed(const ServerCall& call) {
-    const std::uint64_t offered = proto::total_length(call.chunks.write_segments) +
-                                  proto::total_length(call.chunks.reply_chunk);
-    return (call.chunks.read_list.empty() ? 0 : call.read_plan.message_bytes()) +
-           std::min<std::uint64_t>(offered, settings().max_message_bytes);
+  [[nodiscard]] std::uint64_t offered_for_reply(const proto::TransportHeader& header) const {
+    const std::uint64_t offered =
+        proto::total_length(header.write_segments) + proto::total_length(header.reply_chunk);
+    return std::min<std::uint64_t>(offered, settings().max_message_bytes);
   }
 
-  void on_admitted(ServerCall& call) override {
-    if (call.chunks.read_list.empty()) return on_whole(call);
+  void receive_rest(ServerCallHandle call) override {
+    const proto::ReadPlan& plan = call->chunks.read_plan;
     // The first bulk item starts on a page, as direct I/O and fast copies like it.
     constexpr std::size_t kPage = transport::BufferPool::kPageBytes;
-    const std::size_t lead = (kPage - call.read_plan.first_position() % kPage) % kPage;
-    transport::Buffer sink =
-        queue_pair_->sink_pool().try_take(lead + call.read_plan.message_bytes());
-    if (!sink) return close(transport::out_of_memory(call.read_plan.message_bytes()));
-    call.rebuilt = sink.bytes().subspan(lead);
-    call.read_plan.place_inline(call.message, call.rebuilt);
-    call.storage = std::move(sink);
-    call.message = call.rebuilt;
-    if (call.read_plan.reads().empty()) return on_whole(call);
+    const std::size_t lead = (kPage - plan.first_position() % kPage) % kPage;
+    transport::Buffer storage =
+        connection_.queue_pair().sink_pool().try_take(lead + plan.message_bytes());
+    if (!storage) return close(transport::out_of_memory(plan.message_bytes()));
+    call->chunks.sink = storage.bytes().subspan(lead);
+    plan.place_inline(call->inbound.message, call->chunks.sink);
+    call->inbound.storage = std::move(storage);
+    call->inbound.message = call->chunks.sink;
+    if (plan.reads().empty()) return on_whole(std::move(call));
+
     ++chunk_counts().read;
-    enter(call, WaitingFor::kReadDepth);
-    throttle_.add(call);
+    step(*call, WaitingFor::kReadDepth);
+    throttle_.add(std::move(call));
     post_reads();
   }
 
   void post_reads() {
-    while (const std::optional<ReadThrottle::Turn> turn = throttle_.next()) {
-      if (turn->is_last) enter(*turn->call, WaitingFor::kPeerData);
-      const proto::Segment& from = turn->read.from;
+    while (const std::optional<ReadThrottle::NextRead> next = throttle_.next()) {
+      if (next->is_last) step(*next->call, WaitingFor::kPeerData);
+      const proto::Segment& from = next->read.from;
       const transport::WorkRequest read{
           .opcode = Opcode::kRead,
-          .local = turn->call->rebuilt.subspan(turn->read.to, from.length),
+          .local = next->call->chunks.sink.subspan(next->read.to, from.length),
           .remote = {from.handle, from.offset}};
-      send_queue_.submit({&read, 1}, {.call = turn->call, .is_read = true});
+      connection_.submit({&read, 1}, {ChainTag::Kind::kRead, next->call});
     }
   }
 
-  void on_whole(ServerCall& call) {
-    const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(call.message);
-    if (!prefix || prefix->xid != call.chunks.xid) return send_error(call, RdmaErrcode::kChunk);
-    call.chunks_agree = call.chunks.read_list.empty() || call.read_plan.lengths_agree(call.message);
-    call.reply_room = reply_room(call.chunks, reply_threshold_);
-    deliver(call);
+  void on_read_complete(ServerCall& call) {
+    peer_watch().note_data_received();
+    ServerCallHandle whole = throttle_.complete(call);
+    post_reads();
+    if (whole) on_whole(std::move(whole));
   }
 
-  void send_reply(ServerCall& call) override {
+  void on_whole(ServerCallHandle call) {
+    Inbound& inbound = call->inbound;
+    const proto::TransportHeader& header = *call->chunks.header;
+    const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(inbound.message);
+    if (!prefix || prefix->xid != header.xid) return refuse(std::move(call), RdmaErrcode::kChunk);
+    if (!header.read_list.empty()) {
+      inbound.chunks_agree = call->chunks.read_plan.lengths_agree(inbound.message);
+    }
+    inbound.reply_room = reply_room(header, reply_threshold_);
+    deliver(std::move(call));
+  }
+
+  /// For a call that no handler will see.
+  void refuse(ServerCallHandle call, RdmaErrcode error) {
+    step(*call, WaitingFor::kSendQueue);
+    ServerCall& refused = sending_.push(std::move(call));
+    post_error(refused, error);
+    leave_order(refused);
+  }
+
+  void send_reply(ServerCallHandle answered) override {
+    // First, so that the call outlives whatever is posted for it, even if this throws.
+    ServerCall& call = sending_.push(std::move(answered));
+    proto::TransportHeader& header = *call.chunks.header;
+    OutboundMessage& reply = call.handling.reply;
     const std::optional<std::uint32_t> handle =
-        invalidates_ ? proto::sole_handle(call.chunks) : std::nullopt;
+        invalidates_ ? proto::sole_handle(header) : std::nullopt;
     chain_.clear();
-    if (!plan_reply(call.reply, reply_threshold_, call.chunks, chain_)) {
-      call.reply.set_reduced(false);
+    if (!plan_reply(reply, reply_threshold_, header, chain_)) {
+      reply.set_reduced(false);
       events().on_warning(fmt::format(
-          "a reply of {} bytes does not fit the chunks that its call offered", call.reply.size()));
-      return send_error(call, RdmaErrcode::kChunk);
+          "a reply of {} bytes does not fit the chunks that its call offered", reply.size()));
+      return post_error(call, RdmaErrcode::kChunk);
     }
-    for (const OutboundMessage::Item& item : call.reply.items())
-      chunk_counts().write += item.reduced ? 1 : 0;
-    chunk_counts().reply += call.chunks.proc == RdmaProc::kNomsg ? 1 : 0;
+    for (const OutboundMessage::Item& item : reply.items()) {
+      if (item.reduced) ++chunk_counts().write;
+    }
+    if (header.proc == RdmaProc::kNomsg) ++chunk_counts().reply;
     post_chain(call, handle);
   }
 
-  void send_error(ServerCall& call, RdmaErrcode error) {
+  void post_error(ServerCall& call, RdmaErrcode error) {
     ++chunk_counts().errors;
-    call.message = {};
-    call.chunks.proc = RdmaProc::kError;
-    call.chunks.err = error;
-    call.chunks.vers_low = call.chunks.vers_high = proto::kRdmaVersion;
+    call.inbound.message = {};
+    proto::TransportHeader& header = *call.chunks.header;
+    header.proc = RdmaProc::kError;
+    header.err = error;
+    header.vers_low = header.vers_high = proto::kRdmaVersion;
     chain_.clear();
     post_chain(call, std::nullopt);
-    withdraw(call);
   }
 
   void post_chain(ServerCall& call, std::optional<std::uint32_t> invalidate) {
-    call.chunks.credit = grant();
-    build_send(context(), call.chunks, call.reply, call.send);
+    ChunkTransfers& chunks = call.chunks;
+    chunks.header->credit = grant().now();
+    connection_.build_send(*chunks.header, call.handling.reply, chunks.send);
     chain_.push_back({.opcode = invalidate ? Opcode::kSendInvalidate : Opcode::kSend,
-                      .local = call.send.bytes(),
+                      .local = chunks.send.bytes(),
                       .remote = {.key = invalidate.value_or(0)}});
-    queue_pair_->post_receives(1);  // Before the reply, which lets the client send again.
-    send_queue_.submit(chain_, {.call = &call});
+    connection_.replace_receive();  // Before the reply, which lets the client send again.
+    connection_.submit(chain_, {ChainTag::Kind::kReply, &call});
   }
 
   /// A reliable connection has no keep-alive. An empty Write needs no key and means nothing to the
   /// peer, but its adapter must acknowledge it.
   bool probe() override {
     const transport::WorkRequest empty{.opcode = Opcode::kWrite};
-    if (needs_probes_) send_queue_.submit({&empty, 1}, {});
+    if (needs_probes_) connection_.submit({&empty, 1}, {ChainTag::Kind::kProbe});
     return needs_probes_;
   }
 
-  [[nodiscard]] transport::Traffic traffic() const override { return queue_pair_->traffic(); }
+  [[nodiscard]] transport::Traffic traffic() const override {
+    return connection_.queue_pair().traffic();
+  }
 
-  void on_complete(transport::WorkId id) override {
-    const std::optional<ResponderWork> work = send_queue_.complete(id);
-    if (!work) return;
-    if (work->call == nullptr) return note_probed();
-    if (!work->is_read) return retire(*work->call);
-    note_received();
-    const bool whole = throttle_.complete(*work->call);
-    post_reads();
-    if (whole) on_whole(*work->call);
+  void on_complete(ChainTag tag) override {
+    if (tag.kind == ChainTag::Kind::kProbe) return peer_watch().note_probed();
+    auto& call = static_cast<ServerCall&>(*tag.subject);
+    if (tag.kind == ChainTag::Kind::kRead) return on_read_complete(call);
+    sending_.take(call).reset();  // The call ends here.
   }
 
   void on_closed(const Error& why) override { events().on_closed(why); }
 
-  std::unique_ptr<transport::QueuePair> queue_pair_;  ///< Goes before the base class's calls.
-  SendQueue<ResponderWork> send_queue_;
   ReadThrottle throttle_;
+  CallQueue sending_;
   std::vector<transport::WorkRequest> chain_;
   std::uint32_t reply_threshold_ = 0;
   std::uint32_t most_live_calls_ = 0;
   bool invalidates_ = false;
   bool needs_probes_ = false;
+  RdmaConnection connection_;  ///< Last, so that it goes before the memory that it was lent.
 };
 
 }  // namespace

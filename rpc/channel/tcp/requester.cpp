@@ -1,9 +1,8 @@
 // The client's side of RPC on TCP. There are no grants: the window is the client's own.
-#include "proto/rpc_message.h"
-
 #include <set>
 
 #include <fmt/core.h>
+#include "proto/rpc_message.h"
 #include "rpc/channel/client_channel.h"
 #include "rpc/channel/tcp/record_stream.h"
 
@@ -14,7 +13,8 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
  public:
   TcpRequester(transport::Context& context, const transport::SocketAddress& address,
                const Settings& settings, Events& events)
-      : credits_(settings.credits),
+      : scheme_(*settings.scheme),
+        credits_(settings.credits),
         max_reply_bytes_(settings.max_message_bytes),
         events_(events),
         unanswered_(settings.credits),
@@ -51,7 +51,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
  private:
   void on_connected() override {
     connected_ = true;
-    events_.on_connected({.scheme = "tcp", .peer = stream_.peer().to_string()});
+    events_.on_connected({.scheme = std::string(scheme_.name), .peer = stream_.peer().to_string()});
   }
 
   void on_drained() override {
@@ -111,6 +111,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   void on_end() override { close(transport::peer_closed()); }
   void on_closed(const Error& why) override { events_.on_closed(why); }
 
+  const transport::Scheme& scheme_;
   std::uint32_t credits_;
   std::uint32_t max_reply_bytes_;
   Events& events_;

@@ -1,14 +1,10 @@
 // The server's side of RPC on TCP. It holds a client back by not reading.
-#include "rpc/channel/tcp/record_stream.h"
-
-#include <fmt/core.h>
 #include "rpc/channel/server_channel.h"
+#include "rpc/channel/tcp/record_stream.h"
 
 namespace rdmarpc::channel {
 namespace {
 
-/// Smaller calls and replies count as inline ones do on RDMA.
-constexpr std::size_t kUnbudgetedBytes = 4 * kKiB;
 constexpr std::size_t kMaxUnsentBytes = 4 * kMiB;
 constexpr transport::Duration kLinger = std::chrono::seconds(2);
 
@@ -19,59 +15,55 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
   TcpResponder(ServerResources& resources, transport::Socket socket, const Settings& settings,
                Events& events)
       : ServerChannel(resources, socket.peer, settings, events),
-        stream_(resources.context, std::move(socket), settings.max_message_bytes, *this),
-        linger_(*resources.context.loop, [this] { close(peer_closed()); }) {}
+        linger_(*resources.context.loop, [this] { close(peer_closed()); }),
+        stream_(resources.context, std::move(socket), settings.max_message_bytes, *this) {}
+  ~TcpResponder() override { disown_calls(); }
 
   void start() override { stream_.start(); }
   void close(Error why) override { stream_.close(std::move(why)); }
 
  private:
   void on_connected() override {
-    events().on_connected({.scheme = "tcp", .peer = peer().to_string()});
+    events().on_connected(
+        {.scheme = std::string(settings().scheme->name), .peer = peer().to_string()});
   }
 
   [[nodiscard]] transport::Traffic traffic() const override { return stream_.traffic(); }
 
   [[nodiscard]] bool has_room() const override {
-    if (incoming_ != nullptr) return incoming_->stage == WaitingFor::kPeerData;
-    return live_calls() < grant() && unsent_bytes_ < kMaxUnsentBytes;
+    if (in_large_record_) return admitted_ != nullptr;
+    return live_calls() < grant().now() && unsent_bytes_ < kMaxUnsentBytes;
   }
 
   void on_announced(std::size_t bytes, bool final) override {
-    if (incoming_ != nullptr || bytes <= kUnbudgetedBytes) return;
-    incoming_ = &open_call(0);
-    admit(*incoming_, final ? bytes : settings().max_message_bytes, false);
+    if (in_large_record_ || bytes <= kUnbudgetedBytes) return;
+    ServerCallHandle call = open_call(0);
+    in_large_record_ = true;
+    admit(std::move(call), final ? bytes : settings().max_message_bytes);
   }
 
-  void on_admitted(ServerCall& call) override {
-    &call == incoming_ ? stream_.resume() : deliver(call);
+  void receive_rest(ServerCallHandle call) override {
+    step(*call, WaitingFor::kPeerData);
+    admitted_ = std::move(call);
+    stream_.resume();
   }
 
   void on_record(transport::Buffer storage, Bytes record) override {
-    // It has waited in the socket, and the client may since have made newer changes elsewhere.
-    if (hung_up_ && events().makes_changes(record)) return close(peer_closed());
-    ServerCall& call =
-        incoming_ != nullptr ? *std::exchange(incoming_, nullptr) : open_call(record.size());
-    call.storage = std::move(storage);
-    call.message = record;
-    note_received();
-    const std::uint64_t reply_bytes = events().reply_bytes(record);
-    if (reply_bytes <= kUnbudgetedBytes) {
-      shrink(call, record.size());
-      return deliver(call);
-    }
-    // It may not hold a part of the budget while it waits for more.
-    if (call.admitted_by != nullptr) charge_inline(call, record.size());
-    shrink(call, 0);
-    admit(call, reply_bytes, true);
+    ServerCallHandle call =
+        std::exchange(in_large_record_, false) ? std::move(admitted_) : open_call(record.size());
+    call->inbound.storage = std::move(storage);
+    call->inbound.message = record;
+    call->inbound.after_hang_up = hung_up_;
+    peer_watch().note_data_received();
+    Admission::shrink(*call, record.size());
+    deliver(std::move(call));
   }
 
   /// The head alone goes on, as a call that is cut short, and so gets GARBAGE_ARGS.
   bool on_oversized(Bytes head, std::uint64_t bytes) override {
     const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(head);
     if (!prefix || prefix->type != proto::MessageType::kCall) return false;
-    events().on_warning(fmt::format("refused a call of {} bytes; the limit is {}", bytes,
-                                    settings().max_message_bytes));
+    warn_of_oversized_call(bytes);
     transport::Buffer storage = context().pool->take(head.size());
     const Bytes record = storage.bytes();
     copy_bytes(head, storage.bytes());
@@ -79,29 +71,27 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
     return true;
   }
 
-  void send_reply(ServerCall& call) override {
-    unsent_bytes_ += call.reply.size();
-    unsent_.push_back(call);
+  void send_reply(ServerCallHandle call) override {
+    unsent_bytes_ += call->handling.reply.size();
+    unsent_.push(std::move(call));
     stream_.want_to_send();
   }
 
   void on_drained() override {
-    retire_sent();
+    end_sent_calls();
     while (!unsent_.empty() && !stream_.batch().full()) {
-      ServerCall& call = transport::pop_front(unsent_);
-      if (!call.silent) stream_.append(call.reply);
-      sending_.push_back(call);
+      const Handling& answer = sending_.push(unsent_.pop()).handling;
+      if (!answer.silent) stream_.append(answer.reply);
     }
-    if (stream_.batch().empty()) retire_sent();  // They were all silent.
+    if (stream_.batch().empty()) end_sent_calls();  // They were all silent.
     stream_.resume();
     close_if_done();
   }
 
-  void retire_sent() {
+  void end_sent_calls() {
     while (!sending_.empty()) {
-      ServerCall& call = transport::pop_front(sending_);
-      unsent_bytes_ -= call.reply.size();
-      retire(call);
+      const ServerCallHandle call = sending_.pop();
+      unsent_bytes_ -= call->handling.reply.size();
     }
   }
 
@@ -114,18 +104,20 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
   void on_hang_up() override { hung_up_ = true; }
 
   void close_if_done() {
-    if (linger_.running() && live_calls() == (incoming_ != nullptr ? 1 : 0)) close(peer_closed());
+    const std::uint32_t never_whole = in_large_record_ ? 1 : 0;
+    if (linger_.running() && live_calls() == never_whole) close(peer_closed());
   }
 
   void on_closed(const Error& why) override { events().on_closed(why); }
 
-  RecordStream stream_;
-  ServerCall* incoming_ = nullptr;  ///< For a large record that is still arriving.
-  transport::List<ServerCall, WaitingTag> unsent_;
-  transport::List<ServerCall, WaitingTag> sending_;
+  bool in_large_record_ = false;
+  ServerCallHandle admitted_;  ///< That record's call, once it has its memory.
+  CallQueue unsent_;
+  CallQueue sending_;  ///< Their replies are in the stream's current batch.
   std::size_t unsent_bytes_ = 0;
   bool hung_up_ = false;
   transport::Timer linger_;
+  RecordStream stream_;
 };
 
 }  // namespace

@@ -34,6 +34,9 @@ class RDMARPC_API Request {
   [[nodiscard]] const AuthSys* auth_sys() const;
   /// True on rdma:// and iwarp://.
   [[nodiscard]] bool over_rdma() const;
+  /// Whether the caller's port says anything about its privileges. On RDMA it does not, since
+  /// Linux's client does not choose its port there.
+  [[nodiscard]] bool could_choose_port() const;
   /// An IPv4 or IPv6 address.
   [[nodiscard]] const sockaddr& peer_address() const;
   /// The same as text, with the port.

@@ -16,6 +16,9 @@ struct ConnectionInfo {
   std::uint32_t inline_reply_bytes = 0;
   std::uint32_t read_depth = 0;  ///< The server's ORD, which is the client's IRD.
   bool remote_invalidation = false;
+
+  /// Whether the two ends have agreed on RPC-over-RDMA.
+  [[nodiscard]] bool is_rdma() const { return inline_call_bytes != 0; }
 };
 
 }  // namespace rdmarpc

@@ -1,14 +1,13 @@
-#include "config/network.h"
-
 #include <arpa/inet.h>
 #include <fmt/format.h>
+#include <rdmarpc/nfs_exports.h>
 
 #include <algorithm>
 #include <charconv>
 
 #include "proto/text.h"
 
-namespace rdmarpc::config {
+namespace rdmarpc::nfs {
 
 Result<Network> Network::parse(const std::string& text) {
   const std::size_t slash = text.find('/');
@@ -35,6 +34,10 @@ Result<Network> Network::parse(const std::string& text) {
                            in_quotes(text))};
 }
 
+std::vector<Network> Network::loopback() {
+  return {parse("127.0.0.0/8").value(), parse("::1").value()};
+}
+
 bool Network::contains(const sockaddr& address) const {
   int family = address.sa_family;
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(
@@ -51,4 +54,4 @@ bool Network::contains(const sockaddr& address) const {
          (rest == 0 || (bytes[whole] ^ prefix_.at(whole)) >> (8 - rest) == 0);
 }
 
-}  // namespace rdmarpc::config
+}  // namespace rdmarpc::nfs

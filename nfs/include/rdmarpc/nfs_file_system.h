@@ -1,0 +1,298 @@
+// What storage must do to be served over NFS. Link rdmarpc::nfs_server.
+#pragma once
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include <rdmarpc/function.h>
+#include <rdmarpc/nfs_types.h>
+#include <rdmarpc/xdr.h>
+
+namespace rdmarpc::nfs {
+
+/// Names one file for its whole life, across restarts, and never a later file. The server signs it
+/// into a file handle, so a file system is given only those that it has made. A plain value.
+struct FileId {
+  static constexpr std::size_t kMaxDetail = 32;
+
+  /// As an inode number. Where numbers are never used again, the rest may stay 0.
+  std::uint64_t number = 0;
+  /// These four mean what the file system likes.
+  std::uint8_t kind = 0;
+  std::uint16_t subkind = 0;
+  std::uint8_t detail_size = 0;
+  std::array<std::byte, kMaxDetail> detail_bytes{};
+
+  [[nodiscard]] Bytes detail() const { return Bytes(detail_bytes).first(detail_size); }
+  /// It keeps at most kMaxDetail bytes.
+  void set_detail(Bytes bytes) {
+    detail_bytes = {};
+    detail_size = static_cast<std::uint8_t>(std::min(bytes.size(), kMaxDetail));
+    std::ranges::copy(bytes.first(detail_size), detail_bytes.begin());
+  }
+  friend bool operator==(const FileId&, const FileId&) = default;
+};
+
+/// `file_id` must be the `number` of the file's FileId. Clients keep what they have cached until
+/// `changed` or `modified` differs.
+struct Metadata : Attributes {
+  std::uint32_t device_major = 0;  ///< Of a block or character device.
+  std::uint32_t device_minor = 0;
+};
+
+/// In Changes, this stands for the present by the storage's own clock.
+inline constexpr Time kNow = Time::max();
+
+/// Who the caller is, after the export's squashing.
+struct Credentials {
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  std::span<const std::uint32_t> groups{};
+};
+
+/// Those of R_OK, W_OK and X_OK that the file's mode gives the caller. User 0 lacks only the right
+/// to run a file that nobody may run.
+RDMARPC_API int rights_by_mode(const Attributes& file, const Credentials& caller);
+
+/// Takes what the method would have returned. Dropped without a call, it reports EIO.
+using Completion = UniqueFunction<void(int error)>;
+
+/// One use of one method. It lasts until the method has answered, and so do the method's other
+/// arguments and all that they point to.
+///
+/// Threads: any, one at a time.
+class RDMARPC_API Operation {
+ public:
+  Credentials caller{};
+  /// The export is read-only. The server has refused all changes already.
+  bool read_only = false;
+  /// False on a connection's own thread, where waiting would hold up other calls. The method may
+  /// then change nothing and return EAGAIN, and is called again on a worker.
+  bool may_wait = true;
+
+  /// Memory for data to be sent. It is not zeroed, and lasts until the reply has gone.
+  virtual MutableBytes allocate(std::size_t bytes) = 0;
+  /// Runs `action`, on any thread, when the reply has gone. Until then, memory of the file system's
+  /// own that a result points to must stay as it is.
+  virtual void on_release(UniqueFunction<void()> action) = 0;
+  /// Lets the method answer after it has returned: what it returns is then ignored. Fill in the
+  /// results, and then call the completion once, on any thread.
+  [[nodiscard]] virtual Completion later() = 0;
+
+ protected:
+  ~Operation() = default;
+};
+
+/// A name in a directory: 1 to 255 bytes, of which none is '/' or NUL. Only look_up() is given "."
+/// and "..".
+struct Name {
+  FileId directory{};
+  std::string_view text{};
+};
+
+/// A file as a change found it and left it. Give `before` only if no other change came between the
+/// two: a client that knew that state then keeps its cache.
+struct BeforeAndAfter {
+  std::optional<Metadata> before{};
+  std::optional<Metadata> after{};
+};
+
+struct AccessResult {
+  Metadata attributes{};
+  /// Of R_OK, W_OK and X_OK. Without it, the server goes by rights_by_mode().
+  std::optional<int> granted{};
+};
+
+struct LookUpResult {
+  FileId id{};
+  Metadata attributes{};
+  /// Worth giving with ENOENT too, since a client can then cache the absence.
+  std::optional<Metadata> directory{};
+};
+
+struct DirectoryEntry {
+  std::string_view name{};
+  std::uint64_t number = 0;  ///< Of its FileId.
+  /// Where a listing goes on after this entry, even if it is removed meanwhile. Never 0.
+  std::uint64_t cookie = 0;
+  /// If the listing wants them, these two save the client a lookup.
+  std::optional<FileId> id{};
+  std::optional<Metadata> attributes{};
+};
+
+/// One page of a directory.
+class RDMARPC_API Listing {
+ public:
+  bool wants_details = false;
+  /// Set this if no entry is left. A page may also end early, once it has an entry.
+  bool at_end = false;
+  std::optional<Metadata> directory{};
+
+  /// Copies the entry, or returns false if the page is full.
+  [[nodiscard]] virtual bool add(const DirectoryEntry& entry) = 0;
+
+ protected:
+  ~Listing() = default;
+};
+
+struct ReadResult {
+  /// It is not copied: it lies in memory from allocate(), or stays as it is until on_release().
+  Bytes data{};
+  bool at_end = false;
+  /// From no later than the data, or a client could cache old data as new.
+  Metadata attributes{};
+};
+
+struct WriteResult {
+  std::size_t count = 0;
+  /// How often the storage has lost data that was written and not yet committed, as of before this
+  /// write. When it differs at the commit, or the server has restarted, the client writes again.
+  std::uint64_t losses = 0;
+  std::optional<Metadata> after{};
+};
+
+struct CommitResult {
+  std::uint64_t losses = 0;  ///< As in WriteResult, but as of after the commit.
+  std::optional<Metadata> after{};
+};
+
+/// What create() does if the name exists. All but kFail are for regular files, on both sides.
+enum class IfTaken : std::uint8_t {
+  kFail,
+  kKeep,          ///< It keeps the file, and sets only the size, if one is given.
+  kKeepIfRepeat,  ///< It keeps an empty file whose two times are those given: this call made it.
+};
+
+struct NewFile {
+  FileType type = FileType::kRegular;
+  Changes attributes{};  ///< The client has applied its umask.
+  IfTaken if_taken = IfTaken::kFail;
+  std::string_view target{};  ///< Of a symbolic link: 1 to 4,095 bytes, of which none is NUL.
+  std::uint32_t device_major = 0;
+  std::uint32_t device_minor = 0;
+};
+
+struct CreateResult {
+  std::optional<FileId> id{};  ///< Without it, the client looks the name up.
+  std::optional<Metadata> attributes{};
+  BeforeAndAfter directory{};
+};
+
+struct RenameResult {
+  BeforeAndAfter from_directory{};
+  BeforeAndAfter to_directory{};
+};
+
+struct LinkResult {
+  std::optional<Metadata> attributes{};
+  BeforeAndAfter directory{};
+};
+
+/// As statvfs() counts. What is available is what an ordinary user may take of what is free.
+struct SpaceResult {
+  Metadata attributes{};
+  std::uint64_t total_bytes = 0;
+  std::uint64_t free_bytes = 0;
+  std::uint64_t available_bytes = 0;
+  std::uint64_t total_files = 0;
+  std::uint64_t free_files = 0;
+  std::uint64_t available_files = 0;
+};
+
+struct LimitsResult {
+  Metadata attributes{};
+  std::uint32_t max_links = UINT32_MAX;
+  std::uint32_t max_name_bytes = 255;
+};
+
+/// FileSystem's methods that take an Operation.
+enum class Method : std::uint8_t {
+  kGetAttributes,
+  kSetAttributes,
+  kCheckAccess,
+  kLookUp,
+  kList,
+  kReadLink,
+  kRead,
+  kWrite,
+  kCommit,
+  kCreate,
+  kRemove,
+  kRemoveDirectory,
+  kRename,
+  kLink,
+  kGetSpace,
+  kGetLimits,
+};
+
+/// A tree of files. A method returns 0 and fills in its last argument, or returns the errno value
+/// that the system call of its name would. Beyond those:
+///
+/// - ESTALE says that a FileId's file is gone.
+/// - EAGAIN, ENOMEM, EMFILE and ENFILE make the client try again later.
+///
+/// The file system decides what each caller may do; the server checks only the export's rules.
+/// A method that fails must have changed nothing, and a change must be durable before it is
+/// answered, except for a write that need not be.
+///
+/// Threads: methods are called on many at once.
+class RDMARPC_API FileSystem {
+ public:
+  FileSystem() = default;
+  FileSystem(const FileSystem&) = delete;
+  FileSystem& operator=(const FileSystem&) = delete;
+  virtual ~FileSystem() = default;
+
+  /// It never changes. With another root, all of an export's handles go stale.
+  [[nodiscard]] virtual FileId root() const = 0;
+  /// True once this is no longer what its export's path leads to. New mounts are then refused.
+  [[nodiscard]] virtual bool is_replaced() const { return false; }
+  /// Whether to try a method on the connection's own thread first, which saves two thread switches:
+  /// see Operation::may_wait. This is itself asked there.
+  [[nodiscard]] virtual bool tries_without_waiting(Method /*method*/) const { return false; }
+
+  // A read-only file system needs only these four, and root().
+
+  virtual int get_attributes(Operation& operation, const FileId& file, Metadata& result) = 0;
+  /// The root is its own "..".
+  virtual int look_up(Operation& operation, const Name& name, LookUpResult& result) = 0;
+  /// From the start if `cookie` is 0. ESPIPE says that a cookie is no longer valid.
+  virtual int list(Operation& operation, const FileId& directory, std::uint64_t cookie,
+                   Listing& result) = 0;
+  /// Up to `count` bytes, which is at most 1 MiB.
+  virtual int read(Operation& operation, const FileId& file, std::uint64_t offset,
+                   std::size_t count, ReadResult& result) = 0;
+
+  // By default, these return EOPNOTSUPP.
+
+  /// The result's data is the link's target.
+  virtual int read_link(Operation& operation, const FileId& link, ReadResult& result);
+  /// With `if_changed_at`, it returns ECANCELED unless that is the file's `changed`.
+  virtual int set_attributes(Operation& operation, const FileId& file, const Changes& changes,
+                             std::optional<Time> if_changed_at, BeforeAndAfter& result);
+  /// `data` is in the memory that it arrived in. Unless `durable`, it may wait for commit().
+  virtual int write(Operation& operation, const FileId& file, std::uint64_t offset, Bytes data,
+                    bool durable, WriteResult& result);
+  /// Makes a file of any type.
+  virtual int create(Operation& operation, const Name& name, const NewFile& file,
+                     CreateResult& result);
+  /// The result of these two describes the directory that held the name.
+  virtual int remove(Operation& operation, const Name& name, BeforeAndAfter& result);
+  virtual int remove_directory(Operation& operation, const Name& name, BeforeAndAfter& result);
+  virtual int rename(Operation& operation, const Name& from, const Name& to, RenameResult& result);
+  virtual int link(Operation& operation, const FileId& file, const Name& name, LinkResult& result);
+
+  // By default, these only get the file's attributes.
+
+  /// Makes all of a file's writes durable. The default suits storage where they always are.
+  virtual int commit(Operation& operation, const FileId& file, CommitResult& result);
+  /// Which of `wanted` the caller has. W_OK on a directory is the right to change its names.
+  virtual int check_access(Operation& operation, const FileId& file, int wanted,
+                           AccessResult& result);
+  virtual int get_space(Operation& operation, const FileId& file, SpaceResult& result);
+  virtual int get_limits(Operation& operation, const FileId& file, LimitsResult& result);
+};
+
+}  // namespace rdmarpc::nfs

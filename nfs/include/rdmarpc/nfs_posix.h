@@ -1,0 +1,40 @@
+// This host's own directories, as file systems to export. Link rdmarpc::nfs_server.
+#pragma once
+
+#include <rdmarpc/nfs_file_system.h>
+#include <rdmarpc/server.h>
+
+namespace rdmarpc::nfs {
+
+namespace posix {
+struct Host;
+}
+
+struct LocalDirectory {
+  std::shared_ptr<FileSystem> files{};
+  std::string real_path{};  ///< Without symbolic links.
+  std::uint64_t device = 0;
+  bool is_on_read_only_mount = false;
+};
+
+/// What all local directories share, such as the files that are kept open. A process needs one.
+///
+/// It sets the process's umask to 0. A thread that runs a method of one of its file systems acts as
+/// the caller, if the process may, and keeps that identity for its file access afterwards. So do
+/// not give the server's workers other work on files.
+///
+/// Threads: any number may use it at once. Its file systems may outlive it.
+class RDMARPC_API LocalStorage {
+ public:
+  /// No file system shows `secret_file` or its directory, or lets a caller move what leads to them.
+  /// It may be empty. `log` is for any thread. Throws std::runtime_error.
+  LocalStorage(const std::string& secret_file, std::function<void(LogLevel, std::string_view)> log);
+
+  /// The files below `path`, as far as the next mount point. Throws std::runtime_error.
+  [[nodiscard]] LocalDirectory open(const std::string& path) const;
+
+ private:
+  std::shared_ptr<posix::Host> host_;
+};
+
+}  // namespace rdmarpc::nfs

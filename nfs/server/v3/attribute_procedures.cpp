@@ -1,0 +1,144 @@
+// What a file or its file system is like.
+#include "nfs/server/v3/program.h"
+
+namespace rdmarpc::nfs::v3 {
+namespace {
+
+struct GetAttr {
+  static constexpr Method kMethod = Method::kGetAttributes;
+  FileId file;
+  Metadata found;
+
+  int start(Context& context, const nfs_fh3& args) {
+    file = context.open(args);
+    return context.files().get_attributes(context, file, found);
+  }
+  void finish(const Context& context, GETATTR3res& results) const {
+    results.GETATTR3res_u.attributes = context.attributes(found);
+  }
+};
+
+struct SetAttr {
+  static constexpr Method kMethod = Method::kSetAttributes;
+  FileId file;
+  Changes changes;
+  BeforeAndAfter changed;
+
+  int start(Context& context, const SETATTR3args& args) {
+    file = context.open(args.object, Intent::kChange);
+    changes = to_changes(args.new_attributes);
+    std::optional<Time> guard;
+    if (args.guard != nullptr) guard = from_nfstime3(*args.guard);
+    return context.files().set_attributes(context, file, changes, guard, changed);
+  }
+  void finish(const Context& context, change3res& results) const {
+    results.wcc = context.wcc(changed);
+  }
+  static void explain(const Context& /*context*/, int error, change3res& /*results*/) {
+    require(error != ECANCELED, NFS3ERR_NOT_SYNC);
+  }
+};
+
+struct Access {
+  static constexpr Method kMethod = Method::kCheckAccess;
+  static constexpr unsigned kToRun = ACCESS3_LOOKUP | ACCESS3_EXECUTE;
+  static constexpr unsigned kToChange = ACCESS3_MODIFY | ACCESS3_EXTEND | ACCESS3_DELETE;
+  FileId file;
+  unsigned asked = 0;
+  AccessResult found;
+
+  int start(Context& context, const ACCESS3args& args) {
+    file = context.open(args.object);
+    asked = args.access;
+    const auto for_any = [&](unsigned bits, int right) { return (asked & bits) != 0 ? right : 0; };
+    const int wanted =
+        for_any(ACCESS3_READ, R_OK) | for_any(kToChange, W_OK) | for_any(kToRun, X_OK);
+    return context.files().check_access(context, file, wanted, found);
+  }
+  void finish(const Context& context, ACCESS3res& results) const {
+    const FileType type = found.attributes.type;
+    const bool is_directory = type == FileType::kDirectory;
+    int rights = found.granted.value_or(rights_by_mode(found.attributes, context.caller));
+    // Writing to a device or a pipe changes nothing in the export.
+    if (context.read_only && (is_directory || type == FileType::kRegular)) rights &= ~W_OK;
+    if (!found.granted && is_directory && (rights & X_OK) == 0) rights &= ~W_OK;
+
+    unsigned granted = 0;
+    if ((rights & R_OK) != 0) granted |= ACCESS3_READ;
+    if ((rights & X_OK) != 0) granted |= is_directory ? ACCESS3_LOOKUP : ACCESS3_EXECUTE;
+    if ((rights & W_OK) != 0) granted |= is_directory ? kToChange : ACCESS3_MODIFY | ACCESS3_EXTEND;
+    results.ACCESS3res_u.ok = {context.post_op(found.attributes), granted & asked};
+  }
+};
+
+struct FsStat {
+  static constexpr Method kMethod = Method::kGetSpace;
+  FileId file;
+  SpaceResult space;
+
+  int start(Context& context, const nfs_fh3& args) {
+    file = context.open(args);
+    return context.files().get_space(context, file, space);
+  }
+  void finish(const Context& context, FSSTAT3res& results) const {
+    results.FSSTAT3res_u.ok = {.attributes = context.post_op(space.attributes),
+                               .tbytes = space.total_bytes,
+                               .fbytes = space.free_bytes,
+                               .abytes = space.available_bytes,
+                               .tfiles = space.total_files,
+                               .ffiles = space.free_files,
+                               .afiles = space.available_files,
+                               .invarsec = 0};
+  }
+};
+
+struct FsInfo : GetAttr {
+  void finish(const Context& context, FSINFO3res& results) const {
+    constexpr unsigned kPage = 4096;
+    results.FSINFO3res_u.ok = {
+        .attributes = context.post_op(found),
+        .rtmax = kMaxTransfer,
+        .rtpref = kMaxTransfer,
+        .rtmult = kPage,
+        .wtmax = kMaxTransfer,
+        .wtpref = kMaxTransfer,
+        .wtmult = kPage,
+        .dtpref = kMaxTransfer / 8,
+        .maxfilesize = INT64_MAX,
+        .time_delta = {0, 1},
+        .properties = FSF3_LINK | FSF3_SYMLINK | FSF3_HOMOGENEOUS | FSF3_CANSETTIME};
+  }
+};
+
+struct PathConf {
+  static constexpr Method kMethod = Method::kGetLimits;
+  FileId file;
+  LimitsResult limits;
+
+  int start(Context& context, const nfs_fh3& args) {
+    file = context.open(args);
+    return context.files().get_limits(context, file, limits);
+  }
+  void finish(const Context& context, PATHCONF3res& results) const {
+    results.PATHCONF3res_u.ok = {.attributes = context.post_op(limits.attributes),
+                                 .linkmax = limits.max_links,
+                                 .name_max = limits.max_name_bytes,
+                                 .no_trunc = TRUE,
+                                 .chown_restricted = TRUE,
+                                 .case_insensitive = FALSE,
+                                 .case_preserving = TRUE};
+  }
+};
+
+}  // namespace
+
+void add_attribute_procedures(Program& program) {
+  program.add<GetAttr>(NFSPROC3_GETATTR, coders::codec_nfs_fh3, coders::codec_GETATTR3res);
+  program.add<SetAttr>(NFSPROC3_SETATTR, coders::codec_SETATTR3args, coders::codec_change3res);
+  program.add<Access>(NFSPROC3_ACCESS, coders::codec_ACCESS3args, coders::codec_ACCESS3res);
+  program.add<FsStat>(NFSPROC3_FSSTAT, coders::codec_nfs_fh3, coders::codec_FSSTAT3res);
+  program.add<FsInfo>(NFSPROC3_FSINFO, coders::codec_nfs_fh3, coders::codec_FSINFO3res);
+  program.add<PathConf>(NFSPROC3_PATHCONF, coders::codec_nfs_fh3, coders::codec_PATHCONF3res);
+}
+
+}  // namespace rdmarpc::nfs::v3

@@ -1,0 +1,60 @@
+// NFS version 3 (RFC 1813, 3.3), on any FileSystem.
+#pragma once
+
+#include "nfs/server/v3/job.h"
+
+namespace rdmarpc::nfs::v3 {
+
+namespace coders = rdmarpc_coders_nfs3;
+
+/// Adds procedures to a server.
+class Program {
+ public:
+  /// Adds NULL.
+  Program(Server& server, std::shared_ptr<const server::CurrentExports> service);
+
+  /// job.h says what a Procedure is. It runs on a worker, after a try on the loop if the file
+  /// system asks for that.
+  template <typename Procedure, typename Args, typename Results>
+  void add(std::uint32_t number, const xdr::Codec<Args>& args, const xdr::Codec<Results>& results,
+           ProcedureOptions options = {}) {
+    const auto serve = [service = service_, &args, &results](Request& request, bool may_wait) {
+      std::shared_ptr<const server::Exports> exports = service->get();
+      if (!may_wait && !tries_on_loop(*exports, request.args(), Procedure::kMethod)) return;
+      const Args* const decoded = args.decode_args(request);
+      if (decoded == nullptr) return std::move(request).reject(Status::kGarbageArgs);
+      const auto job =
+          std::make_shared<Job<Procedure, Results>>(request, results, service, std::move(exports));
+      job->may_wait = may_wait;
+      request = job->start(*decoded);
+    };
+    const rdmarpc::Procedure name{NFS_PROGRAM, NFS_V3, number};
+    server_.add(name, [serve](Request request) { serve(request, true); }, RunOn::kWorker);
+    options.shortcut = [serve](Request& request) { serve(request, false); };
+    options.cache_replies = is_unsafe_to_repeat(Procedure::kMethod);
+    server_.configure(name, std::move(options));
+  }
+
+ private:
+  /// The arguments of every procedure start with a handle.
+  static bool tries_on_loop(const server::Exports& exports, XdrReader args, Method method);
+  static bool is_unsafe_to_repeat(Method method);
+
+  Server& server_;
+  std::shared_ptr<const server::CurrentExports> service_;
+};
+
+/// For ProcedureOptions::reply_bytes: the count that follows a handle and so many words.
+template <std::size_t kWords>
+std::uint64_t count_after(XdrReader args) {
+  args.opaque(NFS3_FHSIZE);
+  args.fixed(4 * kWords);
+  return std::min(args.u32(), kMaxTransfer);
+}
+
+void add_attribute_procedures(Program& program);
+void add_data_procedures(Program& program);
+void add_name_procedures(Program& program);
+void add_listing_procedures(Program& program);
+
+}  // namespace rdmarpc::nfs::v3

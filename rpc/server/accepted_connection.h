@@ -1,0 +1,58 @@
+#pragma once
+
+#include <variant>
+
+#include "rpc/channel/server_channel.h"
+#include "rpc/server/connection_count.h"
+#include "rpc/server/dispatcher.h"
+
+namespace rdmarpc::detail {
+
+using Log = std::function<void(LogLevel, std::string_view)>;
+
+/// A connection on its way from a listener to its loop. Destroying it refuses it.
+struct Arrival {
+  transport::Url listener;
+  transport::SocketAddress peer;
+  std::variant<transport::Socket, transport::Incoming> link;
+  std::uint64_t id = 0;
+  ConnectionCount::Ticket counted{};
+};
+
+/// Joins one client's channel to the dispatcher and the log. For the loop's thread.
+class AcceptedConnection final : public channel::ServerChannel::Events {
+ public:
+  AcceptedConnection(transport::Loop& loop, Dispatcher& dispatcher, const Log& log,
+                     Arrival& arrival);
+
+  /// `destroy` runs once the channel has closed.
+  void start(std::unique_ptr<channel::ServerChannel> channel, transport::Duration handshake_timeout,
+             transport::Job destroy);
+
+  [[nodiscard]] std::uint64_t id() const { return id_; }
+  [[nodiscard]] channel::ServerChannel& channel() const { return *channel_; }
+  [[nodiscard]] ConnectionStatus status() const;
+
+ private:
+  void on_connected(const ConnectionInfo& info) override;
+  void on_message(channel::ServerCallHandle call) override;
+  void on_ready(channel::ServerCallHandle call) override { dispatcher_.dispatch(std::move(call)); }
+  void on_large_results(const channel::ServerCall& call, std::size_t bytes) override;
+  void on_warning(std::string_view message) override { log(LogLevel::kWarning, message); }
+  void on_closed(const Error& why) override;
+  void log(LogLevel level, std::string_view message) const;
+
+  transport::Loop& loop_;
+  Dispatcher& dispatcher_;
+  const Log& log_;
+  std::uint64_t id_;
+  ConnectionCount::Ticket counted_;
+  transport::TimePoint began_;
+  ConnectionInfo info_;
+  transport::Job destroy_;
+  std::unique_ptr<channel::ServerChannel> channel_;
+  transport::Timer handshake_;
+  bool warned_of_results_ = false;
+};
+
+}  // namespace rdmarpc::detail
