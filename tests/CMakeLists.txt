@@ -83,7 +83,7 @@ add_executable(rdmarpc_tests
   unit/header_test.cpp unit/loop_test.cpp unit/mpa_test.cpp unit/url_test.cpp
   provider/contract_test.cpp provider/iwarp_test.cpp
   engine/bytes_test.cpp engine/c_api_test.cpp engine/client_test.cpp engine/flow_test.cpp
-  engine/causes_test.cpp engine/fork_test.cpp engine/held_calls_test.cpp engine/memory_test.cpp
+  engine/causes_test.cpp engine/connection_test.cpp engine/fork_test.cpp engine/held_calls_test.cpp engine/memory_test.cpp
   engine/limits_test.cpp engine/liveness_test.cpp engine/reply_cache_test.cpp
   engine/requester_test.cpp engine/responder_test.cpp engine/server_test.cpp
   engine/throttle_test.cpp fuzz/corpus_test.cpp fuzz/service_seeds.cpp threads/nfs_threads_test.cpp

@@ -213,6 +213,31 @@ TEST_CASE("A call that waits its turn does not hold the memory that an earlier o
   CHECK(outcomes.successes() == 3);
 }
 
+TEST_CASE("Only calls to a kInOrder handler wait for an earlier call's data") {
+  Rig rig({.server = {.memory_bytes = 8 * kMiB}});
+  rig.server.add(
+      procedure(1), [](Request request) { std::move(request).reply(); }, RunOn::kInOrder);
+  const Data data = noise(kMiB);  // More than a connection's share, so the second call waits.
+  Data sink(65536);
+  Outcomes ordered;
+  Client client = rig.connect();
+  must(null_call(client));
+  rig.network().hold_read_responses(true);
+  for (const std::size_t size : {data.size(), data.size(), std::size_t{0}}) {
+    Call call = client.prepare(procedure(1));
+    call.args().bulk(Bytes(data).first(size));
+    client.call(std::move(call), ordered.collector());
+  }
+  Call read = client.prepare(test_program::test_procedure(TEST_READ));
+  read.args().u64(0);
+  read.args().u32(sink.size());
+  read.expect_bulk(sink).timeout(1s);
+  must(client.call(std::move(read)));
+  CHECK(ordered.all.empty());
+  rig.network().hold_read_responses(false);
+  rig.run_until([&] { return ordered.successes() == 3; });
+}
+
 TEST_CASE("A call that outlives its connection holds memory only for its arguments") {
   Rig rig;
   rig.hold(1);

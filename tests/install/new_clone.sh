@@ -39,8 +39,8 @@ follow() {
 # The tutorial is first, so that nothing has been built for it.
 follow docs/tutorial.md '## 1. Get the library'
 
-# "./dev test" is what runs this, and "./dev test packages" runs "./dev package".
-follow README.md '# rdmarpc' '^\./dev (test|package)'
+# "./dev test" is what runs this.
+follow README.md '# rdmarpc' '^\./dev test'
 cmp /etc/services /tmp/data/services
 kill "$server"
 wait "$server"

@@ -1,5 +1,7 @@
 #include "transport/url.h"
 
+#include <set>
+
 #include "tests/support/data.h"
 
 namespace rdmarpc::test {
@@ -15,6 +17,16 @@ TEST_CASE("A URL gives its scheme, host, port and settings") {
   CHECK((url.tuning.crc == false && url.tuning.ird == 4U && url.tuning.inline_bytes == 8192U));
   CHECK((url.tuning.credits == 32U && url.tuning.segment_bytes == 4096U && !url.tuning.ord));
   CHECK(must(parse_url("iwarp://example")).port == 20049);
+}
+
+TEST_CASE("Each scheme is parsed to its own row, which has its own provider") {
+  std::set<decltype(transport::Scheme::make_provider)> providers;
+  for (const transport::Scheme& scheme : transport::schemes()) {
+    CHECK(must(parse_url(std::string(scheme.name) + "://host:1")).scheme == &scheme);
+    CHECK(providers.insert(scheme.make_provider).second);
+    CHECK(scheme.waives_privileged_port == (scheme.name != "tcp"));
+  }
+  CHECK(providers.size() == 3);
 }
 
 TEST_CASE("A bad URL's error names the cause, as harmless text") {
