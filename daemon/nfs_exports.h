@@ -20,7 +20,7 @@ class NfsExports {
  private:
   using Directories = std::map<std::string, nfs::LocalDirectory>;  ///< By the exports' paths.
 
-  nfs::LocalDirectory open(const config::Export& rules) const;
+  [[nodiscard]] nfs::LocalDirectory open(const config::Export& rules) const;
   void warn_of_nesting(const Directories& directories) const;
 
   std::function<void(LogLevel, std::string_view)> log_;

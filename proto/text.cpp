@@ -15,7 +15,8 @@ std::string escape(std::string_view bytes, std::string_view kept) {
     const char* end = bytes.data();
     const utf::code_point code = utf::utf_traits<char>::decode(end, bytes.data() + bytes.size());
     const bool is_utf8 = code != utf::illegal && code != utf::incomplete;
-    const std::string_view character = bytes.substr(0, is_utf8 ? end - bytes.data() : 1);
+    const std::string_view character =
+        bytes.substr(0, is_utf8 ? static_cast<std::size_t>(end - bytes.data()) : 1);
     if (!is_utf8) {
       text += fmt::format("\\x{:02x}", static_cast<unsigned char>(character.front()));
     } else if (kept.find(character) != std::string_view::npos) {

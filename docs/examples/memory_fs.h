@@ -1,4 +1,4 @@
-// A file system in this process's memory.
+// A file system in this process's memory. It has no devices, and ignores the sticky bit.
 #pragma once
 
 #include <rdmarpc/nfs_file_system.h>
@@ -14,20 +14,20 @@ using namespace rdmarpc::nfs;
 
 class MemoryFs final : public FileSystem {
  public:
-  MemoryFs() { make_directory(make_inode(FileType::kDirectory, 01777, {}), kRoot); }
+  MemoryFs() { make_directory(make_inode(FileType::kDirectory, 0777, {}), kRoot); }
 
   [[nodiscard]] FileId root() const override { return {kRoot}; }
   /// Nothing here waits for a disk, so no call needs a worker.
   [[nodiscard]] bool tries_without_waiting(Method /*method*/) const override { return true; }
 
   int get_attributes(Operation& /*op*/, const FileId& file, Metadata& result) override {
-    return locked([&] { result = find(file); });
+    return locked([&] { result = find(file).metadata(); });
   }
 
   int look_up(Operation& op, const Name& name, LookUpResult& result) override {
     return locked([&] {
       const Inode& file = child(open_directory(op, name.directory, X_OK), name.text);
-      result = {{file.file_id}, file};
+      result = {{file.file_id}, file.metadata()};
     });
   }
 
@@ -113,7 +113,7 @@ class MemoryFs final : public FileSystem {
     return locked([&] {
       Inode& source = open_directory(op, from.directory, W_OK | X_OK);
       Inode& target = open_directory(op, to.directory, W_OK | X_OK);
-      Inode& file = removable(op, source, from.text);
+      Inode& file = child(source, from.text);
       for (Inode* above = &target; above->file_id != kRoot; above = &child(*above, "..")) {
         require(above != &file, EINVAL);  // It would be inside itself.
       }
@@ -141,6 +141,7 @@ class MemoryFs final : public FileSystem {
     std::uint64_t cookie;
   };
   struct Inode : Metadata {
+    [[nodiscard]] const Metadata& metadata() const { return *this; }
     [[nodiscard]] bool is_directory() const { return type == FileType::kDirectory; }
     std::shared_ptr<Content> content = std::make_shared<Content>();
     std::map<std::string, Link, std::less<>> entries;  // With "." and "..".
@@ -187,7 +188,7 @@ class MemoryFs final : public FileSystem {
                    ReadResult& result) {
     const rdmarpc::Bytes rest = rdmarpc::Bytes(*file.content).subspan(std::min(offset, file.size));
     op.on_release([lent = file.content] {});
-    result = {rest.first(std::min(count, rest.size())), count >= rest.size(), file};
+    result = {rest.first(std::min(count, rest.size())), count >= rest.size(), file.metadata()};
   }
   static void store(Inode& file, std::uint64_t offset, rdmarpc::Bytes data, std::uint64_t size) {
     require(size <= kMaxFileBytes, EFBIG);
@@ -241,12 +242,12 @@ class MemoryFs final : public FileSystem {
     return apply(open_data(op, {file.file_id}, W_OK), {.size = asked.size});
   }
 
-  Inode& attach(Inode& parent, std::string_view name, Inode& file) {
-    parent.names.emplace(++last_number_, name);
-    parent.entries.emplace(name, Link{file.file_id, last_number_});
-    ++file.links;
-    parent.modified = parent.changed = file.changed = now();
-    return file;
+  Inode& attach(Inode& holder, std::string_view name, Inode& named) {
+    holder.names.emplace(++last_number_, name);
+    holder.entries.emplace(name, Link{named.file_id, last_number_});
+    ++named.links;
+    holder.modified = holder.changed = named.changed = now();
+    return named;
   }
   void detach(Inode& parent, std::string_view name) {
     const Link link = parent.entries.extract(parent.entries.find(name)).mapped();
@@ -255,17 +256,9 @@ class MemoryFs final : public FileSystem {
     parent.modified = parent.changed = file.changed = now();
     if (--file.links == 0) inodes_.erase(link.inode);
   }
-  /// In a directory with the sticky bit, only an owner may take a name away.
-  Inode& removable(const Operation& op, const Inode& parent, std::string_view name) {
-    Inode& file = child(parent, name);
-    const std::uint32_t user = op.caller.uid;
-    require((parent.mode & 01000) == 0 || user == 0 || user == file.uid || user == parent.uid,
-            EPERM);
-    return file;
-  }
   Inode& unlink(const Operation& op, const Name& name, bool is_directory) {
     Inode& parent = open_directory(op, name.directory, W_OK | X_OK);
-    Inode& file = removable(op, parent, name.text);
+    Inode& file = child(parent, name.text);
     require(file.is_directory() == is_directory, is_directory ? ENOTDIR : EISDIR);
     require(file.entries.size() <= 2, ENOTEMPTY);
     if (is_directory) {

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <random>
+#include <ranges>
 
 #include "nfs/client/connection.h"
 #include "nfs/client/mountd.h"
@@ -82,9 +83,9 @@ class ExportFinder {
   Export find(const std::string& path) {
     list_exports();
     const std::vector<fs::path> candidates = path_and_parents(path);
-    for (auto candidate = candidates.rbegin(); candidate != candidates.rend(); ++candidate) {
-      const auto listed = std::ranges::find(listed_, *candidate, plain_path);
-      if (listed != listed_.end()) return {*candidate, mount(*listed).value()};
+    for (const fs::path& candidate : std::views::reverse(candidates)) {
+      const auto listed = std::ranges::find(listed_, candidate, plain_path);
+      if (listed != listed_.end()) return {candidate, mount(*listed).value()};
     }
     return find_unlisted(candidates);
   }

@@ -117,10 +117,11 @@ Bytes Decoder::bulk_bytes() {
 }
 
 Error Reply::decoding_error() const {
-  if (!call_->short_sink) return {ErrorKind::kProtocol, "the server's results do not decode", true};
+  const auto& sink = call_->short_sink;
+  if (!sink) return {ErrorKind::kProtocol, "the server's results do not decode", true};
   return {ErrorKind::kProtocol,
           fmt::format("a result has {} bytes, and the memory that the call gave for it has {}",
-                      call_->short_sink->needed, call_->short_sink->capacity),
+                      sink->needed, sink->capacity),
           true};
 }
 

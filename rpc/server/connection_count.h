@@ -24,6 +24,10 @@ class ConnectionCount : public std::enable_shared_from_this<ConnectionCount> {
   }
 
   struct Remove {
+    Remove() : host() {}
+    Remove(const Host& from, std::shared_ptr<ConnectionCount> count)
+        : host(from), keeps_alive(std::move(count)) {}
+
     Host host;
     std::shared_ptr<ConnectionCount> keeps_alive;
     void operator()(ConnectionCount* count) const { count->remove(host); }

@@ -58,8 +58,8 @@ TEST_CASE("A requester and a responder share one connection, at either end") {
   }
   for (const Data& message : {reply, call, error}) peer.send(message);
   world.settle();
-  CHECK(requester.messages == std::vector{reply, error});
-  CHECK(responder.messages == std::vector{call});
+  CHECK(requester.messages == std::vector<Data>{reply, error});
+  CHECK(responder.messages == std::vector<Data>{call});
   CHECK(requester.completed == std::vector{ChainTag::Kind::kCall});
   CHECK(responder.completed == std::vector{ChainTag::Kind::kReply});
 

@@ -28,7 +28,8 @@ TEST_CASE("Calls that timed out, and that the server still holds, do not stop la
     // TCP has no grants, so it takes one more lost call to learn that the server reads no more.
     Call probe = client.prepare(procedure(0));
     probe.timeout(3s);
-    CHECK(error_of(client.call(std::move(probe))).kind == ErrorKind::kTimedOut);
+    const Error error = error_of(client.call(std::move(probe)));
+    CHECK(error.kind == ErrorKind::kTimedOut);
   }
   must(null_call(client));
   CHECK(client.statistics().connections_made == 2);

@@ -6,7 +6,8 @@ namespace rdmarpc::test {
 namespace {
 
 /// The handles that every input starts with, and the first that it gets itself.
-enum SeedHandle : std::uint8_t { kTop, kDirectory, kFile, kLink, kHome, kFirstNew, kNone = 255 };
+enum SeedHandle : std::uint8_t { kTop, kDirectory, kFile, kLink, kHome, kFirstNew };
+constexpr std::uint8_t kNone = 255;
 
 /// One call, as nfs_calls.cpp reads it.
 Data seed_call(std::uint32_t procedure, std::uint32_t handle, const Data& args = {},

@@ -90,7 +90,8 @@ ssize_t __wrap_sendmsg(int fd, const msghdr* message, int flags) {
 
 void* __real__Znwm(std::size_t size);  // operator new
 void* __wrap__Znwm(std::size_t size) {
-  if (allocations_left() >= 0 && is_worker() && allocations_left()-- == 0) throw std::bad_alloc();
+  const bool counts = allocations_left() >= 0 && is_worker();
+  if (counts && allocations_left()-- == 0) throw std::bad_alloc();
   return __real__Znwm(size);
 }
 }

@@ -19,7 +19,8 @@ struct QuirkyServer {
   /// Gets the arguments, and returns the results.
   using Answer = std::function<Data(XdrReader)>;
 
-  void handle(std::uint32_t program, std::uint32_t number, std::function<bool(Request&)> handler) {
+  void handle(std::uint32_t program, std::uint32_t number,
+              const std::function<bool(Request&)>& handler) {
     odd.intercept = [=, earlier = odd.intercept](Request& request) {
       const Procedure called = request.procedure();
       return (called.program == program && called.number == number && handler(request)) ||

@@ -136,7 +136,7 @@ class RDMARPC_API Mount {
   Result<> read_to(const File& file, const std::function<void(Bytes)>& sink) const;
   [[nodiscard]] Writer writer(const Handle& file) const;
   /// Writes and commits.
-  Result<> write(const Handle& file, std::uint64_t offset, Bytes data) const;
+  [[nodiscard]] Result<> write(const Handle& file, std::uint64_t offset, Bytes data) const;
 
   /// No umask is applied to a mode.
   Result<File> create(const Handle& directory, std::string_view name, std::uint32_t mode = 0644,
@@ -145,13 +145,13 @@ class RDMARPC_API Mount {
                               std::uint32_t mode = 0755) const;
   Result<File> make_symlink(const Handle& directory, std::string_view name,
                             std::string_view target) const;
-  Result<> set_attributes(const Handle& file, const Changes& changes) const;
+  [[nodiscard]] Result<> set_attributes(const Handle& file, const Changes& changes) const;
   /// This sets the mode too. It is not for directories.
-  Result<> set_access_acl(const Handle& file, const Acl& acl) const;
-  Result<> rename(const Handle& from_directory, std::string_view from_name,
-                  const Handle& to_directory, std::string_view to_name) const;
-  Result<> remove(const Handle& directory, std::string_view name) const;
-  Result<> remove_directory(const Handle& parent, std::string_view name) const;
+  [[nodiscard]] Result<> set_access_acl(const Handle& file, const Acl& acl) const;
+  [[nodiscard]] Result<> rename(const Handle& from_directory, std::string_view from_name,
+                                const Handle& to_directory, std::string_view to_name) const;
+  [[nodiscard]] Result<> remove(const Handle& directory, std::string_view name) const;
+  [[nodiscard]] Result<> remove_directory(const Handle& parent, std::string_view name) const;
 
  private:
   Mount() = default;

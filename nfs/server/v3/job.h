@@ -21,7 +21,7 @@ namespace rdmarpc::nfs::v3 {
 /// Results with nothing but a status.
 template <typename Results>
 Results only(nfsstat3 status) {
-  Results results;
+  Results results{};
   std::memset(&results, 0, sizeof results);  // Every arm of its union.
   results.status = status;
   return results;
@@ -42,7 +42,7 @@ void send(Request request, const Results& results, const xdr::Codec<Results>& co
   // These changes have results that outgrow the buffer that a reply starts with. If there is no
   // memory for a larger one, the status goes alone, since all the rest is optional.
   if constexpr (std::is_same_v<Results, CREATE3res> || std::is_same_v<Results, RENAME3res>) {
-    SmallResults whole;
+    SmallResults whole;  // NOLINT(*-const-correctness): a false finding.
     codec.encode(whole, results);
     try {
       request.results().fixed(whole.written());

@@ -33,8 +33,8 @@ class Page final : public Listing {
 
   bool add(const DirectoryEntry& found) override {
     Entry entry{};
-    std::size_t bytes = kEntryBytes + xdr_padded(found.name.size());
-    if constexpr (kHasDetails) bytes += add_details(found, entry);
+    const std::size_t bytes =
+        kEntryBytes + xdr_padded(found.name.size()) + add_details(found, entry);
     if (used_ + bytes > limit_) return false;
     entry.fileid = found.number;
     entry.name = AsOpaque{keep(std::as_bytes(std::span(found.name)))};
@@ -71,6 +71,7 @@ class Page final : public Listing {
   }
 
   /// Returns the bytes that this adds to the entry.
+  static std::size_t add_details(const DirectoryEntry& /*found*/, entry3& /*entry*/) { return 0; }
   std::size_t add_details(const DirectoryEntry& found, entryplus3& entry) {
     entry.attributes = context_->post_op(found.attributes);
     const std::size_t attribute_bytes = found.attributes ? 88 : 4;
