@@ -41,7 +41,8 @@ endif()
 function(rdmarpc_optimise)
   cmake_parse_arguments(PARSE_ARGV 0 "" "" "" "CODE;PROGRAMS")
   if(lto)
-    set_property(TARGET ${_CODE} APPEND PROPERTY COMPILE_OPTIONS -O3 -flto -ffat-lto-objects)
+    set_property(TARGET ${_CODE} APPEND PROPERTY COMPILE_OPTIONS -O3 -flto -ffat-lto-objects
+      -fno-semantic-interposition --param=max-inline-insns-auto=120 --param=inline-unit-growth=200)
     set_property(TARGET ${_PROGRAMS} APPEND PROPERTY LINK_OPTIONS -flto=auto)
   endif()
 endfunction()
@@ -63,7 +64,7 @@ pkg_check_modules(rdmarpc_tirpc REQUIRED IMPORTED_TARGET GLOBAL libtirpc)
 set(common_headers <chrono> <condition_variable> <deque> <functional> <future> <list> <map> <random>
   <variant> <boost/circular_buffer.hpp> <boost/container/small_vector.hpp>
   <boost/endian/conversion.hpp> <boost/intrusive/list.hpp> <boost/intrusive/set.hpp>
-  <boost/intrusive/unordered_set.hpp> <fmt/format.h>)
+  <fmt/format.h>)
 
 foreach(layer proto transport rpc/channel rpc)
   list(APPEND public_includes ${PROJECT_SOURCE_DIR}/${layer}/include)

@@ -25,13 +25,9 @@ void encode_auth_sys(XdrWriter& out, const AuthSys& auth) {
   if (!out.require(auth.machine_name.size() <= kMaxMachineName && auth.gids.size() <= kMaxGids)) {
     return;
   }
-  out.u32(kAuthSys);
-  out.u32(to_u32(20 + xdr_padded(auth.machine_name.size()) + 4 * auth.gids.size()));
-  out.u32(auth.stamp);
+  out.words(kAuthSys, 20 + xdr_padded(auth.machine_name.size()) + 4 * auth.gids.size(), auth.stamp);
   out.string(auth.machine_name);
-  out.u32(auth.uid);
-  out.u32(auth.gid);
-  out.u32(to_u32(auth.gids.size()));
+  out.words(auth.uid, auth.gid, auth.gids.size());
   for (const std::uint32_t gid : auth.gids) out.u32(gid);
 }
 
@@ -84,6 +80,25 @@ std::string describe(const Rejection& r) {
   return "the server failed to carry out the call (SYSTEM_ERR)";
 }
 
+/// A sound header with an empty verifier. For any other, it leaves `in` as it is.
+bool decode_usual_call(XdrReader& in, CallHeader& header) {
+  XdrReader ahead = in;
+  const auto [xid, type, rpc_version, program, version, number, flavor, credential_bytes] =
+      ahead.words<8>();
+  if (static_cast<MessageType>(type) != MessageType::kCall || rpc_version != kRpcVersion)
+    return false;
+  header.has_auth_sys = flavor == kAuthSys;
+  const bool has_sound_credential =
+      header.has_auth_sys ? credential_bytes <= kMaxAuthBytes &&
+                                decode_auth_sys(ahead.fixed(credential_bytes), header.auth_sys)
+                          : flavor == kAuthNone && credential_bytes == 0;
+  if (!has_sound_credential || ahead.u64() != 0 || !ahead.ok()) return false;
+  header.xid = xid;
+  header.procedure = {program, version, number};
+  in = ahead;
+  return true;
+}
+
 }  // namespace
 
 Procedure peek_procedure(Bytes call) {
@@ -94,13 +109,13 @@ Procedure peek_procedure(Bytes call) {
 
 void encode_call(XdrWriter& out, std::uint32_t xid, const Procedure& procedure,
                  const AuthSys* auth) {
+  if (auth == nullptr) {
+    return out.words(xid, MessageType::kCall, kRpcVersion, procedure.program, procedure.version,
+                     procedure.number, kAuthNone, 0, kAuthNone, 0);
+  }
   out.words(xid, MessageType::kCall, kRpcVersion, procedure.program, procedure.version,
             procedure.number);
-  if (auth != nullptr) {
-    encode_auth_sys(out, *auth);
-  } else {
-    encode_auth_none(out);
-  }
+  encode_auth_sys(out, *auth);
   encode_auth_none(out);
 }
 
@@ -116,6 +131,7 @@ bool decode_auth_sys(Bytes body, AuthSys& auth) {
 }
 
 std::optional<Rejection> decode_call(XdrReader& in, CallHeader& header) {
+  if (decode_usual_call(in, header)) return std::nullopt;
   header.xid = in.u32();
   in.require(static_cast<MessageType>(in.u32()) == MessageType::kCall);
   if (const std::uint32_t version = in.u32(); in.ok() && version != kRpcVersion) {
@@ -161,6 +177,13 @@ void encode_rejection(XdrWriter& out, std::uint32_t xid, const Rejection& reject
 }
 
 std::optional<Rejection> decode_reply(XdrReader& in) {
+  XdrReader ahead = in;
+  const auto [xid, type, reply_stat, flavor, verifier_bytes, status_word] = ahead.words<6>();
+  if (ahead.ok() && static_cast<MessageType>(type) == MessageType::kReply &&
+      reply_stat == kMsgAccepted && verifier_bytes == 0 && status_word == kSuccess) {
+    in = ahead;
+    return std::nullopt;
+  }
   in.u32();
   in.require(static_cast<MessageType>(in.u32()) == MessageType::kReply);
   if (in.count(kMsgDenied) == kMsgDenied) {

@@ -71,6 +71,7 @@ void TransportHeader::end_write_chunk() {
 
 std::size_t TransportHeader::encoded_size() const {
   if (proc == RdmaProc::kError) return err == RdmaErrcode::kVers ? 28 : 20;
+  if (!has_chunks()) return kMinHeaderBytes;
   return kMinHeaderBytes + kReadSegmentBytes * read_list.size() + 8 * write_chunk_count() +
          kSegmentBytes * write_segments.size() +
          (has_reply_chunk ? 4 + kSegmentBytes * reply_chunk.size() : 0);
@@ -78,6 +79,18 @@ std::size_t TransportHeader::encoded_size() const {
 
 HeaderCheck decode_header(XdrReader& in, TransportHeader& header) {
   header.clear_lists();
+  // Most headers have no chunks.
+  XdrReader ahead = in;
+  if (const auto [xid, vers, credit, proc, reads, writes, reply] = ahead.words<7>();
+      vers == kRdmaVersion && static_cast<RdmaProc>(proc) == RdmaProc::kMsg &&
+      (reads | writes | reply) == 0) {
+    header.xid = xid;
+    header.vers = vers;
+    header.credit = credit;
+    header.proc = RdmaProc::kMsg;
+    in = ahead;
+    return HeaderCheck::kOk;
+  }
   header.xid = in.u32();
   header.vers = in.u32();
   header.credit = in.u32();
@@ -96,6 +109,9 @@ HeaderCheck decode_header(XdrReader& in, TransportHeader& header) {
 }
 
 void encode_header(XdrWriter& out, const TransportHeader& header) {
+  if (header.proc != RdmaProc::kError && !header.has_chunks()) {
+    return out.words(header.xid, header.vers, header.credit, header.proc, 0, 0, 0);
+  }
   out.words(header.xid, header.vers, header.credit, header.proc);
   if (header.proc == RdmaProc::kError) {
     out.u32(static_cast<std::uint32_t>(header.err));

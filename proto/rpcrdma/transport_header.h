@@ -53,6 +53,9 @@ struct TransportHeader {
   std::uint32_t vers_high = 0;
 
   void clear_lists();
+  [[nodiscard]] bool has_chunks() const {
+    return has_reply_chunk || !read_list.empty() || !write_chunk_ends.empty();
+  }
   [[nodiscard]] std::size_t write_chunk_count() const { return write_chunk_ends.size(); }
   [[nodiscard]] std::span<Segment> write_chunk(std::size_t index);
   /// Makes a chunk of the segments added since the last one ended.

@@ -26,10 +26,12 @@ class Recycler : public std::enable_shared_from_this<Recycler<T>> {
       Recycler& home = *record->home_;
       if (home.loop_->is_inherited()) return;
       record->reset();
-      const bool stays = record->taken_on_loop_ && home.loop_->is_current() && !home.closed_ &&
-                         home.free_.has_local_room();
-      const std::shared_ptr<Recycler> last_use = stays ? nullptr : std::move(record->home_);
-      home.free_.give_back(std::unique_ptr<T>(record), stays);
+      if (record->taken_on_loop_ && home.loop_->is_current() && !home.closed_ &&
+          home.free_.has_local_room()) {
+        return home.free_.give_back(std::unique_ptr<T>(record), true);
+      }
+      const std::shared_ptr<Recycler> last_use = std::move(record->home_);
+      home.free_.give_back(std::unique_ptr<T>(record), false);
     }
   };
   using Handle = std::unique_ptr<T, GiveBack>;

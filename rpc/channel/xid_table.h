@@ -4,42 +4,43 @@
 #include <cstdint>
 #include <vector>
 
-#include <boost/intrusive/unordered_set.hpp>
+#include "transport/loop/intrusive.h"
 
 namespace rdmarpc::channel {
 
-struct XidEntry : boost::intrusive::unordered_set_base_hook<> {
+struct XidEntry : transport::ListHook<XidEntry> {
   std::uint32_t xid = 0;
 };
 
-/// The calls that await a reply. T derives from XidEntry.
+/// The calls that await a reply. T derives from XidEntry. XIDs count up, so their low bits are
+/// hash enough, and a bucket seldom has more than one.
 template <typename T>
 class XidTable {
  public:
   explicit XidTable(std::uint32_t credits)
-      : buckets_(std::bit_ceil(credits)), set_({buckets_.data(), buckets_.size()}) {}
+      : buckets_(std::bit_ceil(credits)), mask_(buckets_.size() - 1) {}
 
-  [[nodiscard]] std::size_t size() const { return set_.size(); }
-  [[nodiscard]] bool contains(std::uint32_t xid) const { return set_.find(xid) != set_.end(); }
-  void insert(T& entry) { set_.insert(entry); }
-  void erase(T& entry) { set_.erase(set_.iterator_to(entry)); }
-  T* find(std::uint32_t xid) {
-    const auto found = set_.find(xid);
-    return found == set_.end() ? nullptr : static_cast<T*>(&*found);
+  [[nodiscard]] std::size_t size() const { return size_; }
+  void insert(T& entry) {
+    buckets_[entry.xid & mask_].push_back(entry);
+    ++size_;
   }
+  void erase(T& entry) {
+    entry.transport::ListHook<XidEntry>::unlink();
+    --size_;
+  }
+  [[nodiscard]] T* find(std::uint32_t xid) const {
+    for (const XidEntry& entry : buckets_[xid & mask_]) {
+      if (entry.xid == xid) return static_cast<T*>(const_cast<XidEntry*>(&entry));
+    }
+    return nullptr;
+  }
+  [[nodiscard]] bool contains(std::uint32_t xid) const { return find(xid) != nullptr; }
 
  private:
-  struct XidOf {
-    using type = std::uint32_t;
-    type operator()(const XidEntry& entry) const { return entry.xid; }
-  };
-  using Set =
-      boost::intrusive::unordered_multiset<XidEntry, boost::intrusive::key_of_value<XidOf>,
-                                           boost::intrusive::power_2_buckets<true>,
-                                           boost::intrusive::hash<std::hash<std::uint32_t>>>;
-
-  std::vector<typename Set::bucket_type> buckets_;
-  Set set_;
+  std::vector<transport::List<XidEntry, XidEntry>> buckets_;
+  std::size_t mask_;
+  std::size_t size_ = 0;
 };
 
 }  // namespace rdmarpc::channel

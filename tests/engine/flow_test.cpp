@@ -235,7 +235,11 @@ TEST_CASE("Only calls to a kInOrder handler wait for an earlier call's data") {
   must(client.call(std::move(read)));
   CHECK(ordered.all.empty());
   rig.network().hold_read_responses(false);
-  rig.run_until([&] { return ordered.successes() == 3; });
+  for (int i = 0; i < 30'000 && ordered.all.size() < 3; ++i) {
+    usleep(1000);  // The handler's thread runs in real time.
+    rig.run_for(100us);
+  }
+  CHECK(ordered.successes() == 3);
 }
 
 TEST_CASE("A call that outlives its connection holds memory only for its arguments") {

@@ -60,7 +60,7 @@ transport::Context& own_context() {
 
 struct Records final : channel::RecordStream::Owner {
   void on_connected() override {}
-  void on_record(transport::Buffer /*storage*/, Bytes record) override {
+  void on_record(transport::Buffer& /*storage*/, Bytes record) override {
     all.emplace_back(record.begin(), record.end());
   }
   void on_drained() override {}

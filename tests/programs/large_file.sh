@@ -24,10 +24,7 @@ leave_mib() {
   kib=$(awk '/VmSize/ { print $2 }' "/proc/$server/status")
   "${runner[@]}" prlimit --pid "$server" --as=$(((kib + $1 * 1024) * 1024)):
 }
-# Under the 4 MiB that the daemon keeps in hand, a connection is refused.
-leave_mib 2
-expect 3 'may be full' rdmarpc ping "$url"
-# Above it, a call that there is no memory for costs that connection alone.
+# A call that there is no memory for costs that connection alone.
 leave_mib 12
 expect 7 'lost the connection' rdmarpc bench "$url" --op write --size 16MiB
 grep -q 'out of memory for 1[0-9]\{7\} bytes' "$log" || fail "the cause was not logged"

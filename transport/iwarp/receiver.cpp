@@ -112,8 +112,11 @@ void Receiver::on_segment(const DdpHeader& header, Bytes payload) {
   Inbound& inbound = queues_[header.queue];
   inbound.size += payload.size();
   if (!header.last) return;
-  const Inbound done = std::exchange(inbound, {.msn = inbound.msn + 1, .buffer = {}});
-  on_message(header, done.buffer ? done.buffer.bytes().first(done.size) : payload);
+  ++inbound.msn;
+  const std::size_t size = std::exchange(inbound.size, 0);
+  if (!inbound.buffer) return on_message(header, payload);
+  const transport::Buffer pieced_together = std::move(inbound.buffer);
+  on_message(header, pieced_together.bytes().first(size));
 }
 
 void Receiver::on_message(const DdpHeader& header, Bytes message) {

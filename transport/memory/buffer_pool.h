@@ -73,6 +73,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   /// These two are for a record that is used again and again. Emptying keeps a block of the
   /// smallest size, and filling uses that if it can, so most calls never reach the pool.
   void empty(Buffer& buffer) const {
+    if (!buffer) return;
     if (buffer.size_class_ > 0 || buffer.pool_.get() != this) return Buffer().swap(buffer);
     ASAN_POISON_MEMORY_REGION(buffer.block_, kSmallestBytes);
     buffer.bytes_ = {};

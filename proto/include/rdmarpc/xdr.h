@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -34,6 +35,13 @@ class XdrReader {
 
   std::uint32_t u32() { return be32toh(load<std::uint32_t>()); }
   std::uint64_t u64() { return be64toh(load<std::uint64_t>()); }
+  /// Several words, for the price of one.
+  template <std::size_t kCount>
+  std::array<std::uint32_t, kCount> words() {
+    auto values = load<std::array<std::uint32_t, kCount>>();
+    for (std::uint32_t& value : values) value = be32toh(value);
+    return values;
+  }
   bool boolean() { return count(1) != 0; }
   /// An array length, or 0 after a failure. There is no form without a limit.
   std::uint32_t count(std::uint64_t limit) {
@@ -54,8 +62,8 @@ class XdrReader {
  private:
   template <typename T>
   T load() {
-    T value = 0;
-    if (!require(rest_.size() >= sizeof value)) return 0;
+    T value{};
+    if (!require(rest_.size() >= sizeof value)) return value;
     std::memcpy(&value, rest_.data(), sizeof value);
     rest_ = rest_.subspan(sizeof value);
     return value;
@@ -88,9 +96,8 @@ class RDMARPC_API XdrWriter {
     if (!reserve(4 * sizeof...(values))) return;
     size_ += 4 * sizeof...(values);
     std::byte* to = output_.data() + start;
-    for (const std::uint32_t word : {htobe32(static_cast<std::uint32_t>(values))...}) {
-      std::memcpy(std::exchange(to, to + 4), &word, 4);
-    }
+    const auto put = [&](std::uint32_t word) { std::memcpy(std::exchange(to, to + 4), &word, 4); };
+    (put(htobe32(static_cast<std::uint32_t>(values))), ...);
   }
   void boolean(bool value) { u32(value ? 1 : 0); }
   /// A fixed-length opaque that the caller fills in, before writing more. Empty after a failure.

@@ -101,6 +101,8 @@ Result<> ChunkOffer::build(transport::Context& context, transport::QueuePair& qu
   header_.clear_lists();
   header_.xid = call.xid;
   header_.proc = plan.form == CallForm::kLong ? proto::RdmaProc::kNomsg : proto::RdmaProc::kMsg;
+  if (plan.form == CallForm::kInline && !plan.write_chunks && plan.reply_chunk_bytes == 0)
+    return {};
 
   Builder builder(*this, queue_pair, plan.segment_bytes);
   if (plan.form == CallForm::kReadChunks) {
@@ -158,8 +160,8 @@ bool ChunkOffer::accept(transport::Context& context, proto::TransportHeader& rep
 void ChunkOffer::release(transport::QueuePair& queue_pair) {
   for (const std::uint32_t key : keys_) queue_pair.release_key(key);
   keys_.clear();
-  long_call_ = {};
-  reply_chunk_ = {};
+  if (long_call_) long_call_ = {};
+  if (reply_chunk_) reply_chunk_ = {};
 }
 
 }  // namespace rdmarpc::channel

@@ -52,6 +52,7 @@ bool fit(OutboundMessage& reply, std::uint32_t threshold, proto::TransportHeader
 }  // namespace
 
 std::size_t reply_room(const proto::TransportHeader& call, std::uint32_t threshold) {
+  if (!call.has_chunks()) return threshold - proto::kMinHeaderBytes;
   const std::size_t header = call.encoded_size() - call.read_list.size() * proto::kReadSegmentBytes;
   const std::size_t in_chunk = std::min(proto::total_length(call.reply_chunk), kMaxMessageBytes);
   return header > threshold ? 0 : std::max(threshold - header, in_chunk);

@@ -166,9 +166,12 @@ class RdmaResponder final : public ServerChannel, RdmaConnection::Party {
     ServerCall& call = sending_.push(std::move(answered));
     proto::TransportHeader& header = *call.chunks.header;
     OutboundMessage& reply = call.handling.reply;
+    chain_.clear();
+    if (!header.has_chunks() && proto::kMinHeaderBytes + reply.size() <= reply_threshold_) {
+      return post_chain(call, std::nullopt);
+    }
     const std::optional<std::uint32_t> handle =
         invalidates_ ? proto::sole_handle(header) : std::nullopt;
-    chain_.clear();
     if (!plan_reply(reply, reply_threshold_, header, chain_)) {
       reply.set_reduced(false);
       events().on_warning(fmt::format(

@@ -36,6 +36,7 @@ bool RecordReader::pump(transport::Stream& stream) {
 
 void RecordReader::parse() {
   while (target_.wants_record()) {
+    if (take_small_record()) continue;
     if (announced_) {
       make_room(*announced_);
       announced_.reset();
@@ -59,6 +60,18 @@ void RecordReader::parse() {
   }
 }
 
+bool RecordReader::take_small_record() {
+  const bool is_between_records =
+      !in_fragment_ && last_fragment_ && unfilled_.size() == mark_.size();
+  if (!is_between_records || unparsed_.size() < mark_.size()) return false;
+  // Without its top bit, this wraps to a large number.
+  const std::uint32_t size = load_be<std::uint32_t>(unparsed_, 0) - proto::kLastFragment;
+  if (size > std::min({kSmallBytes, std::size_t{limit_}, unparsed_.size() - mark_.size()}))
+    return false;
+  target_.on_record(record_, take_front(unparsed_, mark_.size() + size).subspan(mark_.size()));
+  return true;
+}
+
 void RecordReader::end_record() {
   if (oversized_) {
     const Oversized ended = *oversized_;
@@ -68,7 +81,8 @@ void RecordReader::end_record() {
     return;
   }
   const Bytes record = record_.bytes().first(std::exchange(record_bytes_, 0));
-  target_.on_record(std::exchange(record_, {}), record);
+  transport::Buffer storage = std::move(record_);
+  target_.on_record(storage, record);
 }
 
 void RecordReader::Oversized::add_to_head(Bytes next) {

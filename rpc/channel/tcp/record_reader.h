@@ -11,11 +11,15 @@ namespace rdmarpc::channel {
 /// Joins a stream's fragments into records (RFC 5531, 11). Large ones are received in place.
 class RecordReader {
  public:
+  /// A record of up to this size is not announced if it is whole at hand.
+  static constexpr std::size_t kSmallBytes = 4 * kKiB;
+
   class Target {
    public:
     /// If not, the reader keeps what it has read until the next pump().
     [[nodiscard]] virtual bool wants_record() const = 0;
-    virtual void on_record(transport::Buffer storage, Bytes record) = 0;
+    /// The record lies in `storage`, which may be taken. If that is empty, it must be copied.
+    virtual void on_record(transport::Buffer& storage, Bytes record) = 0;
     /// The record will have at least `bytes`, which is all of it if `final`. None of those are read
     /// unless wants_record() still holds.
     virtual void on_announced(std::size_t bytes, bool final) = 0;
@@ -36,6 +40,7 @@ class RecordReader {
 
  private:
   void parse();
+  bool take_small_record();
   void begin_fragment(std::uint32_t mark);
   void make_room(std::size_t length);
   void end_record();
@@ -63,10 +68,22 @@ class RecordReader {
   MutableBytes unfilled_ = mark_;         ///< The rest of the mark or of the fragment.
   std::optional<std::size_t> announced_;  ///< A fragment that has no buffer until it is wanted.
   bool in_fragment_ = false;
-  bool last_fragment_ = false;
+  bool last_fragment_ = true;
   transport::Buffer record_;
   std::size_t record_bytes_ = 0;
   std::optional<Oversized> oversized_;
 };
+
+/// Gives a call's record the bytes that on_record() got, and returns where they now are.
+inline Bytes keep_record(transport::BufferPool& pool, transport::Buffer& storage, Bytes record,
+                         transport::Buffer& keeper) {
+  if (storage) {
+    keeper = std::move(storage);
+    return record;
+  }
+  const MutableBytes copy = pool.fill(keeper, record.size());
+  copy_bytes(record, copy);
+  return copy;
+}
 
 }  // namespace rdmarpc::channel

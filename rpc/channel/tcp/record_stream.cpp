@@ -26,6 +26,13 @@ void RecordStream::resume() {
 }
 
 void RecordStream::append(const OutboundMessage& message) {
+  if (const Bytes whole = message.written();
+      message.items().empty() && whole.size() <= transport::SendBatch::kCopyLimit) {
+    const MutableBytes record = batch_.reserve(4 + whole.size());
+    store_be(record, 0, proto::kLastFragment | to_u32(whole.size()));
+    copy_bytes(whole, record.subspan(4));
+    return;
+  }
   store_be(batch_.reserve(4), 0, proto::kLastFragment | to_u32(message.size()));
   message.for_each_run([&](Bytes run) { batch_.append(run); });
 }
@@ -47,8 +54,8 @@ void RecordStream::on_end() {
   owner_.on_end();
 }
 
-void RecordStream::on_record(transport::Buffer storage, Bytes record) {
-  owner_.on_record(std::move(storage), record);
+void RecordStream::on_record(transport::Buffer& storage, Bytes record) {
+  owner_.on_record(storage, record);
 }
 
 void RecordStream::flush() {

@@ -17,7 +17,7 @@ class RecordStream final : transport::Stream::Events, RecordReader::Target {
     /// If not, call resume() when that may have changed.
     [[nodiscard]] virtual bool has_room() const { return true; }
     virtual void on_announced(std::size_t /*bytes*/, bool /*final*/) {}
-    virtual void on_record(transport::Buffer storage, Bytes record) = 0;
+    virtual void on_record(transport::Buffer& storage, Bytes record) = 0;
     /// As RecordReader::Target's.
     virtual bool on_oversized(Bytes /*head*/, std::uint64_t /*bytes*/) { return false; }
     /// Everything appended so far has gone, and the owner may append() more.
@@ -55,7 +55,7 @@ class RecordStream final : transport::Stream::Events, RecordReader::Target {
   void on_end() override;
   void on_hang_up() override { owner_.on_hang_up(); }
   [[nodiscard]] bool wants_record() const override { return !closed() && owner_.has_room(); }
-  void on_record(transport::Buffer storage, Bytes record) override;
+  void on_record(transport::Buffer& storage, Bytes record) override;
   void on_announced(std::size_t bytes, bool final) override { owner_.on_announced(bytes, final); }
   bool on_oversized(Bytes head, std::uint64_t bytes) override {
     return owner_.on_oversized(head, bytes);

@@ -13,7 +13,8 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
  public:
   TcpRequester(transport::Context& context, const transport::SocketAddress& address,
                const Settings& settings, Events& events)
-      : scheme_(*settings.scheme),
+      : pool_(*context.pool),
+        scheme_(*settings.scheme),
         credits_(settings.credits),
         max_reply_bytes_(settings.max_message_bytes),
         events_(events),
@@ -67,13 +68,12 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
     }
   }
 
-  void on_record(transport::Buffer storage, Bytes record) override {
+  void on_record(transport::Buffer& storage, Bytes record) override {
     const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(record);
     if (!prefix) return close({ErrorKind::kProtocol, "the server sent a truncated RPC message"});
     if (prefix->type == proto::MessageType::kCall) return;
     if (ClientCall* const call = find_answered(prefix->xid)) {
-      call->reply_storage = std::move(storage);
-      call->reply = record;
+      call->reply = keep_record(pool_, storage, record, call->reply_storage);
       release(*call);
     }
     events_.on_reply();
@@ -111,6 +111,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   void on_end() override { close(transport::peer_closed()); }
   void on_closed(const Error& why) override { events_.on_closed(why); }
 
+  transport::BufferPool& pool_;
   const transport::Scheme& scheme_;
   std::uint32_t credits_;
   std::uint32_t max_reply_bytes_;

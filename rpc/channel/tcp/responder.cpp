@@ -48,11 +48,10 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
     stream_.resume();
   }
 
-  void on_record(transport::Buffer storage, Bytes record) override {
+  void on_record(transport::Buffer& storage, Bytes record) override {
     ServerCallHandle call =
         std::exchange(in_large_record_, false) ? std::move(admitted_) : open_call(record.size());
-    call->inbound.storage = std::move(storage);
-    call->inbound.message = record;
+    call->inbound.message = keep_record(*context().pool, storage, record, call->inbound.storage);
     call->inbound.after_hang_up = hung_up_;
     peer_watch().note_data_received();
     Admission::shrink(*call, record.size());
@@ -64,10 +63,8 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
     const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(head);
     if (!prefix || prefix->type != proto::MessageType::kCall) return false;
     warn_of_oversized_call(bytes);
-    transport::Buffer storage = context().pool->take(head.size());
-    const Bytes record = storage.bytes();
-    copy_bytes(head, storage.bytes());
-    on_record(std::move(storage), record);
+    transport::Buffer none;
+    on_record(none, head);
     return true;
   }
 
