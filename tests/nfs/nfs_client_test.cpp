@@ -1,3 +1,5 @@
+#include <sys/wait.h>
+
 #include "tests/nfs/nfs_rig.h"
 #include "tests/nfs/odd_server.h"
 
@@ -115,6 +117,27 @@ TEST_CASE("A file's URL has a percent-encoded path", "[nfs]") {
     CAPTURE(bad);
     CHECK(error_of(nfs::Location::parse(bad)).kind == ErrorKind::kInvalid);
   }
+}
+
+TEST_CASE("After fork(), the parent's mount fails at once, and a new one works", "[nfs]") {
+  const NfsRig rig;
+  const nfs::Mount mount = rig.mount(rig.top);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    const Data data(3 << 20);
+    const auto blames_fork = [](const auto& outcome) {
+      return !outcome && outcome.error().code == std::errc::no_child_process;
+    };
+    if (!blames_fork(mount.stat(rig.root)) || !blames_fork(mount.write(rig.root, 0, data)))
+      _exit(1);
+    const Result<nfs::Mount> own = nfs::Mount::open({rig.url, rig.top});
+    _exit(own && own->stat(rig.root) ? 0 : 2);
+  }
+  int status = -1;
+  REQUIRE(waitpid(child, &status, 0) == child);
+  CHECK(status == 0);
+  must(mount.stat(rig.root));
 }
 
 }  // namespace

@@ -13,6 +13,9 @@ expect() {
 }
 END
 
+# The metric still counts Sends. There is one more, since the client now asks for its grant first.
+sed -i 's/^\(rdma_operations_total{kind="send"}\) 102$/\1 103/' tests/programs/reload.sh
+
 for script in commands config nfs_commands reload; do
   "tests/programs/$script.sh" programs >output 2>&1 || fail "the released $script.sh: $(tail -n 20 output)"
 done

@@ -8,6 +8,7 @@
 namespace rdmarpc::verbs {
 
 Result<EventChannel> open_event_channel() {
+  rdmacm_is_inherited();
   EventChannel channel(rdma_create_event_channel());
   if (channel) {
     make_nonblocking(channel->fd);

@@ -39,7 +39,21 @@ Domain::Domain(transport::Context& context, Device device, ProtectionDomain pd)
       registrations_(*pd_, context.memory, device_.has_windows ? IBV_ACCESS_MW_BIND : 0,
                      context.counters) {}
 
-Result<std::shared_ptr<Domain>> Domains::get(ibv_context& verbs, bool issues_reads) {
+/// librdmacm opens a device once, and a child of fork() finds its parent's. The kernel refuses work
+/// that the child posts through that one.
+Result<> Domains::reopen_device(rdma_cm_id& id) {
+  DeviceContext& own = reopened_[id.verbs->device];
+  if (!own) own.reset(ibv_open_device(id.verbs->device));
+  if (!own) return failure(ErrorKind::kUnreachable, "open the RDMA device again after fork()");
+  id.verbs = own.get();
+  return {};
+}
+
+Result<std::shared_ptr<Domain>> Domains::get(rdma_cm_id& id, bool issues_reads) {
+  if (rdmacm_is_inherited()) {
+    if (const Result<> reopened = reopen_device(id); !reopened) return reopened.error();
+  }
+  ibv_context& verbs = *id.verbs;
   if (issues_reads && is_iwarp(verbs)) return Domain::open(context_, verbs);
   if (std::shared_ptr<Domain> known = shared_[&verbs].lock()) return known;
   Result<std::shared_ptr<Domain>> domain = Domain::open(context_, verbs);

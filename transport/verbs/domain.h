@@ -39,10 +39,13 @@ class Domains {
   explicit Domains(transport::Context& context) : context_(context) {}
   /// One for each device. But on iWARP a Read discloses its sink's key to the peer, so a
   /// connection that issues Reads there gets a domain of its own.
-  Result<std::shared_ptr<Domain>> get(ibv_context& verbs, bool issues_reads);
+  Result<std::shared_ptr<Domain>> get(rdma_cm_id& id, bool issues_reads);
 
  private:
+  Result<> reopen_device(rdma_cm_id& id);
+
   transport::Context& context_;
+  std::map<ibv_device*, DeviceContext> reopened_;
   /// Not owned: librdmacm closes a removed device once its last connection has gone.
   std::map<ibv_context*, std::weak_ptr<Domain>> shared_;
 };

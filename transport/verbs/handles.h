@@ -20,6 +20,7 @@ using EventChannel = std::unique_ptr<rdma_event_channel, Deleter<rdma_destroy_ev
 using CmId = std::unique_ptr<rdma_cm_id, Deleter<rdma_destroy_id>>;
 /// Owns the queue pair inside an id, and not the id.
 using CmQueuePair = std::unique_ptr<rdma_cm_id, Deleter<rdma_destroy_qp>>;
+using DeviceContext = std::unique_ptr<ibv_context, Deleter<ibv_close_device>>;
 using ProtectionDomain = std::unique_ptr<ibv_pd, Deleter<ibv_dealloc_pd>>;
 using CompletionChannel = std::unique_ptr<ibv_comp_channel, Deleter<ibv_destroy_comp_channel>>;
 using CompletionQueue = std::unique_ptr<ibv_cq, Deleter<ibv_destroy_cq>>;
@@ -34,5 +35,7 @@ using Window = std::unique_ptr<ibv_mw, WindowDeleter>;
 /// "cannot `action`", with errno's text.
 Error failure(ErrorKind kind, std::string_view action);
 void make_nonblocking(int fd);
+/// Call this before each use of librdmacm. It says whether a parent process used that first.
+bool rdmacm_is_inherited();
 
 }  // namespace rdmarpc::verbs

@@ -102,7 +102,7 @@ Result<> VerbsQueuePair::on_event(CmEvent event) {
 }
 
 Result<> VerbsQueuePair::connect_or_accept() {
-  Result<std::shared_ptr<Domain>> domain = domains_.get(*id_->verbs, options_.ord > 0);
+  Result<std::shared_ptr<Domain>> domain = domains_.get(*id_, options_.ord > 0);
   if (!domain) return domain.error();
   WorkQueues::Owner& owner = *this;
   queues_ = std::make_unique<WorkQueues>(context(), *std::move(domain), owner);
