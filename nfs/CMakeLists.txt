@@ -50,7 +50,7 @@ if(rdmarpc_sodium_FOUND)
     fs/posix/attributes.cpp fs/posix/creating.cpp fs/posix/data.cpp fs/posix/describing.cpp
     fs/posix/identity.cpp fs/posix/listing.cpp fs/posix/local_storage.cpp fs/posix/name_index.cpp
     fs/posix/naming.cpp fs/posix/node.cpp fs/posix/open_files.cpp fs/posix/posix_file_system.cpp
-    fs/posix/secret_place.cpp fs/posix/tree.cpp)
+    fs/posix/path_hints.cpp fs/posix/secret_place.cpp fs/posix/tree.cpp)
   target_include_directories(rdmarpc_nfs_fs PUBLIC include)
   target_link_libraries(rdmarpc_nfs_fs PUBLIC rdmarpc_rpc PRIVATE PkgConfig::rdmarpc_sodium)
 

@@ -8,6 +8,7 @@
 #include "proto/rpcrdma/read_plan.h"
 #include "rpc/channel/memory_budget.h"
 #include "rpc/channel/outbound_message.h"
+#include "rpc/channel/pace.h"
 #include "rpc/channel/progress.h"
 #include "rpc/channel/rdma/chain_tag.h"
 #include "rpc/channel/recycler.h"
@@ -86,7 +87,12 @@ struct Handling {
   UniqueFunction<void()> on_release;
   /// Runs on the loop when it comes back from its handler, even if its connection has closed.
   UniqueFunction<void(ServerCall&)> on_answered;
-  transport::Job work;  ///< While it waits for a worker. This holds its Request.
+  /// While it waits for a worker.
+  struct Work {
+    transport::Job job;  ///< This holds its Request.
+    Pace* pace = nullptr;
+    bool is_slow = false;  ///< As its pace was when it came.
+  } work;
   ProcedureStatistics* statistics = nullptr;  ///< Valid while its connection is open.
   bool started = false;                       ///< Its handler has had it.
   bool failed = false;

@@ -16,7 +16,7 @@ constexpr std::size_t kMaxOrderedOrphans = 4096;
 }  // namespace
 
 void Dispatcher::set_limits(std::uint32_t workers, ReplyCache::Bounds cache, bool measures_time) {
-  workers_.set_most_threads(workers);
+  quota_->set_most(workers);
   cache_->set_bounds(cache);
   measures_time_ = measures_time;
 }
@@ -99,12 +99,13 @@ void Dispatcher::give_to_worker(const Entry& entry, channel::ServerCall& call, R
   Workers& workers = entry.place == RunOn::kWorker ? workers_ : in_order_;
   call.progress.wait_for_worker();
   try {
-    workers.submit(call, [this, &entry, &call, measures = measures_time_,
-                          request = std::move(request)]() mutable {
-      call.progress.got_worker(measures ? call.loop->now() - call.progress.stage_began()
-                                        : transport::Duration());
-      run(entry, call, std::move(request));
-    });
+    workers.submit(
+        call, *entry.pace,
+        [this, &entry, &call, measures = measures_time_, request = std::move(request)]() mutable {
+          call.progress.got_worker(measures ? call.loop->now() - call.progress.stage_began()
+                                            : transport::Duration());
+          run(entry, call, std::move(request));
+        });
   } catch (const std::system_error& error) {
     report_(fmt::format("cannot start a worker: {}", error.what()));
   }

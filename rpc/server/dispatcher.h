@@ -23,8 +23,8 @@ class Dispatcher {
                                             [this](channel::ServerCall& call, Request request) {
                                               route(call, std::move(request));
                                             })),
-        workers_(1, runtime.executor()),
-        in_order_(1, runtime.executor()) {}
+        workers_(runtime.loop(), quota_, runtime.executor()),
+        in_order_(runtime.loop(), std::make_shared<WorkerQuota>(), runtime.executor()) {}
 
   void set_limits(std::uint32_t workers, ReplyCache::Bounds cache, bool measures_time);
   /// Without a number, the handler gets the procedures that have none of their own.
@@ -57,6 +57,7 @@ class Dispatcher {
     RunOn place = RunOn::kLoop;
     std::shared_ptr<ProcedureOptions> options = std::make_shared<ProcedureOptions>();
     mutable ProcedureStatistics statistics{};
+    std::unique_ptr<channel::Pace> pace = std::make_unique<channel::Pace>();
   };
 
   /// Each call is looked up twice, and the next is often to the same procedure.
@@ -87,6 +88,7 @@ class Dispatcher {
   Procedure last_sought_;
   const Entry* last_found_ = nullptr;
   std::shared_ptr<ReplyCache> cache_;
+  std::shared_ptr<WorkerQuota> quota_ = std::make_shared<WorkerQuota>();
   Workers workers_;
   Workers in_order_;
 };

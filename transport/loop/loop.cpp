@@ -18,7 +18,20 @@ TimePoint later_by(TimePoint start, Duration delay) {
   return delay >= TimePoint::max() - start ? TimePoint::max() : start + delay;
 }
 
+/// The loop that this thread has QuietPosts for.
+const Loop*& quiet_loop() {
+  thread_local const Loop* loop = nullptr;
+  return loop;
+}
+
 }  // namespace
+
+Loop::QuietPosts::QuietPosts(Loop& loop) : loop_(loop) { quiet_loop() = &loop; }
+
+Loop::QuietPosts::~QuietPosts() {
+  quiet_loop() = nullptr;
+  loop_.announce_jobs();
+}
 
 void Timer::start_at(TimePoint when) {
   stop();
@@ -127,7 +140,16 @@ void Loop::post(Job job) {
       lock.lock();
     }
     if (inbox_closed_) return;
-    if (has_jobs_.exchange(true)) return;
+    has_jobs_ = true;
+  }
+  if (promises_to_look_ == 0 || quiet_loop() != this) announce_jobs();
+}
+
+void Loop::announce_jobs() {
+  {
+    // Under the lock, so that an announcement cannot outlast the jobs that it was for.
+    const std::scoped_lock lock(inbox_mutex_);
+    if (inbox_.empty() || std::exchange(jobs_announced_, true)) return;
   }
   if (!attentive_) wake();
 }
@@ -208,7 +230,7 @@ TimePoint Loop::next_timer() const {
 void Loop::run_jobs() {
   if (jobs_.empty()) {
     const std::scoped_lock lock(inbox_mutex_);
-    has_jobs_ = false;
+    has_jobs_ = jobs_announced_ = false;
     jobs_.swap(inbox_);
   }
   for (Job& job : jobs_) {

@@ -163,6 +163,19 @@ class IdlePolicy {
 /// A reactor: it waits for descriptors, timers and other threads' jobs, and runs what is due.
 class Loop {
  public:
+  /// For another thread that posts many jobs in a row. While this lives, and the loop has promised
+  /// to look soon, that thread's posts do not wake the loop. Its end does.
+  class QuietPosts {
+   public:
+    explicit QuietPosts(Loop& loop);
+    QuietPosts(const QuietPosts&) = delete;
+    QuietPosts& operator=(const QuietPosts&) = delete;
+    ~QuietPosts();
+
+   private:
+    Loop& loop_;
+  };
+
   /// Throws std::system_error if the process is out of descriptors.
   explicit Loop(std::shared_ptr<VirtualClock> clock = nullptr);
 
@@ -196,6 +209,10 @@ class Loop {
   /// For a loop that has no pollers or sockets yet. Without a policy, it sleeps at once.
   void set_idle_policy(std::unique_ptr<IdlePolicy> policy) { idle_policy_ = std::move(policy); }
 
+  /// Promises that a timer will bring a turn soon, or takes one such promise back. Take it back
+  /// only in a turn, which then runs the jobs that relied on it.
+  void promise_to_look(bool promises) { promises_to_look_ += promises ? 1 : -1; }
+
   /// For another event loop: readable when turn() has work, or when next_timeout() has shrunk.
   int descriptor();
   [[nodiscard]] Duration next_timeout() const;
@@ -223,6 +240,7 @@ class Loop {
   [[nodiscard]] const Timer* first_timer() const;
   void set_alarm(TimePoint when);
   bool dispatch_events(bool sleeps);
+  void announce_jobs();
   void wake();
   void wake_outer_loop();
 
@@ -251,8 +269,10 @@ class Loop {
   std::mutex inbox_mutex_;
   std::vector<Job> inbox_;
   bool inbox_closed_ = false;
-  std::vector<Job> jobs_;  ///< Taken from the inbox. Those that have run are empty.
+  bool jobs_announced_ = false;  ///< The loop knows of those in the inbox, or has been woken.
+  std::vector<Job> jobs_;        ///< Taken from the inbox. Those that have run are empty.
   std::atomic<bool> has_jobs_ = false;
+  std::atomic<int> promises_to_look_ = 0;
   std::atomic<bool> attentive_ = false;  ///< It will look at has_jobs_ before it sleeps.
 };
 

@@ -1,6 +1,4 @@
 // Reading and writing. Data goes between the kernel and the buffers of the call.
-#include <sys/uio.h>
-
 #include <climits>
 
 #include "nfs/fs/posix/posix_file_system.h"
@@ -10,7 +8,7 @@ namespace {
 
 /// Fills `buffer`, unless the file ends first. Any error fails the whole, because a short read
 /// would pass for the end of the file.
-std::size_t read_all(int fd, MutableBytes buffer, std::uint64_t offset) {
+std::size_t read_all(int fd, MutableBytes buffer, std::uint64_t offset, std::uint64_t file_size) {
   std::size_t done = 0;
   while (done < buffer.size()) {
     const ssize_t got =
@@ -18,6 +16,7 @@ std::size_t read_all(int fd, MutableBytes buffer, std::uint64_t offset) {
     if (got < 0 && errno == EINTR) continue;
     if (checked(got) == 0) break;
     done += static_cast<std::size_t>(got);
+    if (offset + done == file_size) break;  // That saves asking again, only to hear of the end.
   }
   return done;
 }
@@ -52,41 +51,30 @@ int PosixFileSystem::read_link(Operation& operation, const FileId& link, ReadRes
 
 int PosixFileSystem::read(Operation& operation, const FileId& file, std::uint64_t offset,
                           std::size_t count, ReadResult& result) {
-  if (!operation.may_wait) {
-    bool is_done = false;
-    // After an error, the worker meets it again, and answers.
-    if_possible([&] { is_done = read_cached(operation, file, offset, count, result); });
-    return is_done ? 0 : EAGAIN;
-  }
   return as_caller(operation, [&] {
+    const Identity reader = identity_of(operation.caller);
+    const auto read_from = [&](int fd, const FileStatus& status) {
+      const MutableBytes buffer = operation.allocate(count);
+      const std::size_t size = read_all(fd, buffer, offset, status.stx_size);
+      result = {.data = buffer.first(size),
+                .at_end = size < count || offset + size == status.stx_size ||
+                          (size == 0 && offset > status.stx_size),
+                .attributes = to_metadata(status)};
+    };
+    if (const auto checked = host_->files.find_readable({number_, file.number}, file, reader)) {
+      return read_from(checked->file->fd(), checked->status);
+    }
     const Node node = tree_.open(file);
+    // A file that one call reads whole is seldom read again soon, so it is not kept open at first.
+    const bool is_whole = offset == 0 && count >= node.status().stx_size && node.is(S_IFREG);
+    if (is_whole && !host_->files.was_just_read(file.number)) {
+      if (const Descriptor once = node.try_open(O_RDONLY))
+        return read_from(once.get(), node.status());
+    }
     const std::shared_ptr<OpenFile> data = open_data(operation, node, file, Use::kRead);
-    const FileStatus& status = node.status();
-    const MutableBytes buffer = operation.allocate(count);
-    const std::size_t size = read_all(data->fd(), buffer, offset);
-    result = {.data = buffer.first(size),
-              .at_end = size < count || offset + size == status.stx_size ||
-                        (size == 0 && offset > status.stx_size),
-              .attributes = to_metadata(status)};
-    host_->files.note_reader(*data, identity_of(operation.caller), status);
+    read_from(data->fd(), node.status());
+    host_->files.note_reader(*data, reader, node.status());
   });
-}
-
-bool PosixFileSystem::read_cached(Operation& operation, const FileId& file, std::uint64_t offset,
-                                  std::size_t count, ReadResult& result) {
-  const std::optional<OpenFiles::Readable> readable = host_->files.find_readable(
-      {number_, file.number, false}, file, identity_of(operation.caller));
-  if (!readable || offset >= readable->status.stx_size) return false;
-
-  const std::uint64_t rest = readable->status.stx_size - offset;
-  const MutableBytes buffer = operation.allocate(std::min<std::uint64_t>(count, rest));
-  const iovec piece{buffer.data(), buffer.size()};
-  const ssize_t size =
-      preadv2(readable->file->fd(), &piece, 1, static_cast<off_t>(offset), RWF_NOWAIT);
-  if (size < 0 && errno == EOPNOTSUPP) readable->file->refuse_shortcuts();
-  if (std::cmp_not_equal(size, buffer.size())) return false;
-  result = {buffer, buffer.size() == rest, to_metadata(readable->status)};
-  return true;
 }
 
 int PosixFileSystem::write(Operation& operation, const FileId& file, std::uint64_t offset,
@@ -98,7 +86,7 @@ int PosixFileSystem::write(Operation& operation, const FileId& file, std::uint64
     result.losses = host_->losses.count();
     const std::uint64_t failures = target->failures();
     {
-      const InodeLocks::Guard guard(host_->locks, node);
+      const InodeLocks::Guard guard(host_->locks, node, InodeLocks::Mode::kShared);
       result.count = write_all(target->fd(), data, offset);
       target->mark_dirty();
       result.after = after_change(node);

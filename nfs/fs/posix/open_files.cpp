@@ -147,7 +147,7 @@ std::optional<OpenFiles::Readable> OpenFiles::find_readable(const Key& key, cons
                                                             const Identity& reader) {
   std::unique_lock lock(mutex_);
   std::shared_ptr<OpenFile> file = use(key, id);
-  if (!file || !file->takes_shortcuts_ || file->last_use_ - file->checked_at_ >= kCheckLifetime ||
+  if (!file || file->last_use_ - file->checked_at_ >= kCheckLifetime ||
       std::ranges::count(file->readers_, reader) == 0) {
     return std::nullopt;
   }

@@ -42,8 +42,6 @@ class OpenFile {
   /// Makes earlier writes durable. Returns an error if any flush has failed since failures()
   /// gave `failures_before`: the kernel tells only one of those who share a descriptor.
   int flush(Losses& losses, std::uint64_t failures_before);
-  /// The file system cannot read without the risk of waiting.
-  void refuse_shortcuts() { takes_shortcuts_ = false; }
 
  private:
   friend class OpenFiles;
@@ -57,7 +55,6 @@ class OpenFile {
   FileId id_;
   std::atomic<bool> dirty_ = false;
   std::atomic<bool> flushing_ = false;
-  std::atomic<bool> takes_shortcuts_ = true;
   std::mutex flush_mutex_;
   std::atomic<std::uint64_t> flushes_begun_ = 0;
   std::atomic<std::uint64_t> failures_ = 0;
@@ -109,9 +106,14 @@ class OpenFiles {
     }
   }
 
+  /// Whether this was lately asked about the same inode. It can be wrong either way.
+  bool was_just_read(std::uint64_t inode) {
+    return just_read_[inode % just_read_.size()].exchange(inode, std::memory_order_relaxed) ==
+           inode;
+  }
   /// Notes that `reader` may read the file as `status` describes it.
   void note_reader(OpenFile& file, const Identity& reader, const FileStatus& status);
-  /// The file, if that was noted in the last second and nothing has changed. It never blocks.
+  /// The file, if that was noted in the last second and nothing has changed.
   std::optional<Readable> find_readable(const Key& key, const FileId& id, const Identity& reader);
 
  private:
@@ -132,6 +134,7 @@ class OpenFiles {
 
   Losses& losses_;
   std::atomic<std::uint64_t> closed_ = 0;  ///< How many idle files have been closed.
+  std::array<std::atomic<std::uint64_t>, 61> just_read_{};
   std::mutex room_mutex_;
   std::mutex mutex_;
   std::condition_variable changed_;

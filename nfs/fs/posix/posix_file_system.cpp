@@ -37,7 +37,7 @@ PosixFileSystem::PosixFileSystem(std::shared_ptr<Host> host, const std::string& 
     : host_(std::move(host)),
       path_(path),
       number_(host_->number_of(path)),
-      tree_(path, host_->secret) {}
+      tree_(path, host_->secret, host_->hints, number_) {}
 
 bool PosixFileSystem::is_replaced() const {
   const Elevated elevated;
@@ -56,13 +56,20 @@ std::shared_ptr<OpenFile> PosixFileSystem::open_data(const Operation& operation,
                                                      const FileId& id, Use use) {
   require(node.is(S_IFREG), node.is(S_IFDIR) ? EISDIR : EINVAL);
   const bool writable = use == Use::kWrite;
+  const OpenFiles::Key key{number_, id.number, writable};
+  std::shared_ptr<OpenFile> kept = host_->files.find(key, id);
+  if (!kept) {
+    // Most callers may simply open it, and that is then the whole check.
+    if (Descriptor plain = node.try_open(writable ? O_WRONLY : O_RDONLY)) {
+      return host_->files.add(key, id, std::move(plain));
+    }
+  }
   // RFC 1813, 4.4: the owner always may, and whoever may run a file may read it.
   const bool owner = node.status().stx_uid == acting_uid();
   if (!owner && !(writable ? node.allows(W_OK) : node.allows(R_OK) || node.allows(X_OK))) {
     fail_with_errno();
   }
-  const OpenFiles::Key key{number_, id.number, writable};
-  if (std::shared_ptr<OpenFile> file = host_->files.find(key, id)) return file;
+  if (kept) return kept;
   Descriptor descriptor = open_elevated(node, writable ? O_WRONLY : O_RDONLY);
   if (!descriptor && errno == EACCES && owner && !operation.read_only) {
     descriptor = open_as_owner(host_->locks, node, writable);

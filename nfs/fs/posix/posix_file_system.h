@@ -18,6 +18,7 @@ struct Host {
   Losses losses{log};
   OpenFiles files{losses};
   InodeLocks locks;
+  PathHints hints;
 
  private:
   std::mutex mutex_;
@@ -25,6 +26,9 @@ struct Host {
 };
 
 /// One directory of this host, and all below it. The kernel checks each caller's rights.
+///
+/// Every method runs on a worker. Even a read with RWF_NOWAIT can wait for a disk: from Linux 6.12,
+/// it starts read-ahead in the calling thread.
 class PosixFileSystem final : public FileSystem {
  public:
   /// Throws Failure.
@@ -33,9 +37,6 @@ class PosixFileSystem final : public FileSystem {
   [[nodiscard]] const Tree& tree() const { return tree_; }
   [[nodiscard]] FileId root() const override { return tree_.root_id(); }
   [[nodiscard]] bool is_replaced() const override;
-  [[nodiscard]] bool tries_without_waiting(Method method) const override {
-    return method == Method::kRead;
-  }
 
   // describing.cpp
   int get_attributes(Operation& operation, const FileId& file, Metadata& result) override;
@@ -88,9 +89,6 @@ class PosixFileSystem final : public FileSystem {
                                       const FileId& id, Use use);
   /// Makes a file of any type durable, with its attributes.
   void flush(const Node& node);
-  /// From the page cache, for a caller that a worker has lately checked. False if that is not so.
-  bool read_cached(Operation& operation, const FileId& file, std::uint64_t offset,
-                   std::size_t count, ReadResult& result);
   /// Finds the file that has the name now, and gives it its attributes.
   Node set_up(const Operation& operation, const Node& directory, const std::string& name,
               const NewFile& file, bool is_new);

@@ -54,8 +54,10 @@ void add_overlay_digest(const Node& node, FileId& id) {
 
 }  // namespace
 
-Tree::Tree(const std::string& path, SecretPlace secret)
-    : root_(opened(Descriptor(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)))),
+Tree::Tree(const std::string& path, SecretPlace secret, PathHints& hints, std::uint32_t number)
+    : hints_(hints),
+      number_(number),
+      root_(opened(Descriptor(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)))),
       mount_(opened(root_.try_open(O_RDONLY))),
       secret_(std::move(secret)),
       is_overlay_(is_on(root_, OVERLAYFS_SUPER_MAGIC)),
@@ -96,25 +98,51 @@ Descriptor Tree::try_open_handle(const FileId& id) const {
 }
 
 Node Tree::open(const FileId& id) {
+  std::optional<Node> node = open_by_hint(id);
+  return node ? std::move(*node) : open_without_hint(id);
+}
+
+/// As the thread's user, which spares two changes of its capabilities.
+std::optional<Node> Tree::open_by_hint(const FileId& id) const {
+  PathHints::Path path;  // NOLINT(*-member-init): only what find() fills is used.
+  const bool is_root = id == root_id_;
+  if (!is_root && hints_.find({number_, id.number}, path) == 0) return std::nullopt;
+  Descriptor descriptor = root_.try_descend(is_root ? "." : path.data());
+  if (!descriptor) return std::nullopt;
+  Node node(std::move(descriptor));
+  if (is_root) return node.status().stx_nlink > 0 ? std::optional(std::move(node)) : std::nullopt;
+  // A btrfs subvolume has inode numbers of its own.
+  const bool may_be_it =
+      node.inode() == id.number && (is_overlay_ || node.device() == root_.device());
+  if (!may_be_it || id_of(node) != id || hides(node)) return std::nullopt;
+  return node;
+}
+
+Node Tree::open_without_hint(const FileId& id) {
   const Elevated elevated;
   if (!opens_handles_) {
     std::optional<Node> node = index_.find(id.number);
     if (!node || id_of(*node) != id || hides(*node)) throw Failure(ESTALE);
+    locate(*node);
     return std::move(*node);
   }
   Descriptor descriptor = try_open_handle(id);
   require(descriptor || errno != ENOENT, ESTALE);
   Node node(opened(std::move(descriptor)));
-  require(node.status().stx_nlink > 0 && contains(node) && !hides(node), ESTALE);
+  require(node.status().stx_nlink > 0 && locate(node) && !hides(node), ESTALE);
   return node;
 }
 
 /// A handle opens its file even after a local user has moved that out of the export.
-bool Tree::contains(const Node& node) const {
+bool Tree::locate(const Node& node) {
   if (node.same_as(root_)) return true;
   const std::string top = root_.location();
   const std::string place = node.location();
-  if (!top.empty() && place.starts_with(top == "/" ? top : top + '/')) return true;
+  if (const std::string prefix = top == "/" ? top : top + '/';
+      !top.empty() && place.starts_with(prefix)) {
+    hints_.note({number_, node.inode()}, std::string_view(place).substr(prefix.size()));
+    return true;
+  }
   if (!node.is(S_IFDIR)) {
     // The kernel may know no name for a file, or only one of several.
     return top.empty() || place.size() <= 1 || place.ends_with(" (deleted)") ||
@@ -183,14 +211,29 @@ void Tree::rename(const Node& from, const std::string& old_name, const Node& to,
   require_movable(moved);
   const auto held = index_.hold_searches();
   checked(renameat(from.fd(), old_name.c_str(), to.fd(), new_name.c_str()));
+  note_hint(to, new_name, moved);
   if (!opens_handles_) index_.note_moved(to, new_name, moved);
 }
 
 void Tree::note_name(const Node& directory, const std::string& name, const Node& node) {
-  if (!opens_handles_ && !is_dots(name)) index_.remember(directory, name, node);
+  if (is_dots(name)) return;
+  note_hint(directory, name, node);
+  if (!opens_handles_) index_.remember(directory, name, node);
+}
+
+void Tree::note_hint(const Node& directory, std::string_view name, const Node& node) {
+  if (directory.same_as(root_)) return hints_.note({number_, node.inode()}, name);
+  PathHints::Path path;  // NOLINT(*-member-init): only what is filled is used.
+  const std::size_t above = hints_.find({number_, directory.inode()}, path);
+  const std::size_t size = above + 1 + name.size();
+  if (above == 0 || size >= path.size()) return;
+  path.at(above) = '/';
+  name.copy(&path.at(above + 1), name.size());
+  hints_.note({number_, node.inode()}, {path.data(), size});
 }
 
 void Tree::note_removed(const Node& node) {
+  hints_.forget({number_, node.inode()});
   if (!opens_handles_) index_.forget(node);
 }
 

@@ -5,6 +5,7 @@
 #include <rdmarpc/nfs_file_system.h>
 
 #include "nfs/fs/posix/name_index.h"
+#include "nfs/fs/posix/path_hints.h"
 #include "nfs/fs/posix/secret_place.h"
 
 namespace rdmarpc::nfs::posix {
@@ -13,7 +14,8 @@ namespace rdmarpc::nfs::posix {
 /// outside. For any thread; throws Failure.
 class Tree {
  public:
-  Tree(const std::string& path, SecretPlace secret);
+  /// `number` tells its hints from those of other trees.
+  Tree(const std::string& path, SecretPlace secret, PathHints& hints, std::uint32_t number);
 
   [[nodiscard]] const Node& root() const { return root_; }
   [[nodiscard]] const FileId& root_id() const { return root_id_; }
@@ -47,8 +49,14 @@ class Tree {
  private:
   [[nodiscard]] bool may_enter(const Node& directory) const;
   [[nodiscard]] Descriptor try_open_handle(const FileId& id) const;
-  [[nodiscard]] bool contains(const Node& node) const;
+  [[nodiscard]] std::optional<Node> open_by_hint(const FileId& id) const;
+  Node open_without_hint(const FileId& id);
+  /// Whether the file is still in the tree. If the kernel knows where, that becomes its hint.
+  bool locate(const Node& node);
+  void note_hint(const Node& directory, std::string_view name, const Node& node);
 
+  PathHints& hints_;
+  std::uint32_t number_;
   Node root_;
   Descriptor mount_;  ///< The root, opened for reading.
   SecretPlace secret_;
