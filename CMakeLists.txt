@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(rdmarpc VERSION 0.1.0 DESCRIPTION "ONC RPC over RDMA in user space" LANGUAGES C CXX)
+project(rdmarpc VERSION 0.2.0 DESCRIPTION "ONC RPC over RDMA in user space" LANGUAGES C CXX)
+
+# It rises when a program that was compiled against the last release would no longer run.
+set(soversion 1)
 
 # Tests are built by default where they can be.
 set(tests_default OFF)

@@ -42,6 +42,7 @@ Row row_of(const Report& connection) {
       text_at(connection, "id"),
       text_at(connection, "peer"),
       provider,
+      connection.contains("loop") ? text_at(connection, "loop") : "-",  // An older daemon has none.
       pair("inline_call_bytes", "inline_reply_bytes"),
       text_at(connection, "grant"),
       text_at(connection, "calls_in_flight"),
@@ -90,8 +91,8 @@ void status(const StatusOptions& options) {
                call_text(orphan.at("call")));
   }
   if (report.at("connections").empty()) return fmt::print("No connections.\n");
-  std::vector<Row> rows{{"ID", "PEER", "PROVIDER", "INLINE", "GRANT", "CALLS", "READS", "QUEUED",
-                         "SLOTS", "BUFFERS", "OLDEST CALL"}};
+  std::vector<Row> rows{{"ID", "PEER", "PROVIDER", "LOOP", "INLINE", "GRANT", "CALLS", "READS",
+                         "QUEUED", "SLOTS", "BUFFERS", "OLDEST CALL"}};
   for (const Report& connection : report.at("connections")) rows.push_back(row_of(connection));
   fmt::print("\n");
   print_table(rows);

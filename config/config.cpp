@@ -99,16 +99,15 @@ void check_ports(const Config& config, const Places& places) {
 void complete_limits(Config& config, const Places& places) {
   if (!transport::is_inline_size(config.inline_bytes))
     refuse(places, "inline_size", "must be 1 to 256 whole KiB");
-  if (config.memory_bytes / config.threads < kLeastMemoryBytes) {
+  if (config.memory_bytes < config.threads * kLeastMemoryBytes) {
     refuse(places, places.contains("threads") ? "threads" : "limits.memory",
            fmt::format("{} threads need limits.memory of at least \"{}MiB\"", config.threads,
                        config.threads * kLeastMemoryBytes / kMiB));
   }
-  const std::uint64_t bulk = config.memory_bytes / config.threads / 8 * 5;
+  const std::uint64_t bulk = config.memory_bytes / 8 * 5;
   if (config.max_call_bytes > bulk) {
     refuse(places, "limits.call_size",
-           fmt::format("can be at most \"{}MiB\", which is 5/8 of a thread's part of limits.memory",
-                       bulk / kMiB));
+           fmt::format("can be at most \"{}MiB\", which is 5/8 of limits.memory", bulk / kMiB));
   }
   if (config.max_call_bytes == 0) config.max_call_bytes = std::min(kDefaultCallBytes, bulk);
   if (places.contains("limits.connections_per_address") &&

@@ -30,7 +30,7 @@ struct Config {
   std::uint32_t credits = 128;
   std::uint32_t read_depth = 128;
   std::uint64_t inline_bytes = 4096;
-  std::uint32_t threads = 1;
+  std::uint32_t threads = 0;  ///< 0 follows the cores.
   std::uint32_t workers = 0;  ///< 0 follows the credits.
   std::chrono::microseconds poll_time{};
   std::chrono::microseconds stop_timeout = std::chrono::seconds(10);

@@ -82,7 +82,7 @@ void read_top(Section top, Config& config) {
   top.read("read_depth", config.read_depth, 1, transport::kMaxReadDepth);
   top.read_size("inline_size", config.inline_bytes, transport::kMinInlineBytes,
                 transport::kMaxInlineBytes);
-  top.read("threads", config.threads, 1, kMostThreads);
+  top.read("threads", config.threads, 0, kMostThreads);
   top.read("workers", config.workers, 0, kMostWorkers);
   top.read("stop_timeout", config.stop_timeout, {}, 10min);
   top.read("poll", config.poll_time, {}, kMaxPollTime);

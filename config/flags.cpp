@@ -52,10 +52,10 @@ void add_tuning_flags(CLI::App& app, Config& config) {
       ->check(CLI::Range(1U, transport::kMaxReadDepth));
   app.add_option("--inline-size", config.inline_bytes, "The largest Send, such as 4KiB")
       ->transform(CLI::AsSizeValue(false).description(""));
-  app.add_option("--threads", config.threads, "Threads that clients' addresses are spread over")
-      ->check(CLI::Range(1U, kMostThreads));
+  app.add_option("--threads", config.threads, "Threads for connections; 0 follows the cores")
+      ->check(CLI::Range(0U, kMostThreads));
   app.add_option("--workers", config.workers,
-                 "Each thread's most threads for the disk; 0 follows the credits")
+                 "The most threads for the disk; 0 follows the credits")
       ->check(CLI::Range(0U, kMostWorkers));
 }
 

@@ -1,5 +1,6 @@
 #include "daemon/daemon.h"
 
+#include <sched.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -45,15 +46,32 @@ std::uint32_t connection_limit(const Config& config) {
 
 Config within_limits(Config config) {
   const MemoryPlan plan =
-      fit_to_limits({config.memory_bytes, worker_limit(config)}, config.threads);
+      fit_to_limits({config.memory_bytes, worker_limit(config)}, std::max(config.threads, 1U));
   config.memory_bytes = plan.budget_bytes;
   config.workers = plan.workers;
   return config;
 }
 
+/// For a configuration that is within_limits(). A reload cannot change the result.
+std::uint32_t thread_count(const Config& config) {
+  if (config.threads > 0) return config.threads;
+  constexpr std::uint64_t kMostByDefault = 8;
+  /// Each loop has its own part of the memory for inline calls and spare buffers.
+  constexpr std::uint64_t kBytesPerThread = 64 << 20;
+  cpu_set_t allowed{};
+  sched_getaffinity(0, sizeof allowed, &allowed);  // It fails only beyond 1,024 cores.
+  auto cores = static_cast<std::uint64_t>(CPU_COUNT(&allowed));
+  if (cores == 0) cores = kMostByDefault;
+  // A polling loop fills its core, and the workers and the kernel need some too.
+  if (config.poll_time.count() > 0) cores /= 2;
+  const std::uint64_t most = std::min({cores, kMostByDefault, config.memory_bytes / kBytesPerThread,
+                                       std::uint64_t{config.workers} / 2});
+  return std::max(static_cast<std::uint32_t>(most), 1U);
+}
+
 ServerOptions options_for(const Config& config) {
   return {.poll_time = config.poll_time,
-          .threads = config.threads,
+          .threads = thread_count(config),
           .workers = config.workers,
           .credits = config.credits,
           .read_depth = config.read_depth,
@@ -66,7 +84,8 @@ ServerOptions options_for(const Config& config) {
           .peer_timeout = config.peer_timeout,
           .handshake_timeout = config.handshake_timeout,
           .measures_time = !config.metrics.empty(),
-          .log = forward_log};
+          .log = forward_log,
+          .spread = Spread::kByLoad};
 }
 
 /// Puts back the values that only a start can change, and returns the keys of those that differed.

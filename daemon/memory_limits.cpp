@@ -55,9 +55,9 @@ std::uint64_t cgroup_limit() {
 /// so the budget gets two fifths of what is left.
 MemoryPlan fit(MemoryPlan plan, std::uint32_t threads, std::uint64_t limit,
                std::uint64_t worker_bytes) {
-  const std::uint64_t most_workers = std::max(limit / 4 / worker_bytes / threads, kLeastWorkers);
+  const std::uint64_t most_workers = std::max(limit / 4 / worker_bytes, kLeastWorkers);
   plan.workers = to_u32(std::min<std::uint64_t>(plan.workers, most_workers));
-  const std::uint64_t taken = kFixedBytes + worker_bytes * plan.workers * threads;
+  const std::uint64_t taken = kFixedBytes + worker_bytes * plan.workers;
   const std::uint64_t most_budget = (limit - std::min(limit, taken)) / 5 * 2 / kMiB * kMiB;
   plan.budget_bytes =
       std::min(plan.budget_bytes, std::max(most_budget, threads * config::kLeastMemoryBytes));

@@ -11,7 +11,7 @@ void bound_thread_memory();
 /// What the daemon takes, which may be less than its configuration allows.
 struct MemoryPlan {
   std::uint64_t budget_bytes = 0;
-  std::uint32_t workers = 0;  ///< For each loop.
+  std::uint32_t workers = 0;
 };
 
 /// Lowers each part of `wanted` that would not fit, and logs that.

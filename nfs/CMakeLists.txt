@@ -18,7 +18,7 @@ function(rdmarpc_add_nfs_library name file_name)
   add_library(rdmarpc::${name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} EXPORT_NAME ${name}
     LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN
-    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+    VERSION ${soversion}.${PROJECT_VERSION} SOVERSION ${soversion})
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
   target_link_libraries(${target} PUBLIC rdmarpc PRIVATE rdmarpc_proto fmt::fmt Threads::Threads)
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

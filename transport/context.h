@@ -25,4 +25,13 @@ struct Context {
   TransportCounters counters;
 };
 
+inline void add_counters(TransportCounters& totals, const TransportCounters& part) {
+  using Counters = TransportCounters;
+  for (const auto count :
+       {&Counters::sends, &Counters::writes, &Counters::reads, &Counters::posts,
+        &Counters::registrations, &Counters::placed_bytes, &Counters::copied_bytes}) {
+    totals.*count += part.*count;
+  }
+}
+
 }  // namespace rdmarpc::transport

@@ -38,6 +38,7 @@ Json report_of(const ConnectionStatus& connection) {
   Json out{{"id", connection.id},
            {"peer", info.peer},
            {"provider", info.scheme},
+           {"loop", connection.loop},
            {"established", connection.established},
            {"age_s", in_seconds(connection.age)},
            {"grant", connection.grant},

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <mutex>
 
 #include "transport/loop/loop.h"
 #include "transport/socket_address.h"
@@ -18,8 +19,8 @@ struct InlineMemory {
 };
 
 /// Bounds the bytes that a server's calls hold for their bulk arguments and results. A call takes
-/// all that it needs at once, so that none can hold a part and wait for the rest. For the loop's
-/// thread.
+/// all that it needs at once, so that none can hold a part and wait for the rest. Each loop has
+/// one of these, for its own thread, and they may all draw on one Pool.
 ///
 /// The less a waiter holds already, the further it may fill the budget, and the sooner it is
 /// served. So no peer can starve the rest.
@@ -29,7 +30,7 @@ struct InlineMemory {
 ///   1     Its queue holds nothing, or its address has        seven eighths
 ///         lately stalled while it held memory
 ///   2     Its queue holds some                               half
-class MemoryBudget {
+class MemoryBudget : public std::enable_shared_from_this<MemoryBudget> {
  public:
   class Account;
 
@@ -44,6 +45,7 @@ class MemoryBudget {
    private:
     friend class MemoryBudget;
     std::size_t line_ = 0;
+    MemoryBudget* home_ = nullptr;  ///< Of its loop.
   };
 
   /// One address's, while it has a connection or a call.
@@ -54,13 +56,46 @@ class MemoryBudget {
     transport::List<Waiter, Account> waiters_;
   };
 
-  explicit MemoryBudget(transport::Loop& loop);
+  /// The bytes, and the lines for them.
+  class Pool {
+   public:
+    /// Only one that several loops share takes a lock.
+    explicit Pool(bool is_shared) : is_shared_(is_shared) {}
 
-  [[nodiscard]] std::uint64_t limit() const { return limit_; }
+   private:
+    friend class MemoryBudget;
+    std::unique_lock<std::mutex> lock() {
+      return is_shared_ ? std::unique_lock(mutex_) : std::unique_lock<std::mutex>();
+    }
+
+    // These are read without the lock, and seldom written.
+    bool is_shared_;
+    std::atomic<std::uint64_t> limit_ = 0;
+    std::atomic<bool> has_waiters_ = false;
+
+    alignas(64) std::mutex mutex_;
+    std::uint64_t used_ = 0;
+    std::map<transport::SocketAddress::Host, std::shared_ptr<Account>> accounts_;
+    std::size_t accounts_in_use_ = 0;  ///< When they were last counted.
+    std::array<transport::List<Waiter, MemoryBudget>, 3> lines_;
+    bool first_line_moved_ = false;       ///< Since the last check for starvation.
+    std::vector<MemoryBudget*> members_;  ///< Those that have not stopped.
+  };
+
+  MemoryBudget(transport::Loop& loop, std::shared_ptr<Pool> pool);
+  MemoryBudget(const MemoryBudget&) = delete;
+  MemoryBudget& operator=(const MemoryBudget&) = delete;
+  ~MemoryBudget() { leave_pool(); }
+
+  [[nodiscard]] std::uint64_t limit() const {
+    return pool_->limit_.load(std::memory_order_relaxed);
+  }
   void set_limit(std::uint64_t limit);
-  [[nodiscard]] std::uint64_t used() const { return used_; }
+  /// By this loop's calls.
+  [[nodiscard]] std::uint64_t used() const { return used_here_; }
+  /// On any loop.
   [[nodiscard]] bool has_waiters() const {
-    return !lines_[0].empty() || !lines_[1].empty() || !lines_[2].empty();
+    return pool_->has_waiters_.load(std::memory_order_relaxed);
   }
 
   std::shared_ptr<Account> account_of(const transport::SocketAddress& peer);
@@ -70,36 +105,37 @@ class MemoryBudget {
   /// For an address that has stalled while it held memory.
   void distrust(Account& account, transport::Duration time);
   /// `action` runs each `period` in which the first in line, an address that holds nothing, has
-  /// stayed the first.
+  /// stayed the first. It runs on every loop, since any may have the peer that is to blame.
   void on_starvation(transport::Duration period, transport::Job action);
   void give_back(Account& account, std::uint64_t bytes);
-  /// For when no waiter is left, after which any thread may destroy the budget.
-  void stop_waking() {
-    waker_.unlink();
-    starvation_timer_.stop();
-  }
+  /// For when it has no waiter left, after which any thread may destroy it.
+  void stop_waking();
 
-  InlineMemory inline_memory;
+  InlineMemory inline_memory;  ///< Each loop has its own, so that an empty call shares nothing.
 
  private:
+  // These need the pool's lock.
   void join(Waiter& waiter, Account& account, std::size_t line);
-  void wake();
+  void leave_line(Waiter& waiter);
+  void wake_first_waiters();
+  /// Has `member` run `action` on its own thread.
+  static void ask(MemoryBudget& member, void (*action)(MemoryBudget&));
   [[nodiscard]] bool is_distrusted(const Account& account) const {
     return account.distrusted_until_ > loop_.recent();
   }
+
+  void serve_waiters();
   void check_starvation();
+  void leave_pool();
 
   transport::Loop& loop_;
-
-  std::uint64_t limit_ = 0;
-  std::uint64_t used_ = 0;
-  std::map<transport::SocketAddress::Host, std::shared_ptr<Account>> accounts_;
-  std::size_t accounts_in_use_ = 0;  ///< When they were last counted.
-  std::array<transport::List<Waiter, MemoryBudget>, 3> lines_;
+  std::shared_ptr<Pool> pool_;
+  std::uint64_t used_here_ = 0;
   transport::Task waker_;
+  std::atomic<bool> wake_is_posted_ = false;
+  bool stopped_ = false;
   transport::Duration starvation_period_{};
   transport::Job on_starvation_;
-  bool first_line_moved_ = false;  ///< Since the last check for starvation.
   transport::Timer starvation_timer_;
 };
 

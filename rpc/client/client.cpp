@@ -3,7 +3,7 @@
 
 #include <condition_variable>
 
-#include "rpc/client/client_core.h"
+#include "rpc/client/client_threads.h"
 
 namespace rdmarpc {
 namespace {
@@ -16,6 +16,11 @@ Result<detail::Destination> find_destination(std::string_view text, const Client
       options.max_reply_bytes > channel::kMaxMessageBytes) {
     return Error{ErrorKind::kInvalid,
                  "a client takes 1 to 64 connections, 1 to 4,096 credits and replies up to 1 GiB"};
+  }
+  if (options.threads < 1 || options.threads > options.connections ||
+      (options.threads > 1 && options.loop != nullptr)) {
+    return Error{ErrorKind::kInvalid,
+                 "a client takes from 1 thread to one for each connection, and only 1 with a loop"};
   }
   const Result<transport::Url> url = transport::parse_url(text);
   if (!url) return url.error();
@@ -63,15 +68,13 @@ class Rendezvous {
 }  // namespace
 
 Result<Client> Client::connect(std::string_view url, const ClientOptions& options) try {
-  Result<detail::Destination> destination = find_destination(url, options);
+  const Result<detail::Destination> destination = find_destination(url, options);
   if (!destination) return destination.error();
-  const auto runtime = detail::Runtime::choose(options.loop, options.poll_time);
-  if (options.wait_for_connection && runtime->in_callback()) return would_deadlock();
-  Client client(std::make_shared<detail::ClientCore>(runtime, *std::move(destination), options));
-  std::future<Result<>> opened = runtime->run([&] { return client.core_->open(); });
-  if (options.wait_for_connection) {
-    if (const Result<> outcome = runtime->await(std::move(opened)); !outcome)
-      return outcome.error();
+  auto threads = std::make_unique<detail::ClientThreads>(*destination, options);
+  if (options.wait_for_connection && threads->in_callback()) return would_deadlock();
+  Client client(std::move(threads));
+  if (const Result<> opened = client.threads_->open(options.wait_for_connection); !opened) {
+    return opened.error();
   }
   return client;
 } catch (const std::logic_error& error) {
@@ -80,67 +83,59 @@ Result<Client> Client::connect(std::string_view url, const ClientOptions& option
   return Error{ErrorKind::kNoResources, error.what()};
 }
 
-Client::Client(std::shared_ptr<detail::ClientCore> core) : core_(std::move(core)) {}
+Client::Client(std::unique_ptr<detail::ClientThreads> threads) : threads_(std::move(threads)) {}
 Client::Client(Client&& other) noexcept = default;
 Client::~Client() { close(); }
 
 Client& Client::operator=(Client&& other) noexcept {
-  const Client old(std::exchange(core_, std::move(other.core_)));
+  const Client old(std::exchange(threads_, std::move(other.threads_)));
   return *this;
 }
 
 Call Client::prepare(const Procedure& procedure) {
-  return core_->prepare(procedure, core_->default_credentials());
+  detail::ClientCore& core = threads_->for_new_call();
+  return core.prepare(procedure, core.default_credentials());
 }
 
 Call Client::prepare(const Procedure& procedure, const AuthSys& credentials) {
-  return core_->prepare(procedure, &credentials);
+  return threads_->for_new_call().prepare(procedure, &credentials);
 }
 
 void Client::call(Call request, Callback done) {
-  core_->submit(std::move(request), std::move(done));
+  detail::ClientCore& core = threads_->owner_of(request);
+  core.submit(std::move(request), std::move(done));
 }
 
 Result<Reply> Client::call(Call request) {
-  if (core_->is_inherited()) return detail::inherited("client");
-  transport::Loop& loop = core_->runtime().loop();
+  detail::ClientCore& core = threads_->owner_of(request);
+  if (core.is_inherited()) return detail::inherited("client");
+  if (threads_->in_callback()) return would_deadlock();
+  transport::Loop& loop = core.runtime().loop();
   if (!loop.is_current()) {
     Rendezvous rendezvous;
     call(std::move(request), [&](Result<Reply> outcome) { rendezvous.set(std::move(outcome)); });
     return rendezvous.wait();
   }
-  if (loop.in_turn()) return would_deadlock();
   std::optional<Result<Reply>> result;
   call(std::move(request), [&](Result<Reply> outcome) { result = std::move(outcome); });
   while (!result) loop.turn(transport::kForever);
   return std::move(*result);
 }
 
-void Client::set_next_xid(std::uint32_t xid) { core_->set_next_xid(xid); }
-void Client::cancel(CallId id) { core_->cancel(id); }
+void Client::set_next_xid(std::uint32_t xid) { threads_->first().set_next_xid(xid); }
+void Client::cancel(CallId id) { threads_->owner_of(id).cancel(id); }
 
 void Client::close() {
-  if (!core_) return;
-  if (core_->is_inherited()) return transport::leave_to_parent(core_);
-  core_->runtime().run_between_callbacks([core = core_] { core->close(); });
+  if (threads_) threads_->close();
 }
 
-void Client::on_warning(WarningHandler handler) {
-  if (!core_->is_inherited()) core_->runtime().run([&] { core_->on_warning(std::move(handler)); });
-}
+void Client::on_warning(WarningHandler handler) { threads_->on_warning(std::move(handler)); }
 
 Registration Client::register_memory(MutableBytes memory) {
-  return core_->runtime().register_memory(memory);
+  return threads_->first().runtime().register_memory(memory);
 }
 
-std::optional<ConnectionInfo> Client::info() const {
-  if (core_->is_inherited()) return std::nullopt;
-  return core_->runtime().run([&] { return core_->info(); });
-}
-
-ClientStatistics Client::statistics() const {
-  if (core_->is_inherited()) return {};
-  return core_->runtime().run([&] { return core_->statistics(); });
-}
+std::optional<ConnectionInfo> Client::info() const { return threads_->info(); }
+ClientStatistics Client::statistics() const { return threads_->statistics(); }
 
 }  // namespace rdmarpc

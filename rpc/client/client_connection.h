@@ -11,7 +11,7 @@ struct Destination {
   std::vector<transport::SocketAddress> addresses;
   channel::Settings settings;
   transport::Duration connect_timeout{};
-  std::unique_ptr<transport::Provider> provider;  ///< Null for tcp://.
+  std::shared_ptr<transport::Provider> provider;  ///< Null for tcp://.
 };
 
 /// One of a client's connections, through all its reconnections. For the loop's thread.

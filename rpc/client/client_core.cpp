@@ -34,11 +34,13 @@ std::optional<Error> check_sizes(const PendingCall& call) {
 }  // namespace
 
 ClientCore::ClientCore(std::shared_ptr<Runtime> runtime, Destination destination,
-                       const ClientOptions& options)
+                       const ClientOptions& options,
+                       std::shared_ptr<std::atomic<std::uint32_t>> next_xid)
     : runtime_(std::move(runtime)),
       loop_(runtime_->loop()),
       records_(std::make_shared<channel::Recycler<PendingCall>>(runtime_->context())),
       decoder_copies_(std::make_shared<std::atomic<std::uint64_t>>(0)),
+      next_xid_(std::move(next_xid)),
       call_timeout_(options.call_timeout),
       auth_sys_(options.auth_sys),
       connection_count_(options.connections),
@@ -56,7 +58,7 @@ ClientCore::ClientCore(std::shared_ptr<Runtime> runtime, Destination destination
       }) {}
 
 std::future<Result<>> ClientCore::open() {
-  next_xid_ = to_u32(runtime_->context().random());
+  *next_xid_ = to_u32(runtime_->context().random());
   destination_.provider = runtime_->make_provider(*destination_.settings.scheme);
   std::future<Result<>> opened = opening_.emplace().get_future();
   for (std::uint32_t i = 0; i < connection_count_; ++i) add_connection();
@@ -92,8 +94,11 @@ Call ClientCore::prepare(const Procedure& procedure, const AuthSys* credentials)
       is_inherited()
           ? std::make_shared<channel::Recycler<PendingCall>>(transport::Context())->take().release()
           : records_->take().release());
-  if (!call->copied_bytes) call->copied_bytes = decoder_copies_;
-  call->xid = next_xid_.fetch_add(1, std::memory_order_relaxed);
+  if (call->home == nullptr) {
+    call->home = this;
+    call->copied_bytes = decoder_copies_;
+  }
+  call->xid = next_xid_->fetch_add(1, std::memory_order_relaxed);
   call->timeout = call_timeout_;
   call->is_null_procedure = procedure.number == 0;
   call->max_result_bytes = Call::kDefaultMaxResults;

@@ -8,11 +8,11 @@
 
 namespace rdmarpc::detail {
 
-/// A client's calls: their queue, deadlines and outcomes.
+/// The calls of one of a client's threads: their queue, deadlines and outcomes.
 class ClientCore final : public std::enable_shared_from_this<ClientCore>, ClientConnection::Owner {
  public:
   ClientCore(std::shared_ptr<Runtime> runtime, Destination destination,
-             const ClientOptions& options);
+             const ClientOptions& options, std::shared_ptr<std::atomic<std::uint32_t>> next_xid);
 
   // For any thread.
   Runtime& runtime() { return *runtime_; }
@@ -23,7 +23,9 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   }
   void submit(Call request, Client::Callback done);
   void cancel(CallId id);
-  void set_next_xid(std::uint32_t xid) { next_xid_ = xid; }
+  void set_next_xid(std::uint32_t xid) { *next_xid_ = xid; }
+  static ClientCore& home_of(const Call& call) { return *call.call_->home; }
+  static ClientCore* home_of(CallId id) { return id.call_ != nullptr ? id.call_->home : nullptr; }
 
   // For the loop's thread.
   /// The future is ready when the first connection stands, or its first attempt has failed.
@@ -61,7 +63,7 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   transport::Loop& loop_;
   std::shared_ptr<channel::Recycler<PendingCall>> records_;
   std::shared_ptr<std::atomic<std::uint64_t>> decoder_copies_;
-  std::atomic<std::uint32_t> next_xid_ = 0;
+  std::shared_ptr<std::atomic<std::uint32_t>> next_xid_;
   transport::Duration call_timeout_;
   std::optional<AuthSys> auth_sys_;
   std::uint32_t connection_count_;

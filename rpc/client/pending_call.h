@@ -41,7 +41,9 @@ struct PendingCall : channel::ClientCall,
     std::size_t capacity = 0;
   };
   std::optional<ShortSink> short_sink;
-  /// Counts what decoding copies, on whichever thread. The same for every use of this record.
+  // These two are the same for every use of this record.
+  ClientCore* home = nullptr;
+  /// Counts what decoding copies, on whichever thread.
   std::shared_ptr<std::atomic<std::uint64_t>> copied_bytes;
 
   // For the loop's thread alone.

@@ -44,7 +44,8 @@ std::shared_ptr<Runtime> Runtime::choose(EventLoop* loop, std::chrono::microseco
   return loop->runtime_;
 }
 
-std::shared_ptr<Runtime> Runtime::make_sibling(std::chrono::microseconds poll_time) const {
+std::shared_ptr<Runtime> Runtime::make_sibling(std::chrono::microseconds poll_time) {
+  if (loop().has_virtual_clock()) return shared_from_this();
   return start(transport::Context(nullptr, std::random_device()(), context_.memory), poll_time);
 }
 

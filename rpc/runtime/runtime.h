@@ -17,7 +17,7 @@ Error inherited(std::string_view what);
 
 /// A loop with its thread, clock, random source, executor and providers: all that a Client or
 /// Server takes from outside, and so all that a simulator replaces.
-class Runtime {
+class Runtime : public std::enable_shared_from_this<Runtime> {
  public:
   using ProviderFactory = std::function<std::unique_ptr<transport::Provider>(
       transport::Context&, const transport::Scheme&)>;
@@ -33,8 +33,8 @@ class Runtime {
 
   /// The application's loop, or a new one with a thread of its own.
   static std::shared_ptr<Runtime> choose(EventLoop* loop, std::chrono::microseconds poll_time);
-  /// One more thread, for which the same memory is registered.
-  [[nodiscard]] std::shared_ptr<Runtime> make_sibling(std::chrono::microseconds poll_time) const;
+  /// One more thread, for which the same memory is registered. In virtual time, it is this one.
+  [[nodiscard]] std::shared_ptr<Runtime> make_sibling(std::chrono::microseconds poll_time);
 
   transport::Context& context() { return context_; }
   [[nodiscard]] transport::Loop& loop() const { return *context_.loop; }

@@ -74,7 +74,7 @@ void Dispatcher::dispatch(channel::ServerCallHandle lent) {
   channel::Handling& handling = call.handling;
   // A client's request for a grant is no call of the application's, and its rejection no error.
   if (handling.bad_header || handling.header.procedure != channel::kGrantRequest) {
-    ++calls_;
+    calls_.store(calls() + 1, std::memory_order_relaxed);  // It has only this writer.
     handling.statistics = &other_statistics_;
   }
   if (handling.bad_header) return std::move(request).reject(*handling.bad_header);

@@ -7,22 +7,24 @@
 
 #include "rpc/channel/server_channel.h"
 #include "rpc/runtime/runtime.h"
+#include "rpc/server/loop_shares.h"
 #include "rpc/server/reply_cache.h"
 #include "rpc/server/workers.h"
 
 namespace rdmarpc::detail {
 
 /// Takes a call to its handler, or gives it the rejection that RFC 5531 names.
-/// For the loop's thread, but for the last two functions.
+/// For the loop's thread, but for the last three functions.
 class Dispatcher {
  public:
   /// `report` is told, on any thread, of each exception from a handler.
-  Dispatcher(Runtime& runtime, std::function<void(std::string)> report)
+  Dispatcher(Runtime& runtime, const LoopShares& shares, std::function<void(std::string)> report)
       : report_(std::move(report)),
-        cache_(std::make_shared<ReplyCache>(runtime.loop(),
+        cache_(std::make_shared<ReplyCache>(runtime.context().loop, shares.replies,
                                             [this](channel::ServerCall& call, Request request) {
                                               route(call, std::move(request));
                                             })),
+        quota_(shares.workers),
         workers_(runtime.loop(), quota_, runtime.executor()),
         in_order_(runtime.loop(), std::make_shared<WorkerQuota>(), runtime.executor()) {}
 
@@ -33,7 +35,6 @@ class Dispatcher {
            std::shared_ptr<Server::Handler> handler, RunOn place);
   /// False if the procedure has no handler of its own.
   bool configure(const Procedure& procedure, std::shared_ptr<ProcedureOptions> options);
-  [[nodiscard]] std::uint64_t calls() const { return calls_; }
   [[nodiscard]] const ReplyCache& cache() const { return *cache_; }
   [[nodiscard]] std::vector<ProcedureStatistics> statistics() const;
   /// The first step, for a call whose message is whole.
@@ -47,6 +48,7 @@ class Dispatcher {
   void drop_orphans();
   /// Drops all calls that wait, and the cached replies.
   void cancel();
+  [[nodiscard]] std::uint64_t calls() const { return calls_.load(std::memory_order_relaxed); }
   bool is_own_thread() { return workers_.is_own_thread() || in_order_.is_own_thread(); }
   bool wait_idle(transport::Duration time);
 
@@ -84,11 +86,11 @@ class Dispatcher {
       null_statistics_;  ///< Of the versions that answer by themselves.
   ProcedureStatistics other_statistics_;
   bool measures_time_ = false;
-  std::uint64_t calls_ = 0;
+  std::atomic<std::uint64_t> calls_ = 0;
   Procedure last_sought_;
   const Entry* last_found_ = nullptr;
   std::shared_ptr<ReplyCache> cache_;
-  std::shared_ptr<WorkerQuota> quota_ = std::make_shared<WorkerQuota>();
+  std::shared_ptr<WorkerQuota> quota_;
   Workers workers_;
   Workers in_order_;
 };

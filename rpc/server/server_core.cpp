@@ -16,9 +16,11 @@ ServerCore::ServerCore(const ServerOptions& options)
 
 std::vector<std::shared_ptr<ServerLoop>> ServerCore::make_loops() const {
   std::vector<std::shared_ptr<ServerLoop>> loops;
-  while (loops.size() < options_.threads) {
+  const LoopShares of_all(options_.threads);
+  for (std::uint32_t index = 0; index < options_.threads; ++index) {
     loops.push_back(std::make_shared<ServerLoop>(
-        loops.empty() ? home_ : home_->make_sibling(options_.poll_time), options_, logger()));
+        index, index == 0 ? home_ : home_->make_sibling(options_.poll_time),
+        options_.spread == Spread::kByLoad ? of_all : LoopShares(1), options_, logger()));
   }
   return loops;
 }
@@ -40,7 +42,8 @@ bool ServerCore::in_callback() const {
 
 void ServerCore::check_caller() const {
   if (is_inherited()) throw std::logic_error(inherited("server").message);
-  if (threads() > 1 && in_callback()) {
+  // In a simulation, all loops are on one thread.
+  if (&loops_.back()->runtime() != &home() && in_callback()) {
     throw std::logic_error("with several threads, this function of a server is not for its loops");
   }
 }
@@ -57,8 +60,8 @@ Result<std::string> ServerCore::listen(const transport::Url& url,
 void ServerCore::on_arrival(Arrival arrival) {
   const ConnectionCount::Host host = arrival.peer.host();
   const ConnectionCount::Counts counts = count_->get(host);
-  const bool full = counts.all >= options_.max_connections;
-  if (full || counts.of_host >= options_.max_connections_per_address) {
+  const bool full = ConnectionCount::sum(counts.all) >= options_.max_connections;
+  if (full || ConnectionCount::sum(counts.of_host) >= options_.max_connections_per_address) {
     ++refused_;
     return log_->write(
         LogLevel::kWarning,
@@ -67,18 +70,32 @@ void ServerCore::on_arrival(Arrival arrival) {
                     full ? options_.max_connections : options_.max_connections_per_address));
   }
   arrival.id = ++accepted_;
-  arrival.counted = count_->add(host);
-  // By address, so that a call that is sent again meets the same reply cache.
-  const auto& loop = loops_[std::accumulate(host.begin(), host.end(), std::size_t{0}) % threads()];
+  const std::size_t index = choose_loop(host, counts);
+  arrival.counted = count_->add(host, index);
+  const auto& loop = loops_[index];
   if (loop == loops_.front()) return loop->accept(std::move(arrival));
   loop->runtime().loop().post(
       [loop, arrival = std::move(arrival)]() mutable { loop->accept(std::move(arrival)); });
 }
 
+std::size_t ServerCore::choose_loop(const ConnectionCount::Host& host,
+                                    const ConnectionCount::Counts& counts) {
+  if (options_.spread == Spread::kByAddress) {
+    return std::accumulate(host.begin(), host.end(), std::size_t{0}) % threads();
+  }
+  std::vector<std::uint64_t> calls;
+  calls.reserve(threads());
+  for (const auto& loop : loops_) calls.push_back(loop->dispatcher().calls());
+  return balancer_.choose(counts, calls, home().loop().now());
+}
+
 void ServerCore::update(ServerOptions options) {
   options.threads = to_u32(threads());
   on_each_loop([&](ServerLoop& loop) { loop.update(options); });
-  home().run([&] { options_ = options; });
+  home().run([&] {
+    options.spread = options_.spread;
+    options_ = options;
+  });
 }
 
 void ServerCore::stop(transport::Duration grace) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rpc/server/connection_count.h"
+#include "rpc/server/balancer.h"
 #include "rpc/server/listeners.h"
 
 namespace rdmarpc::detail {
@@ -38,13 +38,15 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   void check_caller() const;
   [[nodiscard]] std::vector<std::shared_ptr<ServerLoop>> make_loops() const;
   void on_arrival(Arrival arrival);
+  std::size_t choose_loop(const ConnectionCount::Host& host, const ConnectionCount::Counts& counts);
 
   ServerOptions options_;
   std::shared_ptr<Runtime> home_;
   std::shared_ptr<LimitedLog> log_;
   std::vector<std::shared_ptr<ServerLoop>> loops_;
   Listeners listeners_;
-  std::shared_ptr<ConnectionCount> count_ = std::make_shared<ConnectionCount>();
+  std::shared_ptr<ConnectionCount> count_ = std::make_shared<ConnectionCount>(threads());
+  Balancer balancer_;
   std::uint64_t accepted_ = 0;
   std::uint64_t refused_ = 0;
 };

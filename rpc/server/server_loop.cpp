@@ -12,15 +12,18 @@ constexpr std::uint64_t kLeastInlineBytes = 2 * kMiB;
 
 }  // namespace
 
-ServerLoop::ServerLoop(std::shared_ptr<Runtime> runtime, const ServerOptions& options, Log log)
-    : runtime_(std::move(runtime)),
+ServerLoop::ServerLoop(std::uint32_t index, std::shared_ptr<Runtime> runtime,
+                       const LoopShares& shares, const ServerOptions& options, Log log)
+    : index_(index),
+      sharers_(shares.loops),
+      runtime_(std::move(runtime)),
       log_(std::move(log)),
-      dispatcher_(*runtime_,
+      dispatcher_(*runtime_, shares,
                   [log = log_](const std::string& message) { log(LogLevel::kError, message); }),
       resources_{
           .context = runtime_->context(),
           .calls = std::make_shared<channel::Recycler<channel::ServerCall>>(runtime_->context()),
-          .budget = std::make_shared<channel::MemoryBudget>(runtime_->loop())},
+          .budget = std::make_shared<channel::MemoryBudget>(runtime_->loop(), shares.memory)},
       drain_timer_(runtime_->loop(), [this] { check_drained(); }) {
   update(options);
 }
@@ -36,7 +39,8 @@ transport::Provider* ServerLoop::provider(const transport::Scheme& scheme) {
 void ServerLoop::update(const ServerOptions& options) {
   options_ = options;
   const std::uint64_t eighth = options.memory_bytes / options.threads / 8;
-  resources_.budget->set_limit(5 * eighth);
+  const std::uint64_t shared_eighth = eighth * sharers_;
+  resources_.budget->set_limit(5 * shared_eighth);
   resources_.budget->on_starvation(options.peer_timeout / kStarvationChecksPerTimeout, [this] {
     for (const AcceptedConnection& each : connections_) each.channel().peer_watch().on_starvation();
   });
@@ -45,7 +49,7 @@ void ServerLoop::update(const ServerOptions& options) {
   if (options.loop == nullptr) resources_.context.pool->limit_spares(2 * eighth);
   resources_.grant_limits.usual = options.credits;
   resources_.statistics.measures_time = options.measures_time;
-  dispatcher_.set_limits(options.workers, {eighth, options.reply_cache_time},
+  dispatcher_.set_limits(options.workers, {shared_eighth, options.reply_cache_time},
                          options.measures_time);
 }
 
@@ -118,7 +122,7 @@ void ServerLoop::add_to(ServerStatistics& totals) const {
     totals.calls_in_progress += each.channel().live_calls();
   totals.memory_bytes += resources_.budget->used();
   totals.inline_bytes += resources_.budget->inline_memory.used;
-  totals.reply_cache_bytes += dispatcher_.cache().bytes();
+  if (index_ % sharers_ == 0) totals.reply_cache_bytes += dispatcher_.cache().bytes();
   totals.reply_cache_hits += dispatcher_.cache().hits();
   for (std::size_t i = 0; i < totals.waited.size(); ++i)
     totals.waited.at(i) += resources_.statistics.waited.at(i);
@@ -126,12 +130,7 @@ void ServerLoop::add_to(ServerStatistics& totals) const {
        {&ChunkCounts::read, &ChunkCounts::write, &ChunkCounts::reply, &ChunkCounts::errors}) {
     totals.chunks.*count += resources_.statistics.chunks.*count;
   }
-  using Counters = TransportCounters;
-  for (const auto count :
-       {&Counters::sends, &Counters::writes, &Counters::reads, &Counters::posts,
-        &Counters::registrations, &Counters::placed_bytes, &Counters::copied_bytes}) {
-    totals.transport.*count += resources_.context.counters.*count;
-  }
+  transport::add_counters(totals.transport, resources_.context.counters);
 }
 
 void ServerLoop::add_to(std::vector<OrphanStatus>& all) const {
@@ -140,7 +139,10 @@ void ServerLoop::add_to(std::vector<OrphanStatus>& all) const {
 }
 
 void ServerLoop::add_to(std::vector<ConnectionStatus>& all) const {
-  for (const AcceptedConnection& each : connections_) all.push_back(each.status());
+  for (const AcceptedConnection& each : connections_) {
+    all.push_back(each.status());
+    all.back().loop = index_;
+  }
 }
 
 }  // namespace rdmarpc::detail

@@ -7,12 +7,13 @@
 
 namespace rdmarpc::detail {
 
-/// One thread's part of a server: its connections, memory, reply cache and workers. For that
-/// thread.
+/// One thread's part of a server: its connections, its workers, and its way to the memory and the
+/// reply cache. For that thread.
 class ServerLoop {
  public:
   /// `log` is for any thread.
-  ServerLoop(std::shared_ptr<Runtime> runtime, const ServerOptions& options, Log log);
+  ServerLoop(std::uint32_t index, std::shared_ptr<Runtime> runtime, const LoopShares& shares,
+             const ServerOptions& options, Log log);
   ServerLoop(const ServerLoop&) = delete;
   ServerLoop& operator=(const ServerLoop&) = delete;
   ~ServerLoop();
@@ -44,6 +45,8 @@ class ServerLoop {
                                                        AcceptedConnection& connection);
   void check_drained();
 
+  std::uint32_t index_;
+  std::uint32_t sharers_;  ///< The loops that have the same LoopShares, this one included.
   std::shared_ptr<Runtime> runtime_;
   ServerOptions options_;
   Log log_;

@@ -50,10 +50,10 @@ void check_accepted(const config::Config& config) {
   ensure(config.credits >= 1 && config.credits <= transport::kMaxCredits);
   ensure(config.read_depth >= 1 && config.read_depth <= transport::kMaxReadDepth);
   ensure(transport::is_inline_size(config.inline_bytes));
-  ensure(config.threads >= 1 && config.threads <= config::kMostThreads);
+  ensure(config.threads <= config::kMostThreads);
   ensure(config.workers <= config::kMostWorkers);
   ensure(config.poll_time.count() >= 0 && config.poll_time <= config::kMaxPollTime);
-  ensure(config.memory_bytes / config.threads >= config::kLeastMemoryBytes);
+  ensure(config.memory_bytes / std::max(config.threads, 1U) >= config::kLeastMemoryBytes);
   ensure(config.max_call_bytes > 0 && config.max_call_bytes < config.memory_bytes);
   ensure(std::ranges::count(config::kLogLevels, config.log_level) == 1);
   // The system would take only what comes before a NUL.

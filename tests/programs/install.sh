@@ -59,7 +59,7 @@ for header in prefix/include/rdmarpc/*.h; do
   echo "#include <rdmarpc/${header##*/}>" | c++ -std=c++20 "${cflags[@]}" -fsyntax-only -xc++ -
 done
 
-expect 0 'SONAME +librdmarpc.so.0$' objdump -p "$libdir/librdmarpc.so"
+expect 0 'SONAME +librdmarpc.so.1$' objdump -p "$libdir/librdmarpc.so"
 public='rdmarpc::(Call|Client|Decoder|Encoder|EventLoop|Exception|Reply|Request|Server|XdrWriter|add_dispatch|list_devices|detail::ReleaseCall)\b'
 nm -DC --defined-only "$libdir/librdmarpc.so" | cut -d' ' -f3- >exported
 expect 0 '^rdmarpc_client_connect@' cat exported

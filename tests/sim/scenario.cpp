@@ -86,8 +86,14 @@ class Scenario {
       say(message);
       if (message.find("the peer stalled") != std::string::npos) note("peers dropped for stalling");
     };
-    server_.emplace(ServerOptions{
-        .loop = &loop_, .credits = credits_, .memory_bytes = memory_bytes_, .log = log});
+    const std::uint32_t loops = keeps_order_ ? 1 : pick({1U, 2U, 3U});
+    if (loops > 1) note("servers with several loops");
+    server_.emplace(ServerOptions{.loop = &loop_,
+                                  .threads = loops,
+                                  .credits = credits_,
+                                  .memory_bytes = memory_bytes_,
+                                  .log = log,
+                                  .spread = Spread::kByLoad});
     for (std::uint32_t handler = kAtOnce; handler <= (keeps_order_ ? kInOrder : kCachedLater);
          ++handler) {
       const bool works = handler == kWorker || handler == kCachedWorker;

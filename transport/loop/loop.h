@@ -195,6 +195,7 @@ class Loop {
   [[nodiscard]] TimePoint now() const {
     return clock_ ? clock_->now : std::chrono::steady_clock::now();
   }
+  [[nodiscard]] bool has_virtual_clock() const { return clock_ != nullptr; }
   /// now() + delay, without overflow.
   [[nodiscard]] TimePoint after(Duration delay) const;
   /// The same, but cheaper, and up to 1% later.

@@ -15,6 +15,10 @@
 
 namespace rdmarpc {
 
+namespace detail {
+class ClientThreads;
+}
+
 /// A plain value. Where the URL's query has the same setting, the URL wins.
 struct ClientOptions {
   /// The loop to run on. Null gives the client a thread of its own.
@@ -42,6 +46,11 @@ struct ClientOptions {
   std::optional<AuthSys> auth_sys{};
   /// On tcp://, connect from a port below 1024 if the process may bind one, and one is free.
   bool privileged_port = false;
+  /// The connections are spread over this many threads of the client's own: 1 to `connections`.
+  /// With more than 1 it takes no `loop`, callbacks run on several threads at once, and they may
+  /// not use info(), statistics() or on_warning(). A call that a callback prepares stays on its
+  /// thread.
+  std::uint32_t threads = 1;
 };
 
 /// A plain value.
@@ -127,8 +136,8 @@ class RDMARPC_API Client {
   [[nodiscard]] ClientStatistics statistics() const;
 
  private:
-  explicit Client(std::shared_ptr<detail::ClientCore> core);
-  std::shared_ptr<detail::ClientCore> core_;
+  explicit Client(std::unique_ptr<detail::ClientThreads> threads);
+  std::unique_ptr<detail::ClientThreads> threads_;
 };
 
 }  // namespace rdmarpc

@@ -31,6 +31,16 @@ enum class IfNoDevice : std::uint8_t {
   kWait,  ///< It succeeds, logs a warning, and tries again each second. It needs a port.
 };
 
+/// How a server with several loops gives its connections to them.
+enum class Spread : std::uint8_t {
+  /// One address's connections share a loop. Each loop has its own part of the memory, its own
+  /// reply cache, and its own limit of workers.
+  kByAddress,
+  /// One address's connections go to different loops, and others to the least busy. The memory for
+  /// bulk data, the reply cache and the limit of workers are the whole server's.
+  kByLoad,
+};
+
 enum class LogLevel : std::uint8_t { kDebug, kInfo, kWarning, kError };
 
 /// A plain value. Where a listener's URL has the same setting, the URL wins.
@@ -41,11 +51,12 @@ struct ServerOptions {
   std::chrono::microseconds poll_time{};
 
   /// The loops that connections are spread over: 1 to 256. All but the first are threads of the
-  /// server's own. One address's connections share a loop, and each has its part of the memory.
+  /// server's own. See `spread`.
   /// With more than 1, a handler runs on several loops at once, RunOn::kInOrder is refused, and
   /// code on a loop may use only this server's stop(), logger() and register_memory().
   std::uint32_t threads = 1;
-  /// Each loop's most threads for RunOn::kWorker: at least 1. They start when they are needed.
+  /// The most threads for RunOn::kWorker: at least 1. They start when they are needed, and each
+  /// loop can always have one.
   std::uint32_t workers = 8;
 
   /// The calls that each connection may have in flight: 1 to 4,096.
@@ -75,6 +86,8 @@ struct ServerOptions {
   /// The library prints nothing itself. This runs on the first loop's thread. Of each level but
   /// kDebug, it gets at most 20 messages in 10 seconds, and then the number that were left out.
   std::function<void(LogLevel, std::string_view)> log{};
+
+  Spread spread = Spread::kByAddress;
 };
 
 /// How one procedure's calls are treated on the way to their handler.
@@ -118,9 +131,9 @@ class RDMARPC_API Server {
   /// A listener whose RDMA device is removed comes back with it.
   Result<std::string> listen(std::string_view url, IfNoDevice missing = IfNoDevice::kFail);
 
-  /// Takes the limits of `options`: all but loop, poll_time, threads and log. Connections that are
-  /// open keep their sizes, depth and timeout, and never get more credits than they began with.
-  /// Throws std::invalid_argument, and then changes nothing.
+  /// Takes the limits of `options`: all but loop, poll_time, threads, spread and log. Connections
+  /// that are open keep their sizes, depth and timeout, and never get more credits than they began
+  /// with. Throws std::invalid_argument, and then changes nothing.
   void update(const ServerOptions& options);
   /// Caps the grant of every connection, from its next reply on. At least 1.
   void limit_credits(std::uint32_t credits);

@@ -40,7 +40,9 @@ struct CallStatus {
 
 struct ConnectionStatus {
   std::uint64_t id = 0;  ///< For Server::drop().
-  ConnectionInfo info{};
+  ConnectionInfo info {
+    std::uint32_t loop = 0;  ///< Which of the server's threads has it, from 0.
+  };
   bool established = false;
   std::chrono::nanoseconds age{};
   std::uint32_t grant = 0;

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "rpc/client/client_core.h"
+
+namespace rdmarpc::detail {
+
+/// A client's threads, each of which has a ClientCore with some of the connections. A call belongs
+/// to the core that prepared it. For any thread.
+class ClientThreads {
+ public:
+  /// Throws std::logic_error and std::system_error.
+  ClientThreads(const Destination& destination, const ClientOptions& options);
+
+  ClientCore& first() { return *first_; }
+  ClientCore& for_new_call() { return is_single_ ? *first_ : choose(); }
+  ClientCore& owner_of(const Call& call) {
+    return is_single_ ? *first_ : ClientCore::home_of(call);
+  }
+  ClientCore& owner_of(CallId id) {
+    ClientCore* const home = is_single_ ? nullptr : ClientCore::home_of(id);
+    return home != nullptr ? *home : *first_;
+  }
+  [[nodiscard]] bool in_callback() const;
+
+  Result<> open(bool waits);
+  void close();
+  void on_warning(Client::WarningHandler handler);
+  std::optional<ConnectionInfo> info();
+  ClientStatistics statistics();
+
+ private:
+  ClientCore& choose();
+  /// Runs `function` for each core in turn, on its thread.
+  template <typename Function>
+  void on_each(Function function);
+
+  std::vector<std::shared_ptr<ClientCore>> cores_;
+  ClientCore* first_ = nullptr;
+  bool is_single_;
+  std::atomic<std::size_t> next_ = 0;
+};
+
+}  // namespace rdmarpc::detail
