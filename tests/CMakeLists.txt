@@ -16,7 +16,7 @@ endif()
 # TSan gets the tests that have threads, and nothing else is built for it.
 if(RDMARPC_SANITIZE STREQUAL thread)
   add_executable(rdmarpc_tests support/data.cpp nfs/nfs_rig.cpp threads/nfs_threads_test.cpp
-    threads/threads_test.cpp)
+    threads/loops_test.cpp threads/threads_test.cpp)
   target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
   target_link_options(rdmarpc_tests PRIVATE LINKER:--wrap=fsync)
   catch_discover_tests(rdmarpc_tests PROPERTIES TIMEOUT 300)
@@ -83,11 +83,12 @@ add_executable(rdmarpc_tests
   unit/header_test.cpp unit/loop_test.cpp unit/mpa_test.cpp unit/url_test.cpp
   provider/contract_test.cpp provider/iwarp_test.cpp
   engine/bytes_test.cpp engine/c_api_test.cpp engine/client_test.cpp engine/flow_test.cpp
-  engine/causes_test.cpp engine/connection_test.cpp engine/fork_test.cpp engine/held_calls_test.cpp engine/memory_test.cpp
+  engine/causes_test.cpp engine/connection_test.cpp engine/diversion_test.cpp
+  engine/fork_test.cpp engine/held_calls_test.cpp engine/memory_test.cpp
   engine/limits_test.cpp engine/liveness_test.cpp engine/reply_cache_test.cpp
   engine/requester_test.cpp engine/responder_test.cpp engine/server_test.cpp
   engine/throttle_test.cpp fuzz/corpus_test.cpp fuzz/service_seeds.cpp threads/nfs_threads_test.cpp
-  threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
+  threads/loops_test.cpp threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
   interop/capture_test.cpp interop/nfsd_test.cpp interop/tirpc_test.cpp
   nfs/acl_test.cpp nfs/file_system_test.cpp nfs/flush_test.cpp nfs/tolerance_test.cpp
   nfs/handles_test.cpp nfs/nfs_client_test.cpp nfs/nfs_rig.cpp nfs/odd_server.cpp

@@ -17,8 +17,12 @@ struct ResultSink {
   std::size_t capacity = 0;
   std::size_t first_piece = 0;
   std::size_t piece_count = 0;
-  /// The bytes that RDMA Writes put there. Nothing if the item is in the reply's stream.
+  /// The bytes that RDMA Writes, or a socket, put there. Nothing if the item is in the reply's
+  /// stream.
   std::optional<std::uint64_t> placed{};
+  /// On TCP, for an item that was placed: how much of the stream must follow its length word. With
+  /// any other amount, the item was not where it was taken to be.
+  std::optional<std::size_t> followed_by{};
   /// The caller gave no memory. If the result needs a chunk, its one piece is then in `storage`.
   bool is_ours = false;
   transport::Buffer storage{};
@@ -38,6 +42,7 @@ struct ClientCall : XidEntry, transport::ListHook<UnsentTag> {
   std::vector<MutableBytes> sink_pieces;
   /// The largest results, without the bytes that have a sink.
   std::uint64_t max_result_bytes = 0;
+  std::optional<std::size_t> bytes_after_bulk;
   bool one_way = false;
 
   /// The outcome is known once one of these is set, though the memory may not be revoked yet.

@@ -19,6 +19,7 @@ void PendingCall::reset() {
   pool.empty(reply_storage);
   failure.reset();
   short_sink.reset();
+  bytes_after_bulk.reset();
   scratch.clear();
   done = {};
   resendable = one_way = false;
@@ -51,6 +52,11 @@ Call& Call::expect_bulk_up_to(std::size_t bytes) {
                            .is_ours = true};
   if (bytes > 0) call_->sink_pieces.emplace_back();
   call_->sinks.push_back(std::move(sink));
+  return *this;
+}
+
+Call& Call::bytes_after_bulk(std::size_t bytes) {
+  call_->bytes_after_bulk = bytes;
   return *this;
 }
 
@@ -94,6 +100,7 @@ std::size_t Decoder::bulk() {
   if (ok() && size > sink.capacity) call_->short_sink = {size, sink.capacity};
   if (!require(size <= sink.capacity)) return 0;
   if (sink.placed) {
+    if (!require(!sink.followed_by || sink.followed_by == rest().size())) return 0;
     // Servers older than RFC 8166 count the pad.
     return require(*sink.placed == size || *sink.placed == xdr_padded(size)) ? size : 0;
   }

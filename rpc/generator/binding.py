@@ -85,6 +85,8 @@ class Extent:
     unbounded: Declaration | None = None  # Why there is no such size.
     bulk: list[Declaration] = field(default_factory=list)  # In their order on the wire.
     may_lack_bulk: bool = False
+    is_exact: bool = True  # Every value has `size`.
+    after_bulk: str | None = None  # What follows its only bulk field, if that is always the same.
 
 
 class Measure:
@@ -109,7 +111,7 @@ class Measure:
         if declaration.bulk:
             leaf = self.specification.resolve(declaration)
             item = Declaration(leaf.place, leaf.type, declaration.name, leaf.shape, leaf.bound)
-            return Extent("4", None, [item])
+            return Extent("4", None, [item], after_bulk="0")
         bound, shape = declaration.bound, declaration.shape
         if declaration.type in ("opaque", "string"):
             element = Extent(f"::rdmarpc::xdr_padded({bound})")
@@ -120,6 +122,7 @@ class Measure:
                 element.size = f"::rdmarpc::xdr::times({bound}, {element.size})"
         if shape in (Shape.OPTIONAL, Shape.VARIABLE):
             element.size = f"4 + {element.size}"
+            element.is_exact = False
         element.may_lack_bulk |= shape is Shape.OPTIONAL
         if shape is Shape.VARIABLE and not bound:
             element.unbounded = declaration
@@ -128,9 +131,10 @@ class Measure:
     def type(self, declaration: Declaration) -> Extent:
         name = declaration.type
         if name not in self.specification.definitions:
-            return Extent("0" if name == "void" else str(BUILTINS[name].max_bytes))
+            size = "0" if name == "void" else str(BUILTINS[name].max_bytes)
+            return Extent(size, is_exact=name != "netobj")
         if name in self.open:
-            return Extent(unbounded=declaration)
+            return Extent(unbounded=declaration, is_exact=False)
         self.open.append(name)
         extent = self.definition(self.specification.definitions[name])
         self.open.pop()
@@ -160,14 +164,29 @@ class Measure:
                 reason = f"in '{definition.name}', a bulk field follows one that may be absent"
                 raise Unsupported(definition.place, reason)
             size = " + ".join(each.size for each in parts)
-            return Extent(size, unbounded, [item for each in parts for item in each.bulk], may_lack)
+            bulk = [item for each in parts for item in each.bulk]
+            is_exact = all(each.is_exact for each in parts)
+            return Extent(size, unbounded, bulk, may_lack, is_exact, _after_bulk(parts))
         if any(_bounds(each.bulk) != _bounds(with_bulk[0].bulk) for each in with_bulk):
             reason = f"the arms of '{definition.name}' differ in their bulk fields"
             raise Unsupported(definition.place, reason)
         sizes = ", ".join(each.size for each in parts[1:])
         size = f"4 + std::max<std::uint64_t>({{{sizes}}})"
         may_lack |= len(with_bulk) < len(definition.arms)
-        return Extent(size, unbounded, with_bulk[0].bulk if with_bulk else [], may_lack)
+        afters = {each.after_bulk for each in with_bulk}
+        after_bulk = afters.pop() if len(afters) == 1 else None
+        bulk = with_bulk[0].bulk if with_bulk else []
+        return Extent(size, unbounded, bulk, may_lack, False, after_bulk)
+
+
+def _after_bulk(fields: list[Extent]) -> str | None:
+    places = [index for index, each in enumerate(fields) if each.bulk]
+    if len(places) != 1:
+        return None
+    holder, *later = fields[places[0]:]
+    if holder.after_bulk is None or not all(each.is_exact for each in later):
+        return None
+    return " + ".join([holder.after_bulk, *(each.size for each in later)])
 
 
 def _bounds(items: list[Declaration]) -> list[str]:

@@ -118,6 +118,8 @@ class Stubs:
             else:
                 parameters.append(f"::rdmarpc::MutableBytes {memory}")
                 body.append(f"call_.expect_bulk({memory});")
+        if extent.after_bulk is not None:
+            body.append(f"call_.bytes_after_bulk({extent.after_bulk});")
         body.append(f"call_.max_results({extent.size});")
         body.append(f"return {{*client_, std::move(call_), {self.codec(procedure.result)}}};")
         result = f"::rdmarpc::TypedCall<{self.c_type(procedure.result)}>"

@@ -32,15 +32,18 @@ def counted(programs, scheme, seconds, folder):
     return calls, total("rdmarpcd"), total("rdmarpc")
 
 
-def per_call(programs, scheme, folder=None):
+def per_call(programs, scheme):
     """The difference between a long run and a short one leaves out starting and stopping."""
     with tempfile.TemporaryDirectory() as scratch:
-        short, long = (counted(programs, scheme, seconds, pathlib.Path(folder or scratch))
+        short, long = (counted(programs, scheme, seconds, pathlib.Path(scratch))
                        for seconds in (0.5, 2.5))
     calls, server, client = (more - less for more, less in zip(long, short))
     return {"server": round(server / calls), "client": round(client / calls)}
 
 
+def on_each_scheme(programs):
+    return {scheme: per_call(programs, scheme) for scheme in ("tcp", "iwarp")}
+
+
 if __name__ == "__main__":
-    print(json.dumps({scheme: per_call(pathlib.Path(sys.argv[1]), scheme)
-                      for scheme in ("tcp", "iwarp")}))
+    print(json.dumps(on_each_scheme(pathlib.Path(sys.argv[1]))))

@@ -1,13 +1,26 @@
 """Each load: one run of it gives a dictionary of figures. Servers get core 0, and clients 1."""
 import contextlib
+import glob
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 
 POLL = ["--poll-us", "200"]
-MIB = 1 << 20
+NFS_SERVERS = ["ganesha", "ganesha with 6 threads", "root", "user"]
+NFS_LOADS = {  # With their labels, and their targets as ratios to Ganesha.
+    "getattr": ("GETATTR over 20,000 files", 2.5),
+    "getattr_1": ("GETATTR, depth 1", 1),
+    "lookup": ("LOOKUP in 20,000 names", 3),
+    "read_one": ("4 KiB READ of one file", 4),
+    "read_many": ("4 KiB READ over 20,000 files", 2.5),
+    "write": ("4 KiB unstable WRITE", 3),
+    "read_large": ("1 MiB READ, depth 8", 1.4),
+    "write_large": ("1 MiB unstable WRITE, depth 8", 1.15),
+    "create": ("CREATE", 2),
+}
 
 
 def figures(*command):
@@ -29,9 +42,9 @@ class Loads:
         self.seconds = seconds
 
     @contextlib.contextmanager
-    def daemon(self, *flags):
+    def daemon(self, *flags, program=None):
         """A new one for each run, on iwarp://'s own port."""
-        with running("taskset", "-c", 0, self.programs / "rdmarpcd", *flags,
+        with running("taskset", "-c", 0, *(program or [self.programs / "rdmarpcd"]), *flags,
                      stderr=subprocess.PIPE) as process:
             if not any("info: ready" in line for line in process.stderr):
                 raise RuntimeError("the daemon did not start")
@@ -74,14 +87,27 @@ class Loads:
         row = [float(word) for word in re.findall(r"[\d.]+", text.splitlines()[-1])]
         return {"latency_us": {"p50": 2 * row[1]}, "mean_us": 2 * row[3], "calls_per_s": row[-1]}
 
-    def nfs(self, server, size, depth):
-        port = 2049 if size == MIB else 2051
-        url, mount_port = {"ganesha": (f"tcp://127.0.0.1:{port}", port + 1),
-                           "tcp": ("tcp://127.0.0.1:20048", 20048),
-                           "iwarp": ("iwarp://127.0.0.1", 20048)}[server]
-        with self.daemon("--export", "export", "--no-root-squash", "--state-dir", "state"):
-            return figures(self.programs / "nfs_load", f"{url}{os.getcwd()}/export/file", size,
-                           depth, self.seconds, mount_port)
+    def nfs(self):
+        """For each operation, the rates of NFS_SERVERS."""
+        def flags(port, state):
+            return ["--listen", f"tcp://127.0.0.1:{port}", "--export", "export",
+                    "--state-dir", state, "--admin-socket", f"{state}.socket"]
+        as_user = ["setpriv", "--reuid", 65534, "--regid", 65534, "--clear-groups", "user/rdmarpcd"]
+        with self.daemon(*flags(2053, "state")), \
+                self.daemon(*flags(2054, "user/state"), program=as_user):
+            rates = figures(self.programs / "nfs_load", f"{os.getcwd()}/export", self.seconds,
+                            ",".join(NFS_LOADS), "2049:2050", "2051:2052", "2053:2053", "2054:2054")
+        for made in glob.glob("export/new-*"):
+            shutil.rmtree(made)
+        os.sync()
+        return rates
+
+    def tcp_reads(self):
+        with self.daemon("--listen", "tcp://127.0.0.1:20048", *POLL):
+            return self.bench("tcp://127.0.0.1:20048", "--op", "read", "--depth", 8, *POLL)
+
+    def loops(self, count, work_us):
+        return figures(self.programs / "loops", count, work_us, self.seconds)
 
     def crowd(self, active, stalled, depth):
         with self.daemon() as process:
@@ -111,7 +137,8 @@ class Loads:
             "sleep": lambda: self.ours(poll=False),
         }
         loads |= self.bulk("1MiB", 8)
-        loads |= {"stream poll": lambda: self.peer("stream", "poll"),
+        loads |= {"tcp reads": self.tcp_reads,
+                  "stream poll": lambda: self.peer("stream", "poll"),
                   "stream sleep": lambda: self.peer("stream", "sleep")}
         loads |= self.bulk("32KiB", 64)
         loads |= {
@@ -120,9 +147,10 @@ class Loads:
             "ucx memory rate": lambda: self.ucx(1e7, "-t", "am_bw", *shared_memory),
             "engines 64": lambda: self.engines(64),
         }
-        for size, depth in [(4096, 64), (MIB, 8)]:
-            for server in ["ganesha", "tcp", "iwarp"]:
-                loads[f"nfs {server} {size}"] = lambda v=server, s=size, d=depth: self.nfs(v, s, d)
+        loads["nfs"] = self.nfs
+        for work_us in [0, 50]:
+            for count in [1, 2]:
+                loads[f"loops {count} {work_us}"] = lambda c=count, w=work_us: self.loops(c, w)
         for shape in [(100, 0, 0), (10, 0, 8), (1000, 0, 8), (90, 10, 8), (900, 100, 8)]:
             loads["crowd %d %d %d" % shape] = lambda s=shape: self.crowd(*s)
         for throttle in ["on", "off"]:

@@ -5,6 +5,7 @@ import pathlib
 import sys
 
 import charts
+import instructions
 import loads
 import report
 
@@ -27,10 +28,13 @@ for count in range(options.rounds):
         runs[name].append(load())
 simulated = loads.figures(options.programs / "experiments", *["brief"] * options.brief)
 
+counted = instructions.on_each_scheme(options.programs)
+
 rows = report.comparisons(runs)
-text = report.tables(rows, runs, simulated)
+text = report.tables(rows, runs, simulated, counted)
 (options.output / "results.md").write_text(text)
 (options.output / "results.json").write_text(
-    json.dumps({"comparisons": rows, "runs": runs, "simulated": simulated}, indent=1))
+    json.dumps({"comparisons": rows, "runs": runs, "simulated": simulated,
+                "instructions": counted}, indent=1))
 charts.draw(options.output, rows, simulated)
 print(text)

@@ -14,6 +14,7 @@
 #include <functional>
 #include <random>
 #include <span>
+#include <utility>
 
 #include "tests/bench/tool.h"
 

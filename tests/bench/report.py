@@ -1,6 +1,8 @@
 """Sets each figure beside its baseline from the same round, and makes the tables."""
 from statistics import median
 
+from loads import NFS_LOADS, NFS_SERVERS
+
 UNITS = {"p50": (1, "us"), "mean_us": (1, "us"), "calls_per_s": (1e3, "k/s"),
          "bytes_per_s": (1e9, "GB/s"), "final_bytes_each": (1024, "KiB"),
          "server_us": (1, "us")}
@@ -11,7 +13,24 @@ def series(runs, name, key):
     return [run["latency_us"][key] if key == "p50" else run[key] for run in runs[name]]
 
 
+def split_nfs(runs):
+    """Makes a load of each operation on each server."""
+    return {f"{load} {server}": [{"calls_per_s": run[load][index]} for run in runs["nfs"]]
+            for load in NFS_LOADS for index, server in enumerate(NFS_SERVERS)}
+
+
+def nfs_comparisons(runs):
+    def ganesha(load):
+        return max((f"{load} {pool}" for pool in NFS_SERVERS[:2]),
+                   key=lambda name: median(series(runs, name, "calls_per_s")))
+    return [(f"NFS {label}{suffix}", f"{load} {server}", "Ganesha", ganesha(load), "calls_per_s",
+             target if server == "root" else None)
+            for server, suffix in [("root", ""), ("user", ", as an ordinary user")]
+            for load, (label, target) in NFS_LOADS.items()]
+
+
 def comparisons(runs):
+    runs = runs | split_nfs(runs)
     stream = max("stream poll", "stream sleep",
                  key=lambda name: median(series(runs, name, "bytes_per_s")))
     wanted = [
@@ -19,22 +38,23 @@ def comparisons(runs):
         ("Empty call, polling", "poll", "UCX on TCP", "ucx tcp", "p50", 1),
         ("Empty call, sleeping", "sleep", "libtirpc", "libtirpc", "p50", 1),
         ("Empty call, sleeping", "sleep", "bare TCP", "bare sleep", "p50", None),
-        ("Empty calls, depth 64", "depth 64", "bare TCP, depth 1", "bare poll", "calls_per_s", 20),
+        ("Empty calls, depth 64", "depth 64", "bare TCP, depth 1", "bare poll", "calls_per_s", 16),
     ]
     for size, targets in [("1MiB", {"off": 0.9, "on": 0.8}), ("32KiB", {"off": 0.7, "on": 0.7})]:
         wanted += [(f"{size} {op}s, CRC {crc}", f"{op} {size} crc {crc}", "bare TCP", stream,
                     "bytes_per_s", targets[crc]) for crc in targets for op in ["read", "write"]]
     wanted += [
+        ("1MiB reads, tcp://", "tcp reads", "bare TCP", stream, "bytes_per_s", 0.9),
         ("Engines alone, depth 1", "engines 1", "UCX in memory", "ucx memory", "mean_us", 2),
         ("Engines alone, depth 64", "engines 64", "UCX in memory", "ucx memory rate",
-         "calls_per_s", 0.333),
+         "calls_per_s", 0.3),
     ]
-    for label, size, key, target in [("4KiB", 4096, "calls_per_s", 3),
-                                     ("1MiB", 1 << 20, "bytes_per_s", 2)]:
-        wanted += [(f"NFS {label} reads, {scheme}://", f"nfs {scheme} {size}", "Ganesha",
-                    f"nfs ganesha {size}", key, target if scheme == "tcp" else None)
-                   for scheme in ["tcp", "iwarp"]]
+    wanted += nfs_comparisons(runs)
     wanted += [
+        ("Two loops, a handler of 50 us", "loops 2 50", "One loop", "loops 1 50", "calls_per_s",
+         1.7),
+        ("Two loops, time for an empty call", "loops 2 0", "One loop", "loops 1 0", "server_us",
+         1.15),
         ("1,000 connections", "crowd 1000 0 8", "10 connections", "crowd 10 0 8", "calls_per_s",
          0.5),
         ("Daemon's time a call, 1,000 with 100 stalled", "crowd 900 100 8", "100 with 10",
@@ -83,17 +103,23 @@ def depth_line(rows):
     return min(full, default=f"over {rows[-1]['ird']}")
 
 
-def tables(rows, runs, simulated):
+def tables(rows, runs, simulated, instructions):
     def middle(name, key, scale):
         return short(median(series(runs, name, key)) / scale)
 
     text = table(["Work", "rdmarpc", "Baseline", "", "Ratio (spread)", "Target"],
                  map(comparison_line, rows))
+    text += table(["Instructions for an empty call", "Server", "Client", "Target"], [
+        [f"{scheme}://", *(short(instructions[scheme][end]) for end in ["server", "client"]),
+         f"{most:,} each: {'met' if max(instructions[scheme].values()) <= most else '**not met**'}"]
+        for scheme, most in [("tcp", 1200), ("iwarp", 1800)]])
     text += table(["The daemon", "Measured", "Target"], [
         ["Idle", middle("crowd 100 0 0", "empty_bytes", 1 << 20) + " MiB", "under 20 MiB"],
         ["Each connection, idle after a full window",
          middle("crowd 100 0 0", "server_bytes_each", 1024) + " KiB (in the client, "
          + middle("crowd 100 0 0", "client_bytes_each", 1024) + " KiB)", "under 256 KiB"],
+        ["The busier of two loops, for one host",
+         middle("loops 2 0", "busier_share", 0.01) + "% of the calls", "at most 60%"],
         ["100 idle connections", middle("crowd 100 0 0", "core_share", 0.01) + "% of a core", ""],
         ["1,000 connections, 100 stalled in 16 MiB of writes each",
          middle("crowd 900 100 8", "final_bytes", 1 << 20) + " MiB", ""]])

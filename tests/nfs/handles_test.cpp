@@ -207,6 +207,21 @@ TEST_CASE("What a local user moves out of an export goes stale", "[nfs]") {
   CHECK(status(rig.nfs().nfsproc3_lookup(at(handles[0], ".."))) == NFS3ERR_STALE);
 }
 
+TEST_CASE("A path that was remembered never leads a handle to another file, or out", "[nfs]") {
+  NfsRig rig;
+  fs::create_directories(rig.top / "a");
+  write_file(rig.top / "a/file", text("old"));
+  write_file(rig.top / "other");
+  const nfs::Handle file = rig.handle_of("a/file");
+  const nfs::Mount mount = rig.mount(rig.top);
+  fs::rename(rig.top / "a/file", rig.top / "a/moved");
+  fs::rename(rig.top / "other", rig.top / "a/file");
+  CHECK(must(mount.stat(file)).size == 3);
+  fs::rename(rig.top / "a", rig.base.path / "outside");
+  fs::create_directory_symlink("../outside", rig.top / "a");
+  CHECK(rig.getattr(file) == NFS3ERR_STALE);
+}
+
 TEST_CASE("A handle works while its directory is renamed again and again", "[nfs]") {
   NfsRig rig;
   for (const char* path : {"p/d", "q"}) fs::create_directories(rig.top / path);

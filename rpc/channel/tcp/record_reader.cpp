@@ -9,6 +9,8 @@ namespace rdmarpc::channel {
 namespace {
 
 constexpr int kReadsPerTurn = 16;
+/// Below this, a copy costs less than the further system call.
+constexpr std::size_t kLeastDivertedBytes = 32 * kKiB;
 
 }  // namespace
 
@@ -50,6 +52,7 @@ void RecordReader::parse() {
     }
     unfilled_ = copy_bytes(take_front(unparsed_, unfilled_.size()), unfilled_);
     if (!unfilled_.empty()) return;
+    if (next_part()) continue;
     in_fragment_ = !in_fragment_;
     if (in_fragment_) {
       begin_fragment(load_be<std::uint32_t>(mark_, 0));
@@ -72,7 +75,45 @@ bool RecordReader::take_small_record() {
   return true;
 }
 
+/// False if the fragment has no further part.
+bool RecordReader::next_part() {
+  const MutableBytes record = record_.bytes();
+  if (part_ == Part::kHead) {
+    const std::optional<Diversion> wanted = target_.divert(record.first(kHeadBytes), record_bytes_);
+    part_ = wanted ? Part::kDiverted : Part::kLast;
+    diversion_ = wanted.value_or(Diversion());
+    unfilled_ = wanted ? copy_bytes(record.first(kHeadBytes).subspan(wanted->start), wanted->memory)
+                       : record.first(record_bytes_).subspan(kHeadBytes);
+    return true;
+  }
+  if (part_ != Part::kDiverted) return false;
+  part_ = Part::kLast;
+  const std::size_t size = diversion_.memory.size();
+  pad_bytes_ = xdr_padded(size) - size;
+  record_bytes_ -= size;
+  unfilled_ = record.first(record_bytes_).subspan(diversion_.start);
+  return true;
+}
+
+void RecordReader::give_up_diversion() {
+  if (part_ == Part::kDiverted) {
+    const std::size_t after = record_bytes_ - diversion_.start - diversion_.memory.size();
+    unfilled_ = record_.bytes().first(unfilled_.size() + after);
+  }
+  part_ = Part::kUnwanted;
+}
+
 void RecordReader::end_record() {
+  if (std::exchange(part_, Part::kLast) == Part::kUnwanted) {
+    record_ = {};
+    record_bytes_ = pad_bytes_ = 0;
+    return;
+  }
+  if (const std::size_t pad = std::exchange(pad_bytes_, 0); pad > 0) {
+    const MutableBytes rest = record_.bytes().first(record_bytes_).subspan(diversion_.start);
+    std::shift_left(rest.begin(), rest.end(), static_cast<std::ptrdiff_t>(pad));
+    record_bytes_ -= pad;
+  }
   if (oversized_) {
     const Oversized ended = *oversized_;
     oversized_.reset();
@@ -131,6 +172,10 @@ void RecordReader::make_room(std::size_t length) {
     record_ = std::move(larger);
   }
   unfilled_ = record_.bytes().subspan(std::exchange(record_bytes_, total), length);
+  if (diverts_ && last_fragment_ && length == total && total >= kLeastDivertedBytes) {
+    part_ = Part::kHead;
+    unfilled_ = unfilled_.first(kHeadBytes);
+  }
   read_ahead_.saw_payload(length);
 }
 

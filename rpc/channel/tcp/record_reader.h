@@ -14,6 +14,15 @@ class RecordReader {
   /// A record of up to this size is not announced if it is whole at hand.
   static constexpr std::size_t kSmallBytes = 4 * kKiB;
 
+  /// How much of a large record divert() sees.
+  static constexpr std::size_t kHeadBytes = kKiB;
+
+  /// A part of a record that goes to other memory. It starts within the head, and ends beyond it.
+  struct Diversion {
+    std::size_t start = 0;
+    MutableBytes memory;
+  };
+
   class Target {
    public:
     /// If not, the reader keeps what it has read until the next pump().
@@ -23,6 +32,9 @@ class RecordReader {
     /// The record will have at least `bytes`, which is all of it if `final`. None of those are read
     /// unless wants_record() still holds.
     virtual void on_announced(std::size_t bytes, bool final) = 0;
+    /// For a large record in one fragment, of `bytes` in all. on_record() then gets it without the
+    /// diverted part and its pad.
+    virtual std::optional<Diversion> divert(Bytes /*head*/, std::size_t /*bytes*/) { return {}; }
     /// A record of `bytes`, which is over the limit, has been read and thrown away, but for its
     /// `head`. Returns whether that is the start of an RPC message. If not, the stream fails.
     virtual bool on_oversized(Bytes head, std::uint64_t bytes) = 0;
@@ -32,11 +44,14 @@ class RecordReader {
     ~Target() = default;
   };
 
-  RecordReader(transport::Context& context, std::uint32_t limit, Target& target)
-      : context_(context), limit_(limit), target_(target) {}
+  RecordReader(transport::Context& context, std::uint32_t limit, Target& target,
+               bool diverts = false)
+      : context_(context), limit_(limit), diverts_(diverts), target_(target) {}
 
   /// Returns whether any bytes came.
   bool pump(transport::Stream& stream);
+  /// The diverted memory is never touched again, and the record is thrown away.
+  void give_up_diversion();
 
  private:
   void parse();
@@ -44,6 +59,7 @@ class RecordReader {
   void begin_fragment(std::uint32_t mark);
   void make_room(std::size_t length);
   void end_record();
+  bool next_part();
   void skip(std::size_t length);
   void fail_as_not_rpc(std::uint64_t bytes);
 
@@ -59,6 +75,7 @@ class RecordReader {
 
   transport::Context& context_;
   std::uint32_t limit_;
+  bool diverts_;
   Target& target_;
   transport::ReadAhead read_ahead_;
   transport::Buffer stage_;
@@ -72,6 +89,12 @@ class RecordReader {
   transport::Buffer record_;
   std::size_t record_bytes_ = 0;
   std::optional<Oversized> oversized_;
+
+  /// Which part of its record `unfilled_` is.
+  enum class Part : std::uint8_t { kLast, kHead, kDiverted, kUnwanted };
+  Part part_ = Part::kLast;
+  Diversion diversion_;
+  std::size_t pad_bytes_ = 0;  ///< They are received at the diversion's start, and then removed.
 };
 
 /// Gives a call's record the bytes that on_record() got, and returns where they now are.

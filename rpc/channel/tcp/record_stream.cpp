@@ -8,7 +8,7 @@ RecordStream::RecordStream(transport::Context& context, transport::Socket socket
                            std::uint32_t limit, Owner& owner)
     : owner_(owner),
       stream_(context, std::move(socket), *this),
-      reader_(context, limit, *this),
+      reader_(context, limit, *this, owner.diverts()),
       batch_(*context.pool),
       flusher_(*context.loop, [this] { close_if_out_of_memory([this] { flush(); }); }),
       resumer_(*context.loop, [this] { close_if_out_of_memory([this] { on_readable(); }); }),

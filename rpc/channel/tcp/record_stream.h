@@ -18,7 +18,11 @@ class RecordStream final : transport::Stream::Events, RecordReader::Target {
     [[nodiscard]] virtual bool has_room() const { return true; }
     virtual void on_announced(std::size_t /*bytes*/, bool /*final*/) {}
     virtual void on_record(transport::Buffer& storage, Bytes record) = 0;
-    /// As RecordReader::Target's.
+    /// The second and third are as RecordReader::Target's.
+    [[nodiscard]] virtual bool diverts() const { return false; }
+    virtual std::optional<RecordReader::Diversion> divert(Bytes /*head*/, std::size_t /*bytes*/) {
+      return {};
+    }
     virtual bool on_oversized(Bytes /*head*/, std::uint64_t /*bytes*/) { return false; }
     /// Everything appended so far has gone, and the owner may append() more.
     virtual void on_drained() = 0;
@@ -40,6 +44,7 @@ class RecordStream final : transport::Stream::Events, RecordReader::Target {
   [[nodiscard]] const transport::SocketAddress& peer() const { return stream_.peer(); }
   [[nodiscard]] transport::Traffic traffic() const { return stream_.traffic(); }
   void resume();
+  void give_up_diversion() { reader_.give_up_diversion(); }
 
   /// Leads to on_drained().
   void want_to_send() { flusher_.schedule(); }
@@ -59,6 +64,9 @@ class RecordStream final : transport::Stream::Events, RecordReader::Target {
   void on_announced(std::size_t bytes, bool final) override { owner_.on_announced(bytes, final); }
   bool on_oversized(Bytes head, std::uint64_t bytes) override {
     return owner_.on_oversized(head, bytes);
+  }
+  std::optional<RecordReader::Diversion> divert(Bytes head, std::size_t bytes) override {
+    return owner_.divert(head, bytes);
   }
   template <typename Work>
   void close_if_out_of_memory(Work work) {

@@ -9,6 +9,21 @@
 namespace rdmarpc::channel {
 namespace {
 
+/// Where the bulk result starts in a reply of `bytes`, and its size. TCP does not say. But what
+/// follows the item is known, so its length word has a value that fits its own place. If a second
+/// word does too, nothing is known.
+std::optional<std::pair<std::size_t, std::size_t>> find_bulk(Bytes head, std::size_t bytes,
+                                                             std::size_t bytes_after) {
+  std::optional<std::pair<std::size_t, std::size_t>> found;
+  for (std::size_t start = proto::kReplyHeaderBytes + 4; start <= head.size(); start += 4) {
+    const std::size_t size = load_be<std::uint32_t>(head, start - 4);
+    if (start + xdr_padded(size) + bytes_after != bytes) continue;
+    if (found) return std::nullopt;
+    found = {start, size};
+  }
+  return found;
+}
+
 class TcpRequester final : public ClientChannel, RecordStream::Owner {
  public:
   TcpRequester(transport::Context& context, const transport::SocketAddress& address,
@@ -45,7 +60,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
 
   void abandon(ClientCall& call) override {
     if (stream_.closed()) return;  // Closing releases it.
-    if (call.ticket > 0 && !call.one_way) abandoned_.insert(call.xid);
+    if (call.ticket > 0 && !call.one_way && &call != diverted_) abandoned_.insert(call.xid);
     release(call);
   }
 
@@ -73,10 +88,34 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
     if (!prefix) return close({ErrorKind::kProtocol, "the server sent a truncated RPC message"});
     if (prefix->type == proto::MessageType::kCall) return;
     if (ClientCall* const call = find_answered(prefix->xid)) {
+      if (call == std::exchange(diverted_, nullptr)) {
+        call->sinks.front().placed = diverted_bytes_;
+        call->sinks.front().followed_by = call->bytes_after_bulk;
+      }
       call->reply = keep_record(pool_, storage, record, call->reply_storage);
       release(*call);
     }
     events_.on_reply();
+  }
+
+  [[nodiscard]] bool diverts() const override { return true; }
+
+  std::optional<RecordReader::Diversion> divert(Bytes head, std::size_t bytes) override {
+    // With so few other results, the head holds the item's start, whatever the verifier.
+    constexpr std::size_t kMostOtherResults = 512;
+    ClientCall* const call = unanswered_.find(load_be<std::uint32_t>(head, 0));
+    if (call == nullptr || !call->bytes_after_bulk || call->sinks.size() != 1 ||
+        std::max(call->max_result_bytes, *call->bytes_after_bulk) > kMostOtherResults ||
+        static_cast<proto::MessageType>(load_be<std::uint32_t>(head, 4)) !=
+            proto::MessageType::kReply) {
+      return std::nullopt;
+    }
+    const ResultSink& sink = call->sinks.front();
+    const auto item = find_bulk(head, bytes, *call->bytes_after_bulk);
+    if (!item || sink.is_ours || sink.piece_count != 1 || item->second > sink.capacity) return {};
+    diverted_ = call;
+    diverted_bytes_ = item->second;
+    return RecordReader::Diversion{item->first, call->pieces(sink).front().first(item->second)};
   }
 
   bool on_oversized(Bytes head, std::uint64_t bytes) override {
@@ -101,6 +140,10 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   }
 
   void release(ClientCall& call) {
+    if (&call == diverted_) {
+      diverted_ = nullptr;
+      stream_.give_up_diversion();
+    }
     // A record that has begun must be finished, and not from the caller's memory.
     if (call.ticket > stream_.batch().written()) stream_.batch().detach();
     call.transport::ListHook<UnsentTag>::unlink();
@@ -118,6 +161,8 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   Events& events_;
   bool connected_ = false;
   XidTable<ClientCall> unanswered_;
+  ClientCall* diverted_ = nullptr;  ///< Its bulk result is arriving in its own memory.
+  std::size_t diverted_bytes_ = 0;
   std::set<std::uint32_t> abandoned_;  ///< Their XIDs. The server may still count them.
   transport::List<ClientCall, UnsentTag> unsent_;
   transport::List<ClientCall, UnsentTag> one_way_;  ///< Those in the current batch.

@@ -47,6 +47,9 @@ class RDMARPC_API Call {
   /// The next bulk result has at most this size, and the library finds memory for it when the call
   /// is sent. Decoder::bulk_bytes() gives the result, which lasts as long as the Reply.
   Call& expect_bulk_up_to(std::size_t bytes);
+  /// Promises that the results keep to max_results(), and that exactly so many bytes of them follow
+  /// their only bulk item. On tcp://, a large item is then received straight into its memory.
+  Call& bytes_after_bulk(std::size_t bytes);
   /// The largest XDR of the results, not counting the content of expected bulk items. On RDMA,
   /// larger results can fail with ERR_CHUNK.
   Call& max_results(std::size_t bytes);

@@ -40,9 +40,7 @@ struct CallStatus {
 
 struct ConnectionStatus {
   std::uint64_t id = 0;  ///< For Server::drop().
-  ConnectionInfo info {
-    std::uint32_t loop = 0;  ///< Which of the server's threads has it, from 0.
-  };
+  ConnectionInfo info{};
   bool established = false;
   std::chrono::nanoseconds age{};
   std::uint32_t grant = 0;
@@ -53,6 +51,8 @@ struct ConnectionStatus {
   std::uint32_t reads_outstanding = 0;
   std::uint64_t reads_queued = 0;
   std::uint32_t free_send_slots = 0;
+
+  std::uint32_t loop = 0;  ///< Which of the server's threads has it, from 0.
 };
 
 /// A call that is still running, though its connection has closed.
