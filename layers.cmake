@@ -24,13 +24,14 @@ layer(transport    proto/include/ proto/iwarp/ proto/rpcrdma/private_data.h prot
 layer(rpc/channel  proto/ ${transport_api})
 layer(rpc          proto/ ${transport_api})
 layer(nfs/include  ${rpc_api})
-layer(nfs/protocol)
+layer(nfs/protocol nfs/include/)
 layer(nfs/fs       nfs/include/ ${rpc_api} ${helpers})
 layer(nfs/client   nfs/include/ nfs/protocol/ ${rpc_api} ${helpers})
 layer(nfs/server   nfs/include/ nfs/protocol/ ${rpc_api} ${helpers})
 layer(config       nfs/include/ ${rpc_api} ${helpers} ${urls})
 layer(daemon       config/ nfs/include/ ${rpc_api} ${helpers} ${urls})
-layer(cli          config/ daemon/test_program/ nfs/include/ ${rpc_api} ${helpers} ${urls})
+layer(cli          config/ daemon/test_program/ nfs/include/ nfs/fs/posix/local_acl.h
+                   ${rpc_api} ${helpers} ${urls})
 
 # The file of ours that an #include of `name` in `source` means, or nothing for a system header.
 function(resolve source name result)

@@ -1,7 +1,6 @@
 add_library(rdmarpc_load STATIC latencies.cpp load.cpp)
 target_link_libraries(rdmarpc_load PUBLIC rdmarpc_rpc rdmarpc_test_program)
 
-pkg_check_modules(rdmarpc_acl REQUIRED IMPORTED_TARGET libacl)
 add_executable(rdmarpc_cli
   files/acl.cpp admin_client.cpp bench.cpp command.cpp cp.cpp doctor.cpp files/download.cpp echo.cpp files/files.cpp
   ls.cpp main.cpp files/output_file.cpp ping.cpp files/progress_bar.cpp reload.cpp files/remote.cpp files/remote_file.cpp
@@ -10,4 +9,4 @@ set_target_properties(rdmarpc_cli PROPERTIES OUTPUT_NAME rdmarpc)
 target_compile_definitions(rdmarpc_cli PRIVATE RDMARPC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rdmarpc_cli PRIVATE
   rdmarpc_config rdmarpc_load rdmarpc_nfs_client CLI11::CLI11 nlohmann_json::nlohmann_json
-  PkgConfig::rdmarpc_acl)
+  rdmarpc_local_acl)

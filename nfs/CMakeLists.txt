@@ -4,9 +4,8 @@ rdmarpc_add_service(rdmarpc_nfs3 protocol/nfs3.x LIBRARY PkgConfig::rdmarpc_tirp
   MAX_REPLY NFSPROC3_READDIR=65540 NFSPROC3_READDIRPLUS=65540)
 rdmarpc_add_service(rdmarpc_mount3 protocol/mount3.x LIBRARY PkgConfig::rdmarpc_tirpc
   MAX_REPLY MOUNTPROC3_DUMP=262144 MOUNTPROC3_EXPORT=262144)
-rdmarpc_add_service(rdmarpc_nfsacl3 protocol/nfsacl3.x LIBRARY PkgConfig::rdmarpc_tirpc)
 add_library(rdmarpc_nfs_protocol INTERFACE)
-target_link_libraries(rdmarpc_nfs_protocol INTERFACE rdmarpc_nfs3 rdmarpc_mount3 rdmarpc_nfsacl3)
+target_link_libraries(rdmarpc_nfs_protocol INTERFACE rdmarpc_nfs3 rdmarpc_mount3)
 
 # rdmarpc_add_nfs_library(NAME FILE_NAME PART...) makes rdmarpc::NAME from static parts, which our own
 # programs link instead. Of the engine, it sees only what librdmarpc exports, which shows that it needs
@@ -35,28 +34,35 @@ target_link_libraries(rdmarpc_nfs_client PUBLIC rdmarpc_rpc PRIVATE rdmarpc_nfs_
 set_target_properties(rdmarpc_nfs_client PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 rdmarpc_add_nfs_library(nfs rdmarpc-nfs rdmarpc_nfs_client)
 
-# Only the server needs libsodium, so a project that embeds the rest can do without.
+# Only the server needs libsodium and libacl, so a project that embeds the rest can do without.
 if(RDMARPC_PROGRAMS OR RDMARPC_TESTS)
   set(if_needed REQUIRED)
 endif()
 pkg_check_modules(rdmarpc_sodium ${if_needed} IMPORTED_TARGET GLOBAL libsodium)
-if(rdmarpc_sodium_FOUND)
+pkg_check_modules(rdmarpc_acl ${if_needed} IMPORTED_TARGET GLOBAL libacl)
+if(rdmarpc_sodium_FOUND AND rdmarpc_acl_FOUND)
+  # The cp command needs this too.
+  add_library(rdmarpc_local_acl STATIC fs/posix/local_acl.cpp)
+  target_include_directories(rdmarpc_local_acl PUBLIC include)
+  target_link_libraries(rdmarpc_local_acl PUBLIC rdmarpc_proto PkgConfig::rdmarpc_acl)
+
   # The configuration needs this much.
   add_library(rdmarpc_nfs_rules STATIC server/exports/network.cpp)
   target_include_directories(rdmarpc_nfs_rules PUBLIC include)
   target_link_libraries(rdmarpc_nfs_rules PUBLIC rdmarpc_proto PRIVATE fmt::fmt)
 
   add_library(rdmarpc_nfs_fs STATIC fs/file_system.cpp
-    fs/posix/attributes.cpp fs/posix/creating.cpp fs/posix/data.cpp fs/posix/describing.cpp
+    fs/posix/acls.cpp fs/posix/attributes.cpp fs/posix/creating.cpp fs/posix/data.cpp
+    fs/posix/describing.cpp
     fs/posix/identity.cpp fs/posix/listing.cpp fs/posix/local_storage.cpp fs/posix/name_index.cpp
     fs/posix/naming.cpp fs/posix/node.cpp fs/posix/open_files.cpp fs/posix/posix_file_system.cpp
     fs/posix/path_hints.cpp fs/posix/secret_place.cpp fs/posix/tree.cpp)
   target_include_directories(rdmarpc_nfs_fs PUBLIC include)
-  target_link_libraries(rdmarpc_nfs_fs PUBLIC rdmarpc_rpc PRIVATE PkgConfig::rdmarpc_sodium)
+  target_link_libraries(rdmarpc_nfs_fs PUBLIC rdmarpc_rpc PRIVATE rdmarpc_local_acl PkgConfig::rdmarpc_sodium)
 
   add_library(rdmarpc_nfs_serving STATIC server/service.cpp
     server/exports/exports.cpp server/exports/handle.cpp server/exports/handle_key.cpp
-    server/mount/mount_service.cpp
+    server/mount/mount_service.cpp server/v3/acl_procedures.cpp
     server/v3/attribute_procedures.cpp server/v3/context.cpp server/v3/data_procedures.cpp
     server/v3/listing_procedures.cpp server/v3/name_procedures.cpp server/v3/program.cpp
     server/v3/values.cpp)
@@ -65,7 +71,7 @@ if(rdmarpc_sodium_FOUND)
   set_target_properties(rdmarpc_nfs_fs rdmarpc_nfs_serving PROPERTIES
     UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   rdmarpc_add_nfs_library(nfs_server rdmarpc-nfs-server
-    rdmarpc_nfs_rules rdmarpc_nfs_fs rdmarpc_nfs_serving)
-  target_link_libraries(rdmarpc_nfs_server PRIVATE PkgConfig::rdmarpc_sodium)
+    rdmarpc_local_acl rdmarpc_nfs_rules rdmarpc_nfs_fs rdmarpc_nfs_serving)
+  target_link_libraries(rdmarpc_nfs_server PRIVATE PkgConfig::rdmarpc_acl PkgConfig::rdmarpc_sodium)
 endif()
 set(nfs_libraries ${nfs_libraries} PARENT_SCOPE)

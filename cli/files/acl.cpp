@@ -1,9 +1,7 @@
 #include "cli/files/acl.h"
 
-#include <acl/libacl.h>
-#include <sys/acl.h>
-
 #include "cli/files/files.h"
+#include "nfs/fs/posix/local_acl.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -11,12 +9,6 @@ namespace {
 using nfs::AclTag;
 
 constexpr std::uint32_t kAllPermissions = 7;
-constexpr std::array<acl_perm_t, 3> kEachPermission{ACL_READ, ACL_WRITE, ACL_EXECUTE};
-
-struct FreeAcl {
-  void operator()(void* object) const { acl_free(object); }
-};
-using LocalAcl = std::unique_ptr<std::remove_pointer_t<acl_t>, FreeAcl>;
 
 /// What every entry with this tag grants, as far as the mask lets it. All, if there is none.
 std::uint32_t least_of(const nfs::Acl& acl, AclTag tag) {
@@ -29,45 +21,7 @@ std::uint32_t least_of(const nfs::Acl& acl, AclTag tag) {
   return least;
 }
 
-bool is_named(AclTag tag) { return tag == AclTag::kUser || tag == AclTag::kGroup; }
-
-std::optional<nfs::AclEntry> from_local(acl_entry_t local) {
-  acl_tag_t tag = 0;
-  acl_permset_t permissions = nullptr;
-  if (acl_get_tag_type(local, &tag) != 0 || acl_get_permset(local, &permissions) != 0)
-    return std::nullopt;
-  nfs::AclEntry entry{static_cast<AclTag>(tag)};
-  for (const acl_perm_t permission : kEachPermission) {
-    if (acl_get_perm(permissions, permission) == 1) entry.permissions |= permission;
-  }
-  if (!is_named(entry.tag)) return entry;
-  const std::unique_ptr<id_t, FreeAcl> id(static_cast<id_t*>(acl_get_qualifier(local)));
-  if (!id) return std::nullopt;
-  entry.id = *id;
-  return entry;
-}
-
-bool append(LocalAcl& acl, const nfs::AclEntry& entry) {
-  acl_t moved = acl.release();
-  acl_entry_t local = nullptr;
-  const bool is_made = acl_create_entry(&moved, &local) == 0;
-  acl.reset(moved);
-  acl_permset_t permissions = nullptr;
-  return is_made && acl_set_tag_type(local, static_cast<acl_tag_t>(entry.tag)) == 0 &&
-         (!is_named(entry.tag) || acl_set_qualifier(local, &entry.id) == 0) &&
-         acl_get_permset(local, &permissions) == 0 &&
-         acl_add_perm(permissions, entry.permissions) == 0;
-}
-
 }  // namespace
-
-nfs::Acl acl_of_mode(std::uint32_t mode) {
-  return {{AclTag::kOwner, 0, mode >> 6 & kAllPermissions},
-          {AclTag::kOwningGroup, 0, mode >> 3 & kAllPermissions},
-          {AclTag::kOther, 0, mode & kAllPermissions}};
-}
-
-bool is_minimal(const nfs::Acl& acl) { return acl.size() == 3; }
 
 std::uint32_t mode_within(const nfs::Acl& acl) {
   // Without its entry, a named user counts as one of the group or of the others.
@@ -89,23 +43,15 @@ nfs::Acl for_another_group(nfs::Acl acl) {
 }
 
 nfs::Acl read_acl(const std::filesystem::path& path, std::uint32_t mode) {
-  const LocalAcl local(acl_get_file(path.c_str(), ACL_TYPE_ACCESS));
-  if (!local && errno == ENOTSUP) return acl_of_mode(mode);
-  if (!local) fail_local("read the ACL of", path);
-  nfs::Acl acl;
-  acl_entry_t next = nullptr;
-  while (acl_get_entry(local.get(), acl.empty() ? ACL_FIRST_ENTRY : ACL_NEXT_ENTRY, &next) == 1) {
-    const std::optional<nfs::AclEntry> entry = from_local(next);
-    if (!entry) fail_local("read the ACL of", path);
-    acl.push_back(*entry);
-  }
-  return acl;
+  std::optional<nfs::Acl> acl = nfs::posix::read_local_acl(path.c_str(), ACL_TYPE_ACCESS);
+  if (!acl && errno == ENOTSUP) return nfs::acl_of_mode(mode);
+  if (!acl) fail_local("read the ACL of", path);
+  return *std::move(acl);
 }
 
 void write_acl(int fd, const nfs::Acl& acl, const std::filesystem::path& path) {
-  LocalAcl local(acl_init(static_cast<int>(acl.size())));
-  const auto add = [&](const nfs::AclEntry& entry) { return append(local, entry); };
-  if (local && std::ranges::all_of(acl, add) && acl_set_fd(fd, local.get()) == 0) return;
+  const nfs::posix::LocalAcl local = nfs::posix::to_local_acl(acl);
+  if (local && acl_set_fd(fd, local.get()) == 0) return;
   // A file system that has no ACLs.
   if (errno == ENOTSUP && fchmod(fd, mode_within(acl)) == 0) return;
   fail_local("keep the permissions of", path);

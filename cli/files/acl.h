@@ -7,9 +7,6 @@
 
 namespace rdmarpc::cli {
 
-nfs::Acl acl_of_mode(std::uint32_t mode);
-/// Whether a mode can say all that the ACL does.
-bool is_minimal(const nfs::Acl& acl);
 /// The widest mode that gives nobody more than the ACL does.
 std::uint32_t mode_within(const nfs::Acl& acl);
 /// For a file that changes its group: neither the old group's members nor the new one's gain.

@@ -22,8 +22,9 @@ std::optional<nfs::Acl> remote_acl(const nfs::Mount& mount, const nfs::Handle& f
                                    std::string_view path) {
   Result<nfs::Acl> acl = mount.access_acl(file);
   if (acl) return *std::move(acl);
-  const ErrorKind kind = acl.error().kind;
-  if (kind != ErrorKind::kFailed && kind != ErrorKind::kRejected && kind != ErrorKind::kProtocol)
+  // The next use of a stale handle fails too, and its caller knows what to do then.
+  const std::error_code code = acl.error().code;
+  if (code != std::errc::operation_not_supported && code.value() != ESTALE)
     fail_remote("read the ACL of", path, acl.error());
   return std::nullopt;
 }

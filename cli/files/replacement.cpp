@@ -23,7 +23,7 @@ void Replacement::examine(const nfs::File& old) {
   acl_ = remote_acl(mount_, old.handle, name_.path);
   // With no bits for the group, which are the mask, an ACL grants nothing.
   if (!acl_ && (old.attributes.mode & (S_IRWXG | S_IRWXO)) == 0)
-    acl_ = acl_of_mode(old.attributes.mode);
+    acl_ = nfs::acl_of_mode(old.attributes.mode);
   if (!acl_ && old.attributes.links > 1) {
     refuse(
         "the server does not give ACLs, so the file would be overwritten in place, and its other "
@@ -39,7 +39,7 @@ void Replacement::finish(RemoteFile& staged, const Layout& layout) {
   const bool is_there = now && now->attributes.type != nfs::FileType::kSymlink;
   if (is_there) examine(*now);
   if (is_there && !acl_) return overwrite(staged, layout);
-  give_permissions(staged.file(), acl_.value_or(acl_of_mode(old_.attributes.mode & S_IRWXU)));
+  give_permissions(staged.file(), acl_.value_or(nfs::acl_of_mode(old_.attributes.mode & S_IRWXU)));
   staged.commit();
 }
 
@@ -61,7 +61,9 @@ void Replacement::give_permissions(const nfs::File& made, nfs::Acl acl) const {
 void Replacement::overwrite(RemoteFile& staged, const Layout& layout) const {
   RemoteFile::check_signals();
   Result<> done = mount_.set_attributes(old_.handle, {.size = 0});
-  if (!done && done.error().kind == ErrorKind::kFailed)
+  // Any other error can come from the flush, when the old content has already gone.
+  constexpr std::array kRefusals{EACCES, EPERM, EROFS, ETXTBSY};
+  if (!done && std::ranges::count(kRefusals, done.error().code.value()) > 0)
     fail_remote("replace", name_.path, done.error());
   if (done) done = copy_data(staged.file().handle, layout);
   if (done) return;

@@ -15,6 +15,7 @@ constexpr auto kNfsNames = std::to_array<std::string_view>(
      "readdir", "readdirplus", "fsstat",  "fsinfo", "pathconf", "commit"});
 constexpr auto kMountNames =
     std::to_array<std::string_view>({"null", "mnt", "dump", "umnt", "umntall", "export"});
+constexpr auto kAclNames = std::to_array<std::string_view>({"null", "getacl", "setacl"});
 constexpr auto kTestNames =
     std::to_array<std::string_view>({"null", "echo", "read", "write", "stat", "delay"});
 
@@ -27,6 +28,7 @@ struct Program {
 
 constexpr std::array kPrograms{Program{nfs::kNfsProgram, 3, "nfs", kNfsNames},
                                Program{nfs::kMountProgram, 3, "mount", kMountNames},
+                               Program{nfs::kAclProgram, 3, "nfs_acl", kAclNames},
                                Program{RDMARPC_TEST, RDMARPC_TEST_V1, "test", kTestNames}};
 
 }  // namespace

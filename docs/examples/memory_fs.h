@@ -36,9 +36,12 @@ class MemoryFs final : public FileSystem {
       Inode& parent = open_directory(op, id, R_OK);
       require(cookie <= last_number_, ESPIPE);
       result.directory = parent;
+      const bool may_search = (rights_by_mode(parent, op.caller) & X_OK) != 0;
       for (auto at = parent.names.upper_bound(cookie); at != parent.names.end(); ++at) {
         const Inode& file = child(parent, at->second);
-        if (!result.add({at->second, file.file_id, at->first, FileId{file.file_id}, file})) return;
+        const DirectoryEntry bare{at->second, file.file_id, at->first};
+        const DirectoryEntry full{bare.name, bare.number, bare.cookie, FileId{bare.number}, file};
+        if (!result.add(may_search ? full : bare)) return;
       }
       result.at_end = true;
     });
@@ -71,7 +74,8 @@ class MemoryFs final : public FileSystem {
       Inode& file = find(id);
       require(!if_changed_at || if_changed_at == file.changed, ECANCELED);
       const bool is_root = op.caller.uid == 0;
-      const bool only_resizes = !changes.mode && !changes.accessed && changes.size;
+      const bool only_resizes = !changes.mode && !changes.accessed && changes.size &&
+                                changes.modified.value_or(kNow) == kNow;
       require(is_root || op.caller.uid == file.uid || only_resizes, EPERM);
       require(is_root || changes.uid.value_or(file.uid) == file.uid, EPERM);
       require(is_root || changes.gid.value_or(file.gid) == file.gid, EPERM);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "nfs/protocol/nfs3_status.h"
+#include "nfs/protocol/nfs3_values.h"
 
 namespace rdmarpc::nfs::detail {
 namespace {
@@ -12,10 +13,6 @@ constexpr std::uint32_t kMostTransferBytes = 1 << 20;
 constexpr std::uint32_t kDefaultTransferBytes = 4096;
 /// Enough for an entry with the longest name, whatever a server says it prefers.
 constexpr std::uint32_t kLeastListBytes = 4096;
-
-Time to_time(nfstime3 time) {
-  return Time(std::chrono::seconds(time.seconds) + std::chrono::nanoseconds(time.nseconds));
-}
 
 /// A size of 0 is one that the server does not state.
 std::uint32_t transfer_size(std::uint32_t preferred, std::uint32_t most) {
@@ -43,12 +40,12 @@ bool is_unavailable(const Error& error) {
   return error.rejection && error.rejection->status <= Status::kProcUnavail;
 }
 
-bool is_garbled(const Error& error) {
-  if (!error.rejection) return error.kind == ErrorKind::kProtocol;
+bool is_worth_repeating(const Error& error, bool may_run_twice) {
+  if (!error.rejection) return may_run_twice && error.kind == ErrorKind::kProtocol;
   const Rejection& why = *error.rejection;
   if (why.status == Status::kAuthError)
     return why.auth >= AuthStat::kBadCred && why.auth <= AuthStat::kRejectedVerf;
-  return why.status == Status::kGarbageArgs || why.status == Status::kSystemErr;
+  return why.status == Status::kGarbageArgs || (may_run_twice && why.status == Status::kSystemErr);
 }
 
 Handle to_handle(const nfs_fh3& handle) {
@@ -68,19 +65,27 @@ Attributes to_attributes(const fattr3& attributes) {
           .size = attributes.size,
           .used = attributes.used,
           .file_id = attributes.fileid,
-          .accessed = to_time(attributes.atime),
-          .modified = to_time(attributes.mtime),
-          .changed = to_time(attributes.ctime)};
+          .accessed = from_nfstime3(attributes.atime),
+          .modified = from_nfstime3(attributes.mtime),
+          .changed = from_nfstime3(attributes.ctime)};
 }
 
-bool Connection::has_acls() {
-  std::call_once(asked_for_acls_, [this] {
-    // Not sent again, since a server may close the connection on a program that it lacks.
-    Call probe = client_.prepare({NFS_ACL_PROGRAM, NFS_ACL_V3, ACLPROC3_NULL});
-    probe.timeout(brief_timeout());
-    has_acls_ = static_cast<bool>(client_.call(std::move(probe)));
-  });
-  return has_acls_;
+bool Connection::has_acls(const Handle& file) {
+  const std::scoped_lock lock(acl_mutex_);
+  if (has_acls_) return *has_acls_;
+  // A server may ignore a program that it lacks, or close the connection. So can an outage, which
+  // is why it is asked twice, and a call that must work goes between.
+  const auto probe = [&] {
+    Call call = client_.prepare({NFS_ACL_PROGRAM, NFS_ACL_V3, ACLPROC3_NULL});
+    call.timeout(brief_timeout());
+    return client_.call(std::move(call));
+  };
+  Result<Reply> answer = probe();
+  if (!answer && !answer.error().rejection) {
+    call([&](Stubs nfs) { return nfs.getattr(AsOpaque{file}); });
+    answer = probe();
+  }
+  return has_acls_.emplace(static_cast<bool>(answer));
 }
 
 void Connection::ask_for_limits(const Handle& root) {

@@ -16,14 +16,22 @@ Error error_for(std::errc code, std::string message = {});
 [[noreturn]] void bad_server(std::string_view what);
 /// The server lacks the program, the version or the procedure.
 bool is_unavailable(const Error& error);
-/// The call or its reply was not understood, or the server had a fault that may pass.
-bool is_garbled(const Error& error);
+/// The call or its reply was not understood, or the server had a fault that may pass. After
+/// some of those the call may have run.
+bool is_worth_repeating(const Error& error, bool may_run_twice);
+
+/// A second try has a new XID, so no reply cache would keep these from running again.
+template <typename T>
+inline constexpr bool kIsResultOfChange =
+    std::is_same_v<T, change3res> || std::is_same_v<T, CREATE3res> || std::is_same_v<T, RENAME3res>;
 
 /// As Linux does, tries twice more. `send` makes the call again, and returns its outcome.
 template <typename Outcome, typename Send>
-Outcome repeat_if_garbled(Outcome outcome, const Send& send) {
-  for (int repeats = 0; repeats < 2 && !outcome && is_garbled(outcome.error()); ++repeats)
+Outcome repeat_if_garbled(Outcome outcome, const Send& send, bool may_run_twice = true) {
+  for (int repeats = 0; repeats < 2; ++repeats) {
+    if (outcome || !is_worth_repeating(outcome.error(), may_run_twice)) break;
     outcome = send();
+  }
   return outcome;
 }
 
@@ -96,8 +104,8 @@ class Connection {
   [[nodiscard]] std::size_t depth(std::size_t bytes) const {
     return std::clamp<std::size_t>(window_bytes_ / bytes, 1, 64);
   }
-  /// Whether the server has NFS_ACL. The first use asks it.
-  bool has_acls();
+  /// Whether the server has NFS_ACL. The first use asks it. `file` is any of the server's.
+  bool has_acls(const Handle& file);
 
   /// `make` takes Stubs, and returns one of their calls.
   template <typename Make>
@@ -128,13 +136,13 @@ class Connection {
   Result<TypedReply<T>> outcome_of(Pending<T>& pending, const Make& make) {
     const auto began = std::chrono::steady_clock::now();
     const auto send = [&] { return start(make).get(); };
-    Result<TypedReply<T>> reply = repeat_if_garbled(pending.get(), send);
+    Result<TypedReply<T>> reply = repeat_if_garbled(pending.get(), send, !kIsResultOfChange<T>);
     std::chrono::milliseconds pause{10};
     while (reply && reply->results().status == NFS3ERR_JUKEBOX &&
            std::chrono::steady_clock::now() - began < patience_) {
       std::this_thread::sleep_for(pause);
       pause = std::min(2 * pause, std::chrono::milliseconds(1000));
-      reply = repeat_if_garbled(send(), send);
+      reply = repeat_if_garbled(send(), send, !kIsResultOfChange<T>);
     }
     return reply;
   }
@@ -146,8 +154,8 @@ class Connection {
   std::uint32_t write_bytes_ = 0;
   std::uint32_t list_bytes_ = 0;
   std::uint64_t max_file_bytes_ = 0;
-  std::once_flag asked_for_acls_;
-  bool has_acls_ = false;
+  std::mutex acl_mutex_;
+  std::optional<bool> has_acls_;
 };
 
 }  // namespace rdmarpc::nfs::detail

@@ -28,10 +28,10 @@ std::optional<File> details_of(const entryplus3& entry) {
   return File{to_handle(handle), to_attributes(attributes)};
 }
 
-class Listing {
+class DirectoryWalk {
  public:
-  Listing(const Mount& mount, Connection& connection, const Handle& directory,
-          const std::function<void(Entry)>& visit)
+  DirectoryWalk(const Mount& mount, Connection& connection, const Handle& directory,
+                const std::function<void(Entry)>& visit)
       : mount_(mount), connection_(connection), directory_(directory), visit_(visit) {}
 
   void run() {
@@ -122,7 +122,7 @@ class Listing {
 }  // namespace
 
 Result<> Mount::list(const Handle& directory, const std::function<void(Entry)>& visit) const {
-  return attempt([&] { Listing(*this, *connection_, directory, visit).run(); });
+  return attempt([&] { DirectoryWalk(*this, *connection_, directory, visit).run(); });
 }
 
 }  // namespace rdmarpc::nfs

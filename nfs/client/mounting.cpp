@@ -70,7 +70,7 @@ std::optional<Error> check_flavors(std::span<const int> flavors, const std::stri
           in_quotes(path), needed));
 }
 
-struct Export {
+struct MountedExport {
   std::string path;
   Handle root;
 };
@@ -80,7 +80,7 @@ class ExportFinder {
   ExportFinder(Client& mountd, detail::Connection& nfs)
       : mountd_(mountd), nfs_(nfs), brief_(nfs.brief_timeout()) {}
 
-  Export find(const std::string& path) {
+  MountedExport find(const std::string& path) {
     list_exports();
     const std::vector<fs::path> candidates = path_and_parents(path);
     for (const fs::path& candidate : std::views::reverse(candidates)) {
@@ -103,8 +103,8 @@ class ExportFinder {
   /// MNT of a path that is not listed may have gone anywhere: some servers answer every path with
   /// their root. So this mounts the shortest path that it can, and leaves the rest to LOOKUP. It
   /// takes a longer one only for another file system, which LOOKUP may not reach.
-  Export find_unlisted(const std::vector<fs::path>& candidates) {
-    std::optional<Export> found;
+  MountedExport find_unlisted(const std::vector<fs::path>& candidates) {
+    std::optional<MountedExport> found;
     std::vector<std::uint64_t> file_systems;
     std::optional<Error> refusal;
     bool is_explained = false;
@@ -206,7 +206,8 @@ Result<Mount> Mount::open(const Location& location, const MountOptions& options)
         Client::connect(location.server, own.client).value(), own);
     Client& nfs = mount.connection_->client();
     std::optional<Client> mountd = detail::connect_to_mountd(*mount.connection_, own);
-    Export found = ExportFinder(mountd ? *mountd : nfs, *mount.connection_).find(location.path);
+    MountedExport found =
+        ExportFinder(mountd ? *mountd : nfs, *mount.connection_).find(location.path);
     mount.export_path_ = std::move(found.path);
     mount.root_ = std::move(found.root);
     mount.connection_->ask_for_limits(mount.root_);

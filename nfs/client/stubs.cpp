@@ -1,12 +1,9 @@
 #include "nfs/client/stubs.h"
 
-#include <nfsacl3.rdmarpc.h>
-
 namespace rdmarpc::nfs::detail {
 namespace {
 
 using namespace rdmarpc_coders_nfs3;
-using namespace rdmarpc_coders_nfsacl3;
 
 /// Two ACLs of 1,024 entries, and what goes before them.
 constexpr std::size_t kMostAclBytes = 2 * 1024 * 12 + 128;
@@ -149,7 +146,7 @@ TypedCall<READLINK3res> Stubs::readlink(const nfs_fh3& args, MutableBytes memory
 
 TypedCall<READ3res> Stubs::read(const READ3args& args, MutableBytes memory) {
   Call call = nfs_call(*client_, NFSPROC3_READ, codec_READ3args, args);
-  call.expect_bulk(memory);
+  call.expect_bulk(memory).bytes_after_bulk(0);
   return expecting<READ3res, code_READ3res>(*client_, std::move(call));
 }
 

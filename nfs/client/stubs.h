@@ -3,7 +3,6 @@
 #pragma once
 
 #include <nfs3.rdmarpc.h>
-#include <nfsacl3.h>
 
 namespace rdmarpc::nfs::detail {
 

@@ -32,6 +32,10 @@ int FileSystem::remove(Operation&, const Name&, BeforeAndAfter&) { return EOPNOT
 int FileSystem::remove_directory(Operation&, const Name&, BeforeAndAfter&) { return EOPNOTSUPP; }
 int FileSystem::rename(Operation&, const Name&, const Name&, RenameResult&) { return EOPNOTSUPP; }
 int FileSystem::link(Operation&, const FileId&, const Name&, LinkResult&) { return EOPNOTSUPP; }
+
+int FileSystem::set_acls(Operation&, const FileId&, const AclChanges&, std::optional<Metadata>&) {
+  return EOPNOTSUPP;
+}
 // NOLINTEND(*-named-parameter)
 
 int FileSystem::commit(Operation& operation, const FileId& file, CommitResult& result) {
@@ -48,6 +52,10 @@ int FileSystem::get_space(Operation& operation, const FileId& file, SpaceResult&
 }
 
 int FileSystem::get_limits(Operation& operation, const FileId& file, LimitsResult& result) {
+  return get_attributes(operation, file, result.attributes);
+}
+
+int FileSystem::get_acls(Operation& operation, const FileId& file, AclResult& result) {
   return get_attributes(operation, file, result.attributes);
 }
 

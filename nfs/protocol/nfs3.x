@@ -256,3 +256,40 @@ program NFS_PROGRAM {
     COMMIT3res NFSPROC3_COMMIT(COMMIT3args) = 21;
   } = 3;
 } = 100003;
+
+/* NFS_ACL, with which Solaris and Linux carry POSIX ACLs beside NFS. No RFC describes it. */
+
+/* The bits of secattr3's mask, which say what is asked for or given. */
+const NA_ACL = 0x1;
+const NA_ACLCNT = 0x2;
+const NA_DFACL = 0x4;
+const NA_DFACLCNT = 0x8;
+
+/* The type is one of 1 (owner), 2 (user), 4 (owning group), 8 (group), 16 (mask) and 32 (other).
+   In a default ACL it has this bit too. */
+const NA_ACL_DEFAULT = 0x1000;
+struct aclent3 { unsigned type; unsigned id; unsigned perm; };
+
+const NA_MAX_ENTRIES = 1024;
+struct secattr3 {
+  unsigned mask;
+  unsigned aclcnt;
+  aclent3 aclent<NA_MAX_ENTRIES>;
+  unsigned dfaclcnt;
+  aclent3 dfaclent<NA_MAX_ENTRIES>;
+};
+
+struct GETACL3args { nfs_fh3 fh; unsigned mask; };
+struct GETACL3resok { post_op_attr attributes; secattr3 acl; };
+union GETACL3res switch (nfsstat3 status) { case NFS3_OK: GETACL3resok ok; default: post_op_attr fail; };
+
+struct SETACL3args { nfs_fh3 fh; secattr3 acl; };
+struct SETACL3res { nfsstat3 status; post_op_attr attributes; };
+
+program NFS_ACL_PROGRAM {
+  version NFS_ACL_V3 {
+    void ACLPROC3_NULL(void) = 0;
+    GETACL3res ACLPROC3_GETACL(GETACL3args) = 1;
+    SETACL3res ACLPROC3_SETACL(SETACL3args) = 2;
+  } = 3;
+} = 100227;

@@ -7,7 +7,8 @@ namespace rdmarpc::nfs::server {
 /// An Operation on behalf of one RPC call, whose memory it uses.
 class RequestOperation : public Operation {
  public:
-  explicit RequestOperation(Request& request) : request_(request) {}
+  RequestOperation(Request& request, std::shared_ptr<const Exports> exports)
+      : request_(request), exports_(std::move(exports)) {}
   RequestOperation(const RequestOperation&) = delete;
   RequestOperation& operator=(const RequestOperation&) = delete;
 
@@ -19,13 +20,23 @@ class RequestOperation : public Operation {
 
   [[nodiscard]] Request& request() const { return request_; }
   MutableBytes allocate(std::size_t bytes) final { return request_.allocate(bytes); }
-  void on_release(UniqueFunction<void()> action) final { request_.on_release(std::move(action)); }
+  void on_release(UniqueFunction<void()> action) final {
+    keep_exports_until_sent();
+    request_.on_release(std::move(action));
+  }
+  /// For a reply that may point into the file system's memory.
+  void keep_exports_until_sent() {
+    if (!std::exchange(keeps_exports_, true)) request_.on_release([kept = exports_] {});
+  }
 
  protected:
   ~RequestOperation() = default;
+  [[nodiscard]] const Exports& exports() const { return *exports_; }
 
  private:
   Request& request_;
+  std::shared_ptr<const Exports> exports_;
+  bool keeps_exports_ = false;
   Caller squashed_;
 };
 

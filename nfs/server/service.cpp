@@ -9,11 +9,13 @@ Service::Service(Server& server, const HandleKey& key, std::vector<Export> expor
     : exports_(std::make_shared<server::CurrentExports>(key, server.logger())) {
   prepare(std::move(exports))();
   server::add_mount_service(server, exports_);
-  v3::Program program(server, exports_);
+  v3::Program program(server, NFS_PROGRAM, exports_);
   v3::add_attribute_procedures(program);
   v3::add_data_procedures(program);
   v3::add_name_procedures(program);
   v3::add_listing_procedures(program);
+  v3::Program acl_program(server, NFS_ACL_PROGRAM, exports_);
+  v3::add_acl_procedures(acl_program);
 }
 
 std::function<void()> Service::prepare(std::vector<Export> exports) const {

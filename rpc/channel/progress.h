@@ -9,7 +9,8 @@
 //   kHandler      a Request       that is answered or dropped; it may first wait for a worker
 //   kSendQueue    the responder   the peer has taken the reply
 //
-// A small call skips the first four. Owners hand a call on by moving its ServerCallHandle.
+// A call without bulk data usually starts at kHandler.
+// Owners hand a call on by moving its ServerCallHandle.
 #pragma once
 
 #include <atomic>

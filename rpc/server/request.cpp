@@ -50,7 +50,7 @@ void Request::on_release(UniqueFunction<void()> action) {
   if (call_->handling.on_release) {
     action = [first = std::move(call_->handling.on_release), second = std::move(action)]() mutable {
       first();
-      second();
+      std::exchange(second, {})();  // What it holds may depend on what the first holds.
     };
   }
   call_->handling.on_release = std::move(action);

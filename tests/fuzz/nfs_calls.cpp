@@ -29,6 +29,8 @@ constexpr std::uint32_t kFirstOfMount = 22;
 constexpr std::uint32_t kMnt = kFirstOfMount + 1;
 constexpr std::uint32_t kUmnt = kFirstOfMount + 3;
 constexpr std::uint32_t kForgetNames = 28;
+constexpr std::uint32_t kGetAcl = 29;
+constexpr std::uint32_t kSetAcl = 30;
 /// As the index of a handle: the arguments have to bring their own.
 constexpr std::uint32_t kNoHandle = 255;
 
@@ -68,8 +70,14 @@ struct NfsServer {
   std::vector<Client> clients;
 };
 
+Procedure procedure_for(std::uint32_t index) {
+  if (index < kFirstOfMount) return {NFS_PROGRAM, NFS_V3, index};
+  if (index < kGetAcl) return {kMountProgram, 3, index - kFirstOfMount};
+  return {NFS_ACL_PROGRAM, NFS_ACL_V3, index - kGetAcl + ACLPROC3_GETACL};
+}
+
 bool changes_files(std::uint32_t procedure) {
-  return procedure == NFSPROC3_SETATTR ||
+  return procedure == NFSPROC3_SETATTR || procedure == kSetAcl ||
          (procedure >= NFSPROC3_WRITE && procedure <= NFSPROC3_LINK);
 }
 
@@ -82,8 +90,7 @@ class NfsSession {
     const test::Snapshot forbidden = files_.forbidden();
     for (int count = 0; count < kMaxCalls && in.rest().size() >= 4; ++count) {
       const std::uint32_t head = in.u32();
-      Step step{
-          (head >> 24) % (kForgetNames + 1), head >> 16 & 0xff, {head >> 8 & 0xff, head & 0xff}};
+      Step step{(head >> 24) % (kSetAcl + 1), head >> 16 & 0xff, {head >> 8 & 0xff, head & 0xff}};
       // A length that is too great takes the rest, so that few inputs go to waste.
       for (Bytes& args : step.args) {
         if (in.rest().size() < 4) break;
@@ -155,9 +162,7 @@ class NfsSession {
 
   /// Returns whether the status was 0.
   bool send(const Step& step) {
-    const Procedure procedure = step.procedure < kFirstOfMount
-                                    ? Procedure{NFS_PROGRAM, NFS_V3, step.procedure}
-                                    : Procedure{kMountProgram, 3, step.procedure - kFirstOfMount};
+    const Procedure procedure = procedure_for(step.procedure);
     constexpr std::array<std::uint32_t, 4> kUsers{61001, 61002, 0, UINT32_MAX};
     const std::uint32_t user = kUsers.at(step.manner % 4);
     Client& client = server_->clients.at(step.manner / 4 % 2);

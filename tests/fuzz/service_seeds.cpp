@@ -29,6 +29,8 @@ std::vector<Data> seed_series() {
   const Data read = words({0, 0, 4096});
   const Data page = words({0, 0, 0, 0, 4096, 4096});
   const Data write = words({0, 3, 4, UNSTABLE}) + seed_name("data");
+  constexpr std::uint32_t kGetAcl = 29;
+  const Data acl = words({5, 5, 1, 0, 7, 2, 9, 6, 4, 0, 5, 16, 0, 7, 32, 0, 5});
   const Data a = seed_name("a");
   const Data b = seed_name("caf\xe9\n");
   return {seed_call(NFSPROC3_GETATTR, kFile) + seed_call(NFSPROC3_ACCESS, kTop, words({0x3f})) +
@@ -53,6 +55,9 @@ std::vector<Data> seed_series() {
           seed_call(NFSPROC3_READDIR, kHome, page) + seed_call(NFSPROC3_READDIRPLUS, kTop, page) +
               seed_call(NFSPROC3_LOOKUP, kHome, seed_name("state")) +
               seed_call(NFSPROC3_RENAME, kTop, seed_name("home"), kTop, a),
+          seed_call(NFSPROC3_MKDIR, kTop, a + mode) +
+              seed_call(kGetAcl + 1, kFirstNew, words({NA_ACL | NA_DFACL}) + acl + acl) +
+              seed_call(kGetAcl, kFirstNew, words({15})) + seed_call(kGetAcl, kLink, words({3})),
           seed_call(kMnt, kTop, text("/directory/../out")) +
               seed_call(kMnt, kNone, text("/caf\xe9")) + seed_call(kMnt + 1, kTop) +
               seed_call(kMnt + 2, kTop) + seed_call(kMnt + 3, kTop) + seed_call(kMnt + 4, kTop)};

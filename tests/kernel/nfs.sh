@@ -37,6 +37,23 @@ check_guest_export() {
   start_guest_daemon rdmarpcd --listen "rdma://$GUEST_IP:7010" --listen "tcp://$GUEST_IP:7011" \
     --export /dev/shm/export --allow "$GUEST_IP" --no-root-squash --state-dir /dev/shm/state
   check_tree "$guest_log" rdma
+  check_acls "$guest_log" /dev/shm/export
+}
+
+# check_acls LOG EXPORT   The same commands must leave the same ACLs on the mount as on a local disk.
+check_acls() {
+  mount_as_logged "$1" rdma
+  guest "set -e; umask 077; mkdir /dev/shm/local /mnt/remote
+         for top in /dev/shm/local /mnt/remote; do
+           cd \$top; touch file many; setfacl -m u:1001:rw file; cp -p file copy
+           setfacl -m \$(seq -s , -f u:%g:r 2000 2400) many
+           mkdir heir plain; setfacl -d -m g:1002:rwx,o::rx heir plain; setfacl -k plain
+           mkdir {heir,plain}/directory; touch {heir,plain}/new
+         done
+         acls() { cd \$1; find . | sort | xargs getfacl -n; }
+         acls /dev/shm/local >/dev/shm/acls; grep -q user:2400:r /dev/shm/acls
+         for top in /mnt/remote $2/remote; do acls \$top | diff /dev/shm/acls -; done
+         cd /; rm -r /dev/shm/local /mnt/remote; umount /mnt"
 }
 
 # check_restart LISTENER   kills the daemon in the middle of a copy.

@@ -1,5 +1,6 @@
 #include <rdmarpc/nfs.h>
 
+#include "tests/nfs/nfs_rig.h"
 #include "tests/nfs/odd_server.h"
 
 namespace rdmarpc::test {
@@ -50,6 +51,37 @@ TEST_CASE("The NFS client gets and sets ACLs, and refuses those that are not val
 
   const OddServer plain;
   CHECK(error_of(must(nfs::Mount::open({plain.url, "/odd"})).access_acl(file)).code ==
+        std::errc::operation_not_supported);
+}
+
+TEST_CASE("The server sets an ACL only if it is valid and the export may change", "[nfs]") {
+  NfsRig rig;
+  rig.put("file");
+  const nfs::Handle file = rig.handle_of("file");
+  const nfs::Acl acl{{AclTag::kOwner, 0, 6},
+                     {AclTag::kUser, 1001, 6},
+                     {AclTag::kOwningGroup, 0, 0},
+                     {AclTag::kMask, 0, 6},
+                     {AclTag::kOther, 0, 0}};
+  const nfs::Mount mount = rig.mount(rig.top);
+  must(mount.set_access_acl(file, acl));
+  CHECK(must(mount.stat(file)).mode == 0660);
+  CHECK(error_of(mount.set_access_acl(file, {acl[0], acl[1]})).code == std::errc::invalid_argument);
+  rig.config.exports.front().read_only = true;
+  rig.reload();
+  CHECK(error_of(mount.set_access_acl(file, nfs::acl_of_mode(0777))).code ==
+        std::errc::read_only_file_system);
+  CHECK(must(mount.access_acl(file)) == acl);
+}
+
+TEST_CASE("A file system without ACLs gives its modes as ACLs", "[nfs]") {
+  NfsRig rig(Storage::kMemory);
+  rig.put("file");
+  rig.set_mode("file", 0640);
+  const nfs::Mount mount = rig.mount(rig.top);
+  const nfs::Acl acl = must(mount.access_acl(rig.handle_of("file")));
+  CHECK(acl == nfs::acl_of_mode(0640));
+  CHECK(error_of(mount.set_access_acl(rig.handle_of("file"), acl)).code ==
         std::errc::operation_not_supported);
 }
 

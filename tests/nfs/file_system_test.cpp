@@ -69,6 +69,31 @@ TEST_CASE("A file system's own memory is sent, and then released", "[nfs]") {
   CHECK(released.get_future().wait_for(std::chrono::seconds(30)) == std::future_status::ready);
 }
 
+TEST_CASE("A file system outlives its export until its last reply has gone", "[nfs]") {
+  std::promise<nfs::Completion> kept;
+  std::promise<bool> was_alive;
+  std::weak_ptr<nfs::FileSystem> files;
+  ScriptedRig rig([&](nfs::Operation& op, nfs::ReadResult& /*result*/) {
+    op.on_release([&] { was_alive.set_value(!files.expired()); });
+    kept.set_value(op.later());
+    return 0;
+  });
+  files = std::exchange(rig.files, nullptr);
+  rig.nfs().nfsproc3_read({AsOpaque{rig.root}, 0, 8}, rig.sink).then([](const auto&) {});
+  nfs::Completion done = kept.get_future().get();
+  rig.serve_nothing();
+  done(0);
+  CHECK(was_alive.get_future().get());
+}
+
+TEST_CASE("A relative path is no export's", "[nfs]") {
+  ScriptedRig rig(nullptr);
+  Call mount = rig.client->prepare({nfs::kMountProgram, 3, 1}, rig.caller);
+  mount.args().string(GENERATE("", "below"));
+  const Reply reply = must(rig.client->call(std::move(mount)));
+  CHECK(reply.results().u32() == NFS3ERR_ACCES);
+}
+
 TEST_CASE("A method may complete before it returns, or after the server has gone", "[nfs]") {
   std::promise<nfs::Completion> kept;
   bool is_first = true;

@@ -103,14 +103,15 @@ void NfsRig::stop() {
   client.reset();
   server.reset();
   service_.reset();
+  own_service_.reset();
 }
 
 void NfsRig::restart() {
   stop();
   server.emplace(options);
   if (files) {
-    const nfs::Service service(*server, nfs::HandleKey::load(config.state_dir),
-                               {{config.exports.front(), files}});
+    own_service_.emplace(*server, nfs::HandleKey::load(config.state_dir),
+                         std::vector<nfs::Export>{{config.exports.front(), files}});
   } else {
     service_.emplace(*server, config);
   }

@@ -72,6 +72,8 @@ class NfsRig {
   void restart();
   /// Serves the exports of `config` as it is now.
   void reload() { service_->prepare(config)(); }
+  /// Stops serving `files`.
+  void serve_nothing() { own_service_->prepare({})(); }
   /// Closes the exports and opens them again, so that the server knows no names.
   void reopen_exports(Finding finding);
   [[nodiscard]] nfs::Mount mount(const fs::path& path) const;
@@ -101,6 +103,7 @@ class NfsRig {
  private:
   std::string scheme_;
   std::optional<NfsExports> service_;
+  std::optional<nfs::Service> own_service_;  ///< For `files`.
 };
 
 inline diropargs3 at(const nfs::Handle& directory, std::string_view name) {

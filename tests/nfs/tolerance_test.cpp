@@ -325,6 +325,12 @@ TEST_CASE("A call that the server did not take in is tried twice more", "[nfs][t
   must(mount.find("file"));
   failures = 3;
   CHECK(error_of(mount.find("file")).kind == ErrorKind::kRejected);
+
+  // After SYSTEM_ERR a change may have run, and must not run again.
+  server.handle(NFS_PROGRAM, NFSPROC3_REMOVE, fail);
+  failures = 2;
+  std::ignore = mount.remove(mount.root(), "file");
+  CHECK(failures == (rejection.status == Status::kSystemErr ? 1 : -1));
 }
 
 }  // namespace

@@ -12,11 +12,12 @@ mount -t tmpfs local local
 mount -t tmpfs -o size=3M small small
 trap 'umount -l "$scratch"/{export,local,small}; clean_up' EXIT
 start_server rdmarpcd --listen tcp://127.0.0.1:0 --export export --export small --no-root-squash --state-dir state
-"$here/acl_relay.py" "${url##*:}" export >relay.port &
+"$here/refusing_relay.py" "${url##*:}" 100227 >relay.port &
 started+=($!)
 wait_for test -s relay.port
-without_acls=$url$scratch/export
-with_acls="tcp://[::1]:$(cat relay.port)$scratch/export"
+relay="tcp://[::1]:$(cat relay.port)"
+with_acls=$url$scratch/export
+without_acls=$relay$scratch/export
 new=$(random_file 3000001)
 cp "$new" export/new
 
@@ -107,8 +108,17 @@ overwriting_in_place_loses_nothing() {
   cmp local/sparse export/snapshot
 
   echo old >small/f
-  expect 1 'No space left.*new content is beside it' rdmarpc cp "$(random_file 2M)" "$url$scratch/small/f"
+  expect 1 'No space left.*new content is beside it' rdmarpc cp "$(random_file 2M)" "$relay$scratch/small/f"
   cmp 2M.bin small/.rdmarpc-*
+  rm small/.rdmarpc-*
+}
+
+our_server_replaces_a_file_in_one_step() {
+  echo old >small/f
+  ln small/f small/snapshot
+  rdmarpc cp "$(random_file 2M)" "$url$scratch/small/f"
+  cmp 2M.bin small/f
+  [[ $(cat small/snapshot) == old ]] || fail "the old file was overwritten"
 }
 
 # LeakSanitizer does not work under strace.
@@ -142,7 +152,7 @@ a_failed_call_leaves_the_old_file() {
 a_stale_handle_is_looked_up_again() {
   mkdir export/busy
   echo old | tee export/busy/{a,b} >/dev/null
-  traced -e 'inject=/^rename:delay_exit=2s:when=1' "$bin/rdmarpc" cp -r "$without_acls/busy" local &
+  traced -e 'inject=/^rename:delay_exit=2s:when=1' "$bin/rdmarpc" cp -r "$with_acls/busy" local &
   local client=$!
   wait_for test -e local/busy/a
   echo new >export/b
@@ -154,7 +164,7 @@ a_stale_handle_is_looked_up_again() {
 # A second argument picks one of these.
 for check in ${2:-replaced_files_keep_their_acl a_lost_group_gains_nothing
   new_files_give_no_more_than_their_source new_files_obey_a_default_acl
-  overwriting_in_place_loses_nothing data_is_flushed_before_its_name
+  overwriting_in_place_loses_nothing our_server_replaces_a_file_in_one_step data_is_flushed_before_its_name
   a_failed_call_leaves_the_old_file a_stale_handle_is_looked_up_again}; do
   "$check"
 done

@@ -81,7 +81,7 @@ END
 
   # MOUNT is listed only for IPv6, and is not on the port of NFS.
   for version in 1 3; do rpcinfo -T tcp -d 100005 $version; done
-  "$here/acl_relay.py" 2049 ganesha --no-mount >relay.port &
+  "$here/refusing_relay.py" 2049 100005 >relay.port &
   started+=($!)
   wait_for test -s relay.port
   expect 0 '^tree$' rdmarpc ls "tcp://[::1]:$(cat relay.port)$scratch/ganesha"

@@ -44,7 +44,7 @@ transport::Context& World::context() { return runtime_->context(); }
 transport::TimePoint World::now() const { return runtime_->loop().now(); }
 
 std::unique_ptr<transport::Provider> World::make_provider() {
-  return runtime_->make_provider(*transport::find_scheme(kind_ == "rdma" ? "rdma" : "iwarp"));
+  return runtime_->make_provider(*transport::find_scheme(kind_ == "sim" ? "iwarp" : kind_));
 }
 
 transport::SocketAddress World::any_address() const {

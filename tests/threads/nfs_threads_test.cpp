@@ -19,7 +19,7 @@ struct NfsWork {
   const nfs::Mount mount;
   const std::string name;
 
-  /// Every reader has the same file, which stays open for the shortcut.
+  /// Every reader has the same file, which stays open.
   void read(const Data& content) const {
     const nfs::Handle file = mount.find("shared").value().handle;
     Data sink(content.size());
@@ -71,9 +71,10 @@ struct NfsWork {
 
 TEST_CASE("The NFS server reads, writes, renames, closes files and reloads at once", "[nfs]") {
   const Finding finding = GENERATE(Finding::kOpensHandles, Finding::kSearches);
-  NfsRig rig("iwarp", [](NfsRig& it) { it.options = {.threads = 2, .workers = 16}; });
+  NfsRig rig("iwarp", [](NfsRig& it) {
+    it.options = {.threads = 2, .workers = 16, .spread = Spread::kByLoad};
+  });
   rig.reopen_exports(finding);
-  // Two addresses, since the connections of one share a loop.
   const std::array urls{rig.url, must(rig.server->listen("tcp://[::1]:0"))};
   const Data content = noise(20'000);
   write_file(rig.top / "shared", content);
@@ -110,6 +111,25 @@ TEST_CASE("The NFS server reads, writes, renames, closes files and reloads at on
     if (count % 2 == 0) fs::remove(rig.top / name);
     CHECK(rig.getattr(file) == (count % 2 == 0 ? NFS3ERR_STALE : NFS3_OK));
     std::this_thread::sleep_for(50ms);
+  }
+  for (std::future<void>& client : clients) CHECK_NOTHROW(client.get());
+}
+
+TEST_CASE("A file system that answers from its own thread serves many clients", "[nfs]") {
+  NfsRig rig(Storage::kDeferring);
+  const Data content = noise(20'000);
+  rig.put("shared", content);
+  std::vector<std::future<void>> clients;
+  for (std::size_t index = 0; index < 4; ++index) {
+    clients.push_back(std::async(std::launch::async, [&, index] {
+      const NfsWork work{nfs::Mount::open({rig.url, rig.top}).value(), std::to_string(index)};
+      for (int round = 0; round < 10; ++round) {
+        work.read(content);
+        work.write(index, round);
+        work.change_names();
+        work.list();
+      }
+    }));
   }
   for (std::future<void>& client : clients) CHECK_NOTHROW(client.get());
 }

@@ -47,6 +47,11 @@ class PosixFileSystem final : public FileSystem {
   int get_space(Operation& operation, const FileId& file, SpaceResult& result) override;
   int get_limits(Operation& operation, const FileId& file, LimitsResult& result) override;
 
+  // acls.cpp
+  int get_acls(Operation& operation, const FileId& file, AclResult& result) override;
+  int set_acls(Operation& operation, const FileId& file, const AclChanges& changes,
+               std::optional<Metadata>& after) override;
+
   // data.cpp
   int read_link(Operation& operation, const FileId& link, ReadResult& result) override;
   int read(Operation& operation, const FileId& file, std::uint64_t offset, std::size_t count,

@@ -27,27 +27,6 @@ struct Entry {
   Result<File> file{};  ///< A directory may be readable and yet not searchable.
 };
 
-/// Whom an entry of a POSIX ACL is for. These have the values of NFS_ACL and of <sys/acl.h>.
-enum class AclTag : std::uint8_t {
-  kOwner = 0x01,
-  kUser = 0x02,
-  kOwningGroup = 0x04,
-  kGroup = 0x08,
-  kMask = 0x10,
-  kOther = 0x20,
-};
-
-struct AclEntry {
-  AclTag tag = AclTag::kOther;
-  std::uint32_t id = 0;           ///< With kUser and kGroup.
-  std::uint32_t permissions = 0;  ///< 4 to read, 2 to write and 1 to execute.
-  auto operator<=>(const AclEntry&) const = default;
-};
-
-/// Sorted. A file that has only a mode has three entries. With more, the group's bits in its mode
-/// are the mask, and say nothing of the owning group.
-using Acl = std::vector<AclEntry>;
-
 /// The parts of scheme://HOST[:PORT]/absolute/path[?query].
 struct RDMARPC_API Location {
   std::string server{};  ///< The URL without its path.

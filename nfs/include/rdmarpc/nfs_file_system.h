@@ -207,6 +207,18 @@ struct LimitsResult {
   std::uint32_t max_name_bytes = 255;
 };
 
+struct AclResult {
+  Metadata attributes{};
+  Acl access{};    ///< Empty if the mode says it all.
+  Acl defaults{};  ///< What a directory hands down to new files, if anything.
+};
+
+/// What set_acls() changes. An empty ACL removes the one that is there.
+struct AclChanges {
+  std::optional<Acl> access{};
+  std::optional<Acl> defaults{};
+};
+
 /// FileSystem's methods that take an Operation.
 enum class Method : std::uint8_t {
   kGetAttributes,
@@ -225,6 +237,8 @@ enum class Method : std::uint8_t {
   kLink,
   kGetSpace,
   kGetLimits,
+  kGetAcls,
+  kSetAcls,
 };
 
 /// A tree of files. A method returns 0 and fills in its last argument, or returns the errno value
@@ -283,6 +297,9 @@ class RDMARPC_API FileSystem {
   virtual int remove_directory(Operation& operation, const Name& name, BeforeAndAfter& result);
   virtual int rename(Operation& operation, const Name& from, const Name& to, RenameResult& result);
   virtual int link(Operation& operation, const FileId& file, const Name& name, LinkResult& result);
+  /// Sets POSIX ACLs. The access ACL also sets the mode's permission bits.
+  virtual int set_acls(Operation& operation, const FileId& file, const AclChanges& changes,
+                       std::optional<Metadata>& after);
 
   // By default, these only get the file's attributes.
 
@@ -293,6 +310,8 @@ class RDMARPC_API FileSystem {
                            AccessResult& result);
   virtual int get_space(Operation& operation, const FileId& file, SpaceResult& result);
   virtual int get_limits(Operation& operation, const FileId& file, LimitsResult& result);
+  /// Return EOPNOTSUPP if files can have rights that a POSIX ACL cannot describe.
+  virtual int get_acls(Operation& operation, const FileId& file, AclResult& result);
 };
 
 }  // namespace rdmarpc::nfs

@@ -14,6 +14,7 @@ class CurrentExports;
 /// The RPC programs that a Service adds.
 inline constexpr std::uint32_t kNfsProgram = 100003;
 inline constexpr std::uint32_t kMountProgram = 100005;
+inline constexpr std::uint32_t kAclProgram = 100227;
 
 /// The secret that signs file handles. They work for as long as it stays the same. A plain value.
 struct RDMARPC_API HandleKey {

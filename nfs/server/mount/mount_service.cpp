@@ -150,6 +150,7 @@ class MountService final : public mount_program_3_server {
     std::vector<std::string> names;
     for (const ServedExport& share : exports->all()) {
       for (const std::string& top : {share.rules.path, share.alias}) {
+        if (top.empty()) continue;
         std::optional<std::vector<std::string>> below = names_below(top, path);
         if (!below || (nearest != nullptr && below->size() >= names.size())) continue;
         nearest = &share;
@@ -172,12 +173,12 @@ class MountService final : public mount_program_3_server {
                        in_quotes(nearest->rules.path)));
       return ENOENT;
     }
-    return walk(request, *nearest, names, handle);
+    WaitingLookUp look_up(request, exports);
+    return walk(look_up, *nearest, names, handle);
   }
 
-  static int walk(Request& request, const ServedExport& share,
+  static int walk(WaitingLookUp& look_up, const ServedExport& share,
                   const std::vector<std::string>& names, SignedHandle& handle) {
-    WaitingLookUp look_up(request);
     look_up.enter(share.rules);
     FileId reached = share.files->root();
     for (const std::string& name : names) {

@@ -7,9 +7,9 @@ namespace rdmarpc::nfs::v3 {
 FileId Context::open(const nfs_fh3& handle, Intent intent) {
   const std::optional<std::uint32_t> export_id = server::export_of(bytes_of(handle));
   if (!export_id) throw Refusal(NFS3ERR_BADHANDLE);
-  const server::ServedExport* const share = exports_->find(*export_id);
+  const server::ServedExport* const share = exports().find(*export_id);
   if (share == nullptr) throw Refusal(NFS3ERR_STALE);
-  if (const int error = exports_->admit(*share, request())) throw Refusal(status_for(error));
+  if (const int error = exports().admit(*share, request())) throw Refusal(status_for(error));
   const std::optional<FileId> id = share->handles.decode(bytes_of(handle));
   if (!id) throw Refusal(NFS3ERR_STALE);
   require(intent == Intent::kRead || !share->rules.read_only, NFS3ERR_ROFS);

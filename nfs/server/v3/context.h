@@ -17,7 +17,7 @@ class Context : public server::RequestOperation {
  public:
   Context(Request& request, std::shared_ptr<const server::CurrentExports> service,
           std::shared_ptr<const server::Exports> exports)
-      : RequestOperation(request), service_(std::move(service)), exports_(std::move(exports)) {}
+      : RequestOperation(request, std::move(exports)), service_(std::move(service)) {}
 
   /// Checks a handle and its export's rules, or throws Refusal. All handles of one call must be of
   /// one export.
@@ -50,7 +50,6 @@ class Context : public server::RequestOperation {
 
  private:
   std::shared_ptr<const server::CurrentExports> service_;
-  std::shared_ptr<const server::Exports> exports_;
   const server::ServedExport* share_ = nullptr;
 };
 

@@ -20,6 +20,7 @@ struct ReadLink {
 
   int start(Context& context, const nfs_fh3& args) {
     link = context.open(args);
+    context.keep_exports_until_sent();
     return context.files().read_link(context, link, target);
   }
   void finish(const Context& context, READLINK3res& results) const {
@@ -41,6 +42,7 @@ struct Read {
     require(room > 0 || args.count == 0, NFS3ERR_INVAL);
     const std::uint64_t addressable = INT64_MAX - std::min<std::uint64_t>(args.offset, INT64_MAX);
     count = std::min({std::uint64_t{args.count}, std::uint64_t{kMaxTransfer}, room, addressable});
+    context.keep_exports_until_sent();
     return context.files().read(context, file, args.offset, count, got);
   }
   /// The attributes are always sent, because Linux's client counts on that to place the data.

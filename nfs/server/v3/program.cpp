@@ -2,9 +2,10 @@
 
 namespace rdmarpc::nfs::v3 {
 
-Program::Program(Server& server, std::shared_ptr<const server::CurrentExports> service)
-    : server_(server), service_(std::move(service)) {
-  server_.add({NFS_PROGRAM, NFS_V3, NFSPROC3_NULL},
+Program::Program(Server& server, std::uint32_t number,
+                 std::shared_ptr<const server::CurrentExports> service)
+    : server_(server), number_(number), service_(std::move(service)) {
+  server_.add({number_, NFS_V3, NFSPROC3_NULL},
               [](Request request) { std::move(request).reply(); });
 }
 
@@ -15,9 +16,9 @@ bool Program::tries_on_loop(const server::Exports& exports, XdrReader args, Meth
 }
 
 bool Program::is_unsafe_to_repeat(Method method) {
-  constexpr std::array kChanges{Method::kSetAttributes,  Method::kWrite,  Method::kCreate,
-                                Method::kRemove,         Method::kRename, Method::kLink,
-                                Method::kRemoveDirectory};
+  constexpr std::array kChanges{Method::kSetAttributes,   Method::kWrite,  Method::kCreate,
+                                Method::kRemove,          Method::kRename, Method::kLink,
+                                Method::kRemoveDirectory, Method::kSetAcls};
   return std::ranges::count(kChanges, method) > 0;
 }
 

@@ -7,11 +7,12 @@ namespace rdmarpc::nfs::v3 {
 
 namespace coders = rdmarpc_coders_nfs3;
 
-/// Adds procedures to a server.
+/// Adds the procedures of NFS, or of NFS_ACL, to a server.
 class Program {
  public:
   /// Adds NULL.
-  Program(Server& server, std::shared_ptr<const server::CurrentExports> service);
+  Program(Server& server, std::uint32_t number,
+          std::shared_ptr<const server::CurrentExports> service);
 
   /// job.h says what a Procedure is. It runs on a worker, after a try on the loop if the file
   /// system asks for that.
@@ -28,7 +29,7 @@ class Program {
       job->may_wait = may_wait;
       request = job->start(*decoded);
     };
-    const rdmarpc::Procedure name{NFS_PROGRAM, NFS_V3, number};
+    const rdmarpc::Procedure name{number_, NFS_V3, number};
     server_.add(name, [serve](Request request) { serve(request, true); }, RunOn::kWorker);
     options.shortcut = [serve](Request& request) { serve(request, false); };
     options.cache_replies = is_unsafe_to_repeat(Procedure::kMethod);
@@ -41,6 +42,7 @@ class Program {
   static bool is_unsafe_to_repeat(Method method);
 
   Server& server_;
+  std::uint32_t number_;
   std::shared_ptr<const server::CurrentExports> service_;
 };
 
@@ -56,5 +58,6 @@ void add_attribute_procedures(Program& program);
 void add_data_procedures(Program& program);
 void add_name_procedures(Program& program);
 void add_listing_procedures(Program& program);
+void add_acl_procedures(Program& program);
 
 }  // namespace rdmarpc::nfs::v3

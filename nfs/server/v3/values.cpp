@@ -19,10 +19,6 @@ std::optional<Time> wanted_time(const set_time3& wanted) {
 
 }  // namespace
 
-Time from_nfstime3(nfstime3 time) {
-  return Time(std::chrono::seconds(time.seconds) + std::chrono::nanoseconds(time.nseconds));
-}
-
 nfstime3 to_nfstime3(Time time) {
   const auto whole = std::chrono::floor<std::chrono::seconds>(time);
   const std::int64_t seconds = whole.time_since_epoch().count();

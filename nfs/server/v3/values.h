@@ -6,6 +6,8 @@
 
 #include <exception>
 
+#include "nfs/protocol/nfs3_values.h"
+
 namespace rdmarpc::nfs::v3 {
 
 /// Ends a call with a status of the server's own. Whatever checks an argument throws it.
@@ -22,7 +24,6 @@ inline void require(bool condition, nfsstat3 otherwise) {
   if (!condition) throw Refusal(otherwise);
 }
 
-Time from_nfstime3(nfstime3 time);
 /// Version 3's times run from 1970 to 2106.
 nfstime3 to_nfstime3(Time time);
 fattr3 to_fattr3(const Metadata& file, std::uint64_t file_system_id);
