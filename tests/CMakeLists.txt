@@ -128,7 +128,7 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   add_executable(nfs_interposed support/data.cpp nfs/interposed_test.cpp nfs/nfs_rig.cpp)
   target_link_libraries(nfs_interposed PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
   target_link_options(nfs_interposed PRIVATE
-    LINKER:--wrap=fsync,--wrap=pread,--wrap=preadv2,--wrap=send,--wrap=sendmsg,--wrap=_Znwm)
+    LINKER:--wrap=fsync,--wrap=pread,--wrap=send,--wrap=sendmsg,--wrap=_Znwm)
   catch_discover_tests(nfs_interposed PROPERTIES TIMEOUT 300)
   add_subdirectory(bench)
   add_test(NAME programs/allocations COMMAND allocations)

@@ -11,7 +11,7 @@ constexpr transport::Duration kWorkerIdleTime = 2s;
 /// A job is slow from here on, where waking a thread for it adds only about a tenth.
 constexpr transport::Duration kSlowJob = 40us;
 /// The longest that a call waits behind a quick one that has blocked is about twice this.
-constexpr transport::Duration kWatchPeriod = 500us;
+constexpr transport::Duration kWatchPeriod = 1ms;
 /// While no further worker can start.
 constexpr transport::Duration kRetryPeriod = 100ms;
 /// The peer can then work on the first replies while a long queue is still being emptied.

@@ -8,12 +8,15 @@ import sys
 import tempfile
 
 
+def on_one_core(command):
+    """No thread then interrupts another, so each end always meets a whole window of messages."""
+    return ["taskset", "-c", str(min(os.sched_getaffinity(0))), "chrt", "--batch", "0", *command]
+
+
 def counted(programs, scheme, seconds, folder):
-    """One run under callgrind. On one core, each end always meets a whole window of messages."""
     def under_callgrind(name):
-        return ["taskset", "-c", str(min(os.sched_getaffinity(0))), "chrt", "--batch", "0",
-                "valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={folder}/{name}",
-                programs / name]
+        return on_one_core(["valgrind", "-q", "--tool=callgrind",
+                            f"--callgrind-out-file={folder}/{name}", programs / name])
 
     def total(name):
         return int(re.search(r"^summary: (\d+)", (folder / name).read_text(), re.MULTILINE)[1])

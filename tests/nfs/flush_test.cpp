@@ -102,6 +102,28 @@ TEST_CASE("A failed flush changes the verifier, and fails every write that it ma
   CHECK(later.results().COMMIT3res_u.ok.verf != first.results().WRITE3res_u.ok.verf);
 }
 
+TEST_CASE("Changes that come during a flush share the next one, and its outcome", "[nfs]") {
+  NfsRig rig;
+  const int failing = GENERATE(0, 1, 2);
+  Gate gate;
+  std::atomic<int> flushes = 0;
+  const FlushHook hook(
+      [&](const fs::path&) { return gate.pass(), ++flushes == failing ? EIO : 0; });
+  for (int i = 0; i < 10; ++i) write_file(rig.top / std::to_string(i));
+  std::vector<std::future<nfsstat3>> removals;
+  for (int i = 0; i < 10; ++i) {
+    removals.push_back(status_later(rig.nfs().nfsproc3_remove(at(rig.root, std::to_string(i)))));
+    gate.await(1);
+  }
+  for (int i = 0; i < 10'000 && !fs::is_empty(rig.top); ++i) usleep(1000);
+  usleep(500'000);  // From its removal, each worker goes straight to its flush.
+  gate.open();
+  CHECK(removals[0].get() == (failing == 1 ? NFS3ERR_IO : NFS3_OK));
+  for (auto& removal : std::span(removals).subspan(1))
+    CHECK(removal.get() == (failing == 0 ? NFS3_OK : NFS3ERR_IO));
+  CHECK(flushes == (failing == 1 ? 1 : 2));
+}
+
 TEST_CASE("A hundred calls that wait for the disk delay no other call on their connection",
           "[nfs]") {
   NfsRig rig(GENERATE("iwarp", "tcp"));

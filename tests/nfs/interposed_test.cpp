@@ -69,15 +69,11 @@ Passage& passage() {
 // The linker's --wrap sends the system calls here. NOLINTBEGIN(*-reserved-identifier)
 extern "C" {
 decltype(pread) __real_pread;
-decltype(preadv2) __real_preadv2;
 decltype(send) __real_send;
 decltype(sendmsg) __real_sendmsg;
 
 ssize_t __wrap_pread(int fd, void* memory, std::size_t size, off_t offset) {
   return passage().note_read(memory, __real_pread(fd, memory, size, offset));
-}
-ssize_t __wrap_preadv2(int fd, const iovec* pieces, int count, off_t offset, int flags) {
-  return passage().note_read(pieces->iov_base, __real_preadv2(fd, pieces, count, offset, flags));
 }
 ssize_t __wrap_send(int fd, const void* memory, std::size_t size, int flags) {
   const iovec piece{const_cast<void*>(memory), size};

@@ -110,15 +110,14 @@ overwriting_in_place_loses_nothing() {
   echo old >small/f
   expect 1 'No space left.*new content is beside it' rdmarpc cp "$(random_file 2M)" "$relay$scratch/small/f"
   cmp 2M.bin small/.rdmarpc-*
-  rm small/.rdmarpc-*
 }
 
 our_server_replaces_a_file_in_one_step() {
-  echo old >small/f
-  ln small/f small/snapshot
-  rdmarpc cp "$(random_file 2M)" "$url$scratch/small/f"
-  cmp 2M.bin small/f
-  [[ $(cat small/snapshot) == old ]] || fail "the old file was overwritten"
+  echo old >export/whole
+  ln export/whole export/earlier
+  rdmarpc cp "$new" "$with_acls/whole"
+  cmp "$new" export/whole
+  [[ $(cat export/earlier) == old ]] || fail "the old file was overwritten"
 }
 
 # LeakSanitizer does not work under strace.

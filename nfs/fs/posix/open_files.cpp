@@ -124,7 +124,7 @@ void OpenFiles::drop(std::uint32_t tree, const Node& node) {
     Table::node_type closing;
     const std::scoped_lock lock(mutex_);
     const auto found = table_.find({tree, node.inode(), writable});
-    // One in use is left to the sweeper: the last close can block, and its user may be the loop.
+    // One in use is left to the sweeper: its user should not wait for the last close.
     if (found != table_.end() && found->second.use_count() == 1) closing = table_.extract(found);
   }
 }

@@ -78,11 +78,13 @@ std::shared_ptr<OpenFile> PosixFileSystem::open_data(const Operation& operation,
 }
 
 void PosixFileSystem::flush(const Node& node) {
-  const Descriptor descriptor =
-      node.is(S_IFREG) || node.is(S_IFDIR) ? open_elevated(node, O_RDONLY) : Descriptor();
-  // Links and special files cannot be opened to be flushed.
-  const int flushed = descriptor ? fsync(descriptor.get()) : tree_.flush_all();
-  const int error = host_->losses.note_flush(flushed, [&] { return node.location(); });
+  const int error = host_->flushes.run(node, [&]() noexcept {
+    const Descriptor descriptor =
+        node.is(S_IFREG) || node.is(S_IFDIR) ? open_elevated(node, O_RDONLY) : Descriptor();
+    // Links and special files cannot be opened to be flushed.
+    const int flushed = descriptor ? fsync(descriptor.get()) : tree_.flush_all();
+    return host_->losses.note_flush(flushed, [&] { return node.location(); });
+  });
   if (error != 0) throw Failure(error);
 }
 

@@ -2,6 +2,7 @@
 
 #include "nfs/fs/posix/attributes.h"
 #include "nfs/fs/posix/inode_locks.h"
+#include "nfs/fs/posix/shared_flushes.h"
 #include "nfs/fs/posix/tree.h"
 
 namespace rdmarpc::nfs::posix {
@@ -18,6 +19,7 @@ struct Host {
   Losses losses{log};
   OpenFiles files{losses};
   InodeLocks locks;
+  SharedFlushes flushes;
   PathHints hints;
 
  private:
