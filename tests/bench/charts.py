@@ -51,7 +51,7 @@ def draw_depth(figure, rows):
 
 
 def draw(folder, rows, simulated):
-    for name, height, drawer, data in [("ratios", 5, draw_ratios, rows),
+    for name, height, drawer, data in [("ratios", 7, draw_ratios, rows),
                                        ("throttle", 3.2, draw_throttle, simulated["throttle"]),
                                        ("depth", 6, draw_depth, simulated["depth"])]:
         figure = Figure((8.5, height), layout="constrained")

@@ -57,10 +57,10 @@ def comparisons(runs):
          1.15),
         ("1,000 connections", "crowd 1000 0 8", "10 connections", "crowd 10 0 8", "calls_per_s",
          0.5),
-        ("Daemon's time a call, 1,000 with 100 stalled", "crowd 900 100 8", "100 with 10",
-         "crowd 90 10 8", "server_us", None),
-        ("Its memory a connection, likewise", "crowd 900 100 8", "100 with 10", "crowd 90 10 8",
-         "final_bytes_each", None),
+        ("Time for a call, with 1,000 connections (100 stalled)", "crowd 900 100 8",
+         "100 (10 stalled)", "crowd 90 10 8", "server_us", None),
+        ("Memory for a connection, with 1,000 (100 stalled)", "crowd 900 100 8",
+         "100 (10 stalled)", "crowd 90 10 8", "final_bytes_each", None),
     ]
     rows = []
     for work, name, peer, peer_name, key, target in wanted:
