@@ -1,6 +1,5 @@
 #include "daemon/daemon.h"
 
-#include <sched.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -11,6 +10,7 @@
 #include "daemon/listeners.h"
 #include "daemon/log.h"
 #include "daemon/memory_limits.h"
+#include "daemon/thread_count.h"
 #include "proto/text.h"
 
 namespace rdmarpc {
@@ -49,29 +49,16 @@ Config within_limits(Config config) {
       fit_to_limits({config.memory_bytes, worker_limit(config)}, std::max(config.threads, 1U));
   config.memory_bytes = plan.budget_bytes;
   config.workers = plan.workers;
+  if (config.threads > 1 && config.workers < 2 * config.threads) {
+    spdlog::warn("{} threads share {} workers, so one slow call can hold up a thread's others",
+                 config.threads, config.workers);
+  }
   return config;
-}
-
-/// For a configuration that is within_limits(). A reload cannot change the result.
-std::uint32_t thread_count(const Config& config) {
-  if (config.threads > 0) return config.threads;
-  constexpr std::uint64_t kMostByDefault = 8;
-  /// Each loop has its own part of the memory for inline calls and spare buffers.
-  constexpr std::uint64_t kBytesPerThread = 64 << 20;
-  cpu_set_t allowed{};
-  sched_getaffinity(0, sizeof allowed, &allowed);  // It fails only beyond 1,024 cores.
-  auto cores = static_cast<std::uint64_t>(CPU_COUNT(&allowed));
-  if (cores == 0) cores = kMostByDefault;
-  // A polling loop fills its core, and the workers and the kernel need some too.
-  if (config.poll_time.count() > 0) cores /= 2;
-  const std::uint64_t most = std::min({cores, kMostByDefault, config.memory_bytes / kBytesPerThread,
-                                       std::uint64_t{config.workers} / 2});
-  return std::max(static_cast<std::uint32_t>(most), 1U);
 }
 
 ServerOptions options_for(const Config& config) {
   return {.poll_time = config.poll_time,
-          .threads = thread_count(config),
+          .threads = thread_count(config, usable_cores()),
           .workers = config.workers,
           .credits = config.credits,
           .read_depth = config.read_depth,

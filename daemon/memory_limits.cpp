@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "daemon/cgroup.h"
 #include "proto/bytes.h"
 
 namespace rdmarpc {
@@ -30,22 +31,12 @@ std::uint64_t address_limit() {
   return std::min(space.rlim_cur, data.rlim_cur);
 }
 
-/// The smallest limit of this process's cgroup and those above it, in version 2 or 1.
 std::uint64_t cgroup_limit() {
   std::uint64_t limit = kUnlimited;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const bool is_version_2 = line.starts_with("0::");
-    if (!is_version_2 && line.find(":memory:") == std::string::npos) continue;
-    std::filesystem::path folder = is_version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
-    const auto read_limit = [&] {
-      std::ifstream file(folder / (is_version_2 ? "memory.max" : "memory.limit_in_bytes"));
+  for (const std::filesystem::path& folder : cgroup_folders("memory")) {
+    for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+      std::ifstream file(folder / name);
       if (std::uint64_t bytes = 0; file >> bytes) limit = std::min(limit, bytes);
-    };
-    read_limit();
-    for (const auto& name : std::filesystem::path(line.substr(line.find('/') + 1))) {
-      folder /= name;
-      read_limit();
     }
   }
   return limit;

@@ -80,7 +80,8 @@ target_link_libraries(rdmarpc_stock PUBLIC ${services})
 
 add_executable(rdmarpc_tests
   support/data.cpp support/endpoint.cpp support/wire.cpp support/world.cpp
-  unit/header_test.cpp unit/loop_test.cpp unit/mpa_test.cpp unit/url_test.cpp
+  unit/header_test.cpp unit/loop_test.cpp unit/mpa_test.cpp unit/thread_count_test.cpp
+  unit/url_test.cpp
   provider/contract_test.cpp provider/iwarp_test.cpp
   engine/bytes_test.cpp engine/c_api_test.cpp engine/client_test.cpp engine/flow_test.cpp
   engine/causes_test.cpp engine/connection_test.cpp engine/diversion_test.cpp
@@ -98,7 +99,7 @@ target_compile_definitions(rdmarpc_tests PRIVATE
   RDMARPC_CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/captures"
   RDMARPC_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
 target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_bridges rdmarpc_capture rdmarpc_catch
-  rdmarpc_fuzz_targets rdmarpc_load rdmarpc_nfs_client rdmarpc_sim rdmarpc_stock)
+  rdmarpc_fuzz_targets rdmarpc_load rdmarpc_nfs_client rdmarpc_sim rdmarpc_sizing rdmarpc_stock)
 target_link_options(rdmarpc_tests PRIVATE 
   LINKER:--wrap=fsync,--wrap=rdma_get_cm_event,--wrap=rdma_ack_cm_event)
 catch_discover_tests(rdmarpc_tests PROPERTIES TIMEOUT 300)

@@ -50,8 +50,13 @@ class Download {
   [[nodiscard]] std::uint32_t mode_for(const Item& item) const {
     const std::uint32_t mode = copy_.mode_for(item);
     if ((mode & (S_IRWXG | S_IRWXO)) == 0) return mode;
-    const std::optional<nfs::Acl> acl = remote_acl(mount_, item.file.handle, item.path.native());
-    return acl ? mode & mode_within(*acl) : mode;
+    const Result<nfs::Acl> acl = mount_.access_acl(item.file.handle);
+    if (acl) return mode & mode_within(*acl);
+    if (acl.error().code == std::errc::operation_not_supported) return mode;
+    const ErrorKind kind = acl.error().kind;
+    if (kind != ErrorKind::kFailed && kind != ErrorKind::kRejected && kind != ErrorKind::kProtocol)
+      fail_remote("read the ACL of", item.path.native(), acl.error());
+    return mode & S_IRWXU;  // It has an ACL that could say anything.
   }
 
   /// As Linux does, looks the path up again if the handle has gone stale. The file may have been

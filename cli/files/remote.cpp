@@ -18,17 +18,6 @@ void fail_remote(std::string_view action, std::string_view path, Error error) {
   throw Failure(error);
 }
 
-std::optional<nfs::Acl> remote_acl(const nfs::Mount& mount, const nfs::Handle& file,
-                                   std::string_view path) {
-  Result<nfs::Acl> acl = mount.access_acl(file);
-  if (acl) return *std::move(acl);
-  // The next use of a stale handle fails too, and its caller knows what to do then.
-  const std::error_code code = acl.error().code;
-  if (code != std::errc::operation_not_supported && code.value() != ESTALE)
-    fail_remote("read the ACL of", path, acl.error());
-  return std::nullopt;
-}
-
 std::vector<nfs::Entry> sorted_entries(const nfs::Mount& mount, const nfs::Handle& directory,
                                        std::string_view path) {
   std::vector<nfs::Entry> entries;

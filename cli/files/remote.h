@@ -23,10 +23,6 @@ T value_or_fail(Result<T> result, std::string_view action, std::string_view path
   return *std::move(result);
 }
 
-/// Nothing if the server does not tell. The file may then have an ACL all the same.
-std::optional<nfs::Acl> remote_acl(const nfs::Mount& mount, const nfs::Handle& file,
-                                   std::string_view path);
-
 /// Sorted by name.
 std::vector<nfs::Entry> sorted_entries(const nfs::Mount& mount, const nfs::Handle& directory,
                                        std::string_view path);

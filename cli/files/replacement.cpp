@@ -20,7 +20,10 @@ Replacement::Replacement(const nfs::Mount& mount, RemoteName name, const nfs::Fi
 void Replacement::examine(const nfs::File& old) {
   check_replaceable(mount_, old, name_.path);
   old_ = old;
-  acl_ = remote_acl(mount_, old.handle, name_.path);
+  Result<nfs::Acl> acl = mount_.access_acl(old.handle);
+  acl_.reset();
+  if (acl || acl.error().code != std::errc::operation_not_supported)
+    acl_ = value_or_fail(std::move(acl), "read the ACL of", name_.path);
   // With no bits for the group, which are the mask, an ACL grants nothing.
   if (!acl_ && (old.attributes.mode & (S_IRWXG | S_IRWXO)) == 0)
     acl_ = nfs::acl_of_mode(old.attributes.mode);

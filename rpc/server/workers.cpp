@@ -80,12 +80,20 @@ void Workers::hand_over() {
 void Workers::check_progress() {
   Lock lock(mutex_);
   const std::uint64_t taken = taken_ - std::exchange(taken_before_, taken_);
-  if (queued_ == 0) return set_watching(false);
+  if (queued_ == 0) {
+    set_short(false);
+    return set_watching(false);
+  }
   // If the queue has stopped, each call needs a worker. If it only moves slowly, one more helps.
   const std::size_t wanted = taken == 0 ? queued_ : static_cast<std::size_t>(queued_ > taken);
   const bool has_enough = rouse(lock, wanted - std::min(wanted, awake_ - running_));
+  set_short(!has_enough && threads_.size() < quota_->share());
   set_watching(has_enough || taken > 0);
   if (!watching_) watch_.start(kRetryPeriod);
+}
+
+void Workers::set_short(bool is_short) {
+  if (std::exchange(is_short_, is_short) != is_short) quota_->count_short_loop(is_short);
 }
 
 void Workers::set_watching(bool watching) {
@@ -104,7 +112,7 @@ bool Workers::rouse(Lock& lock, std::size_t count) {
       lock.lock();
       continue;
     }
-    if (!quota_->take()) return false;
+    if (quota_->is_too_many(threads_.size() + 1) || !quota_->take()) return false;
     try {
       start_worker();
     } catch (const std::exception&) {
@@ -155,6 +163,7 @@ void Workers::cancel() {
   }
   drop(dropped);
   hand_over_.unlink();
+  set_short(false);
   set_watching(false);
 }
 
@@ -171,7 +180,7 @@ bool Workers::wait_idle(transport::Duration time) {
 void Workers::work(Threads::iterator self, Sleeper& sleeper) {
   Lock lock(mutex_);
   do {
-    while (!queue_.empty() && !stopping_) run_batch(lock);
+    while (!queue_.empty() && !stopping_ && !must_yield()) run_batch(lock);
   } while (sleep(lock, sleeper));
   if (stopping_) return;
   quota_->give_back();
@@ -181,8 +190,15 @@ void Workers::work(Threads::iterator self, Sleeper& sleeper) {
   if (earlier.joinable()) earlier.join();
 }
 
+/// Whether this worker should end, so that another loop can have one. It leaves calls in the queue
+/// only to workers that are awake.
+bool Workers::must_yield() const {
+  return quota_->is_too_many(threads_.size()) && (queue_.empty() || sleepers_.empty());
+}
+
 bool Workers::sleep(Lock& lock, Sleeper& sleeper) {
   --awake_;
+  if (!queue_.empty() || must_yield()) return false;
   sleepers_.push_front(sleeper);
   const auto is_roused = [&] { return stopping_ || !sleeper.is_linked(); };
   const auto is_spare = [&] { return threads_.size() > quota_->lasting(); };

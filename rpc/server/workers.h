@@ -52,12 +52,14 @@ class Workers {
   void count_out(const channel::ServerCall& call);
   void hand_over();
   void check_progress();
+  void set_short(bool is_short);
   void set_watching(bool watching);
   /// Returns whether it could wake or start that many.
   bool rouse(Lock& lock, std::size_t count);
   void start_worker();
 
   void work(Threads::iterator self, Sleeper& sleeper);
+  [[nodiscard]] bool must_yield() const;
   /// False if the thread is to end.
   bool sleep(Lock& lock, Sleeper& sleeper);
   void run_batch(Lock& lock);
@@ -71,6 +73,7 @@ class Workers {
   transport::Task hand_over_;
   transport::Timer watch_;
   bool watching_ = false;
+  bool is_short_ = false;           ///< Of its share of the quota.
   std::uint64_t taken_before_ = 0;  ///< At the last check of progress.
 
   std::mutex mutex_;

@@ -165,6 +165,7 @@ class Target {
       calls.push_back(
           call(kCreate, directory, xdr_opaque(std::to_string(i)) + xdr_words({1}) + mode));
     }
+    sync();  // Or a flush would pay for what the server before has left unwritten.
     return client_.run(calls, 64, calls.size(), seconds_, ignore);
   }
 

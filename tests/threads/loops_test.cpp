@@ -145,6 +145,39 @@ TEST_CASE("Workers have one bound for all loops, and no loop is left without one
   for (auto& outcome : outcomes) CHECK(outcome.get());
 }
 
+TEST_CASE("A loop that keeps all workers busy gives up those beyond its share") {
+  std::atomic<bool> is_over = false;
+  std::atomic<int> first_loops = 0;
+  std::atomic<int> second_loops = 0;
+  TwoLoops it({.workers = 8});
+  const auto hold = [&](Request request) {
+    ++second_loops;
+    while (!is_over) std::this_thread::sleep_for(1ms);
+    answer(std::move(request));
+  };
+  const auto dawdle = [&](Request request) {
+    ++first_loops;
+    std::this_thread::sleep_for(5ms);
+    --first_loops;
+    answer(std::move(request));
+  };
+  it.server.add(kFirst, dawdle, RunOn::kWorker);
+  it.server.add(kSecond, hold, RunOn::kWorker);
+  it.connect();
+  const auto keep_busy = [&] {
+    while (!is_over) std::ignore = it.clients[0].call(it.clients[0].prepare(kFirst));
+  };
+  std::vector<std::jthread> load(16);
+  for (std::jthread& thread : load) thread = std::jthread(keep_busy);
+  for (int i = 0; i < 30'000 && first_loops < 7; ++i) std::this_thread::sleep_for(1ms);
+  std::vector<std::future<Result<Reply>>> outcomes(4);
+  for (auto& outcome : outcomes) outcome = start(it.clients[1], it.clients[1].prepare(kSecond));
+  for (int i = 0; i < 10'000 && second_loops < 4; ++i) std::this_thread::sleep_for(1ms);
+  CHECK(second_loops == 4);
+  is_over = true;
+  for (auto& outcome : outcomes) CHECK(outcome.get());
+}
+
 TEST_CASE("When a quick handler blocks, the calls before and behind it are still answered") {
   std::latch gate(1);
   Server server;

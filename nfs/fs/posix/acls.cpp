@@ -1,4 +1,6 @@
 // POSIX ACLs. The kernel checks who may set one, and that it is valid.
+#include <sys/xattr.h>
+
 #include "nfs/fs/posix/local_acl.h"
 #include "nfs/fs/posix/posix_file_system.h"
 
@@ -10,6 +12,8 @@ Acl acl_of(const Node& node, acl_type_t type) {
   if (type == ACL_TYPE_DEFAULT && !node.is(S_IFDIR)) return {};
   std::optional<Acl> acl = read_local_acl(node.proc_path().c_str(), type);
   if (!acl && errno != ENOTSUP) fail_with_errno();
+  // A file with an ACL of another kind has more to its rights than its mode.
+  require(acl || getxattr(node.proc_path().c_str(), "system.nfs4_acl", nullptr, 0) < 0, EOPNOTSUPP);
   return std::move(acl).value_or(Acl());
 }
 

@@ -9,9 +9,9 @@
 
 namespace rdmarpc::nfs::posix {
 
-FileStatus status_of(int descriptor, int flags) {
+FileStatus status_of(int descriptor) {
   FileStatus status{};
-  checked(statx(descriptor, "", AT_EMPTY_PATH | flags, STATX_BASIC_STATS | STATX_BTIME, &status));
+  checked(statx(descriptor, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status));
   return status;
 }
 

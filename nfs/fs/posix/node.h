@@ -13,7 +13,7 @@ namespace rdmarpc::nfs::posix {
 using FileStatus = struct statx;
 
 /// Throws Failure.
-FileStatus status_of(int descriptor, int flags = 0);
+FileStatus status_of(int descriptor);
 
 /// The name of a descriptor in /proc. It allocates nothing, so making one cannot fail.
 class ProcPath {

@@ -153,7 +153,7 @@ std::optional<OpenFiles::Readable> OpenFiles::find_readable(const Key& key, cons
   }
   const FileStatus checked_as = file->checked_as_;
   lock.unlock();
-  const FileStatus status = status_of(file->fd(), AT_STATX_DONT_SYNC);
+  const FileStatus status = status_of(file->fd());
   if (!unchanged(status, checked_as)) return std::nullopt;
   return Readable{std::move(file), status};
 }

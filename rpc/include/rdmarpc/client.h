@@ -125,8 +125,9 @@ class RDMARPC_API Client {
   /// that those callbacks start too, but it gives up on one that retries kCancelled 100,000 times.
   void close();
 
-  /// `handler` is told, on the loop's thread and once for each procedure, of results that were
-  /// larger than their call allowed for. They get through on tcp://, and can fail on RDMA.
+  /// `handler` is told, on the loop's thread, of results that were larger than their call allowed
+  /// for: once for each procedure on each of the client's threads. They get through on tcp://, and
+  /// can fail on RDMA.
   void on_warning(WarningHandler handler);
 
   /// The memory must be writable.
