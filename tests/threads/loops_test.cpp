@@ -6,6 +6,7 @@
 #include <future>
 #include <latch>
 #include <set>
+#include <thread>
 
 #include "tests/support/data.h"
 
