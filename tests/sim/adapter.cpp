@@ -68,6 +68,7 @@ void Adapter::begin() {
     offered_ = std::move(data);
   }
   if (!is_server_) return schedule(id_, network_.options.delay, &Adapter::on_request);
+  if (!network_.adapters_.contains(peer_id_)) return close(transport::peer_closed());
   Adapter& client = *network_.adapters_.at(peer_id_);
   client.peer_id_ = id_;
   for (const auto& [end, other] : {std::pair(this, &client), std::pair(&client, this)}) {
@@ -87,12 +88,19 @@ void Adapter::on_request() {
   }
   SocketAddress from = address_;
   reinterpret_cast<sockaddr_in*>(from.get())->sin_port = htons(network_.next_id_);
-  bool accepted = false;
-  port->second(Incoming{from, [&](Provider& /*unused*/, const QueuePairOptions& options) {
-                          accepted = true;
-                          return std::make_unique<Adapter>(network_, from, options, id_);
+  // The server may hand the request to another loop, and it refuses one by dropping it.
+  const auto refuse = [id = id_](Network* network) {
+    const auto client = network->adapters_.find(id);
+    if (client != network->adapters_.end()) {
+      client->second->close({ErrorKind::kUnreachable, "Connection refused"});
+    }
+  };
+  std::unique_ptr<Network, decltype(refuse)> unanswered(&network_, refuse);
+  port->second(Incoming{from, [from, id = id_, unanswered = std::move(unanswered)](
+                                  Provider& /*unused*/, const QueuePairOptions& options) mutable {
+                          return std::make_unique<Adapter>(*unanswered.release(), from, options,
+                                                           id);
                         }});
-  if (!accepted) close({ErrorKind::kUnreachable, "Connection refused"});
 }
 
 void Adapter::establish() {
