@@ -13,8 +13,8 @@ using namespace detail;
 
 /// Returns a reply whose status is NFS3_OK.
 template <typename Make>
-auto call_acl(Connection& connection, const Handle& file, const Make& make) {
-  if (!connection.has_acls(file)) no_acls();
+auto call_acl(Connection& connection, const Make& make) {
+  if (!connection.has_acls()) no_acls();
   try {
     return connection.call(make);
   } catch (const Exception& failure) {
@@ -35,9 +35,8 @@ Acl to_acl(const secattr3& given) {
 
 Result<Acl> Mount::access_acl(const Handle& file) const {
   return attempt([&] {
-    const auto reply = call_acl(*connection_, file, [&](Stubs nfs) {
-      return nfs.getacl({AsOpaque{file}, NA_ACL | NA_ACLCNT});
-    });
+    const auto reply = call_acl(
+        *connection_, [&](Stubs nfs) { return nfs.getacl({AsOpaque{file}, NA_ACL | NA_ACLCNT}); });
     return to_acl(reply.results().GETACL3res_u.ok.acl);
   });
 }
@@ -49,7 +48,7 @@ Result<> Mount::set_access_acl(const Handle& file, const Acl& acl) const {
     if (attributes.type == FileType::kDirectory) throw Exception(error_for(NFS3ERR_ISDIR));
     std::vector<aclent3> entries = to_aclents(acl, attributes, 0);
     const auto count = static_cast<unsigned>(entries.size());
-    call_acl(*connection_, file, [&](Stubs nfs) {
+    call_acl(*connection_, [&](Stubs nfs) {
       return nfs.setacl({AsOpaque{file}, {NA_ACL, count, {count, entries.data()}, 0, {}}});
     });
   });

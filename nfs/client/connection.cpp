@@ -70,22 +70,24 @@ Attributes to_attributes(const fattr3& attributes) {
           .changed = from_nfstime3(attributes.ctime)};
 }
 
-bool Connection::has_acls(const Handle& file) {
+std::chrono::nanoseconds Connection::time_to_answer(Client& server, const Procedure& null) {
+  const auto began = std::chrono::steady_clock::now();
+  Call call = server.prepare(null);
+  call.resendable();
+  const Result<Reply> reply = server.call(std::move(call));
+  if (!reply && !reply.error().rejection) throw Exception(reply.error());
+  return std::chrono::steady_clock::now() - began;
+}
+
+bool Connection::has_acls() {
   const std::scoped_lock lock(acl_mutex_);
   if (has_acls_) return *has_acls_;
-  // A server may ignore a program that it lacks, or close the connection. So can an outage, which
-  // is why it is asked twice, and a call that must work goes between.
-  const auto probe = [&] {
+  const auto probe = [&](std::chrono::nanoseconds timeout) {
     Call call = client_.prepare({NFS_ACL_PROGRAM, NFS_ACL_V3, ACLPROC3_NULL});
-    call.timeout(brief_timeout());
+    call.timeout(timeout);
     return client_.call(std::move(call));
   };
-  Result<Reply> answer = probe();
-  if (!answer && !answer.error().rejection) {
-    call([&](Stubs nfs) { return nfs.getattr(AsOpaque{file}); });
-    answer = probe();
-  }
-  return has_acls_.emplace(static_cast<bool>(answer));
+  return has_acls_.emplace(static_cast<bool>(ask_if_present(client_, kNfsNull, probe)));
 }
 
 void Connection::ask_for_limits(const Handle& root) {

@@ -11,6 +11,8 @@
 
 namespace rdmarpc::nfs::detail {
 
+inline constexpr Procedure kNfsNull{NFS_PROGRAM, NFS_V3, NFSPROC3_NULL};
+
 Error error_for(unsigned status);
 Error error_for(std::errc code, std::string message = {});
 [[noreturn]] void bad_server(std::string_view what);
@@ -104,8 +106,19 @@ class Connection {
   [[nodiscard]] std::size_t depth(std::size_t bytes) const {
     return std::clamp<std::size_t>(window_bytes_ / bytes, 1, 64);
   }
-  /// Whether the server has NFS_ACL. The first use asks it. `file` is any of the server's.
-  bool has_acls(const Handle& file);
+  /// Whether the server has NFS_ACL. The first use asks it.
+  bool has_acls();
+
+  /// Asks for something that a server may lack. `send` takes a timeout, and returns the outcome.
+  /// Such a server may stay silent or close the connection, but so does one that is overloaded or
+  /// restarting. So this waits until `server` answers the NULL procedure of a program that it must
+  /// have, and asks once more, allowing for how slow it is.
+  template <typename Send>
+  auto ask_if_present(Client& server, const Procedure& null, const Send& send) const {
+    auto outcome = send(brief_timeout());
+    if (outcome || outcome.error().rejection) return outcome;
+    return send(brief_timeout() + 4 * time_to_answer(server, null));
+  }
 
   /// `make` takes Stubs, and returns one of their calls.
   template <typename Make>
@@ -132,6 +145,8 @@ class Connection {
   }
 
  private:
+  static std::chrono::nanoseconds time_to_answer(Client& server, const Procedure& null);
+
   template <typename T, typename Make>
   Result<TypedReply<T>> outcome_of(Pending<T>& pending, const Make& make) {
     const auto began = std::chrono::steady_clock::now();

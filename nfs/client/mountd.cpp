@@ -82,7 +82,9 @@ std::optional<Client> connect_to_mountd(Connection& connection, const MountOptio
   bool may_be_beside_nfs = false;
   if (port == 0) {
     const auto probe =
-        mount_program_3_client(nfs).mountproc3_null().timeout(connection.brief_timeout()).wait();
+        connection.ask_if_present(nfs, kNfsNull, [&](std::chrono::nanoseconds timeout) {
+          return mount_program_3_client(nfs).mountproc3_null().timeout(timeout).wait();
+        });
     if (probe) return std::nullopt;
     // Silence or a close can be a refusal of the program, or a server that is slow or restarting.
     may_be_beside_nfs = !probe.error().rejection;

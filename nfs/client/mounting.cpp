@@ -78,7 +78,7 @@ struct MountedExport {
 class ExportFinder {
  public:
   ExportFinder(Client& mountd, detail::Connection& nfs)
-      : mountd_(mountd), nfs_(nfs), brief_(nfs.brief_timeout()) {}
+      : client_(mountd), mountd_(mountd), nfs_(nfs) {}
 
   MountedExport find(const std::string& path) {
     list_exports();
@@ -91,9 +91,12 @@ class ExportFinder {
   }
 
  private:
-  /// The list is optional, and Linux never asks for it. So any failure only leaves it empty.
+  /// The list is optional, and Linux never asks for it. So a server without it leaves it empty.
   void list_exports() {
-    const auto reply = mountd_.mountproc3_export().timeout(brief_).wait();
+    const auto reply = nfs_.ask_if_present(
+        client_, {MOUNT_PROGRAM, MOUNT_V3, MOUNTPROC3_NULL}, [&](std::chrono::nanoseconds timeout) {
+          return mountd_.mountproc3_export().timeout(timeout).wait();
+        });
     for (const exportnode3* node = reply ? reply->results() : nullptr; node != nullptr;
          node = node->next) {
       listed_.emplace_back(node->directory);
@@ -152,8 +155,8 @@ class ExportFinder {
     TypedReply reply = detail::repeat_if_garbled(send(), send).value();
     // The server's list of mounts is only advice, and a program that is killed could not leave it.
     if (reply.results().status == 0 && answers_umnt_)
-      answers_umnt_ =
-          static_cast<bool>(mountd_.mountproc3_umnt(path.data()).timeout(brief_).wait());
+      answers_umnt_ = static_cast<bool>(
+          mountd_.mountproc3_umnt(path.data()).timeout(nfs_.brief_timeout()).wait());
     return reply;
   }
 
@@ -184,9 +187,9 @@ class ExportFinder {
     return error;
   }
 
+  Client& client_;
   mount_program_3_client mountd_;
   detail::Connection& nfs_;
-  std::chrono::nanoseconds brief_;
   std::vector<std::string> listed_;
   bool answers_umnt_ = true;
 };

@@ -127,6 +127,24 @@ TEST_CASE("A mount needs no answer to EXPORT", "[nfs][tolerance]") {
   CHECK(must(server.open()).export_path() == "/odd");
 }
 
+TEST_CASE("One missed answer does not show that a server lacks something", "[nfs][tolerance]") {
+  std::vector<Request> held;
+  QuirkyServer server;
+  server.answer(kMountProgram, kExport, [](XdrReader /*in*/) {
+    return words({1}) + opaque(text("/odd/listed")) + words({0, 0});
+  });
+  std::map<std::uint32_t, int> asked;
+  for (const std::uint32_t number : {0U, kExport}) {
+    server.handle(kMountProgram, number, [&, number](Request& request) {
+      if (++asked[number] > 1) return false;
+      held.push_back(std::move(request));
+      return true;
+    });
+  }
+  CHECK(must(server.open("/odd/listed/file")).export_path() == "/odd/listed");
+  CHECK(asked[0] == 3);  // The probe twice, and then between the two EXPORTs.
+}
+
 TEST_CASE("A version mismatch needs no range", "[nfs][tolerance]") {
   for (const Data& reply : {words({7, 1, 0, 0, 0, 2}), words({7, 1, 1, 0})}) {
     XdrReader in(reply);
