@@ -26,7 +26,7 @@ class XidTable {
     ++size_;
   }
   void erase(T& entry) {
-    entry.transport::ListHook<XidEntry>::unlink();
+    static_cast<XidEntry&>(entry).unlink();
     --size_;
   }
   [[nodiscard]] T* find(std::uint32_t xid) const {

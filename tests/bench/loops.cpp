@@ -11,7 +11,7 @@ namespace {
 
 double seconds_on(clockid_t clock) {
   timespec time{};
-  clock_gettime(clock, &time);
+  if (clock_gettime(clock, &time) != 0) throw std::system_error(errno, std::generic_category());
   return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
 }
 

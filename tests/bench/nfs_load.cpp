@@ -188,6 +188,7 @@ void run_nfs_load(const Arguments& args) {
   std::istringstream loads(args.at(2));
   for (std::string load; std::getline(loads, load, ',');) {
     std::vector<double> rates;
+    rates.reserve(targets.size());
     for (Target& target : targets) rates.push_back(target.run(load, std::stod(args.at(1))));
     rows.push_back(fmt::format("\"{}\": [{:.0f}]", load, fmt::join(rates, ", ")));
   }

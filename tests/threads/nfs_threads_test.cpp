@@ -120,6 +120,7 @@ TEST_CASE("A file system that answers from its own thread serves many clients", 
   const Data content = noise(20'000);
   rig.put("shared", content);
   std::vector<std::future<void>> clients;
+  clients.reserve(4);
   for (std::size_t index = 0; index < 4; ++index) {
     clients.push_back(std::async(std::launch::async, [&, index] {
       const NfsWork work{nfs::Mount::open({rig.url, rig.top}).value(), std::to_string(index)};

@@ -14,13 +14,13 @@ struct Host {
   /// One path keeps its number, so that it finds its open files again if it is exported anew.
   std::uint32_t number_of(const std::string& path);
 
+  PathHints hints;
   const SecretPlace secret;
   const Log log;
   Losses losses{log};
   OpenFiles files{losses};
   InodeLocks locks;
   SharedFlushes flushes;
-  PathHints hints;
 
  private:
   std::mutex mutex_;

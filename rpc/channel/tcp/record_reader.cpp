@@ -111,7 +111,7 @@ void RecordReader::end_record() {
   }
   if (const std::size_t pad = std::exchange(pad_bytes_, 0); pad > 0) {
     const MutableBytes rest = record_.bytes().first(record_bytes_).subspan(diversion_.start);
-    std::shift_left(rest.begin(), rest.end(), static_cast<std::ptrdiff_t>(pad));
+    std::ranges::copy(rest.subspan(std::min(pad, rest.size())), rest.begin());
     record_bytes_ -= pad;
   }
   if (oversized_) {
