@@ -46,7 +46,7 @@ std::uint32_t thread_count(const config::Config& config, std::uint32_t cores) {
   if (config.poll_time.count() > 0) cores /= 2;
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
-  const std::uint64_t most =
+  const auto most =
       std::min<std::uint64_t>({cores, kMostByDefault, config.memory_bytes / bytes_per_loop(config),
                                config.workers / 2, descriptors.rlim_cur / kDescriptorsPerLoop});
   return std::max(to_u32(most), 1U);

@@ -17,9 +17,9 @@ int main(void) {
   static char returned[MAX_SIZE];
   rdmarpc_error error = {.message = "out of memory"};
   rdmarpc_server* server = rdmarpc_server_create(NULL, &error);
-  const bool added =
-      server && rdmarpc_server_add(server, PROGRAM, 1, 1, echo, NULL, RDMARPC_ON_LOOP, &error);
-  const char* url = added ? rdmarpc_server_listen(server, "iwarp://127.0.0.1:0", &error) : NULL;
+  const char* url = NULL;
+  if (server && rdmarpc_server_add(server, PROGRAM, 1, 1, echo, NULL, RDMARPC_ON_LOOP, &error))
+    url = rdmarpc_server_listen(server, "iwarp://127.0.0.1:0", &error);
   rdmarpc_client* client = url ? rdmarpc_client_connect(url, NULL, &error) : NULL;
   rdmarpc_call* call = client ? rdmarpc_call_create(client, PROGRAM, 1, 1) : NULL;
   rdmarpc_reply* reply = NULL;
@@ -28,10 +28,10 @@ int main(void) {
     rdmarpc_call_expect_bulk(call, &(struct iovec){returned, sizeof returned}, 1);
     reply = rdmarpc_call_wait(call, &error);
   }
-  const bool whole = reply && rdmarpc_reply_get_bulk(reply) == sizeof sent;
+  const size_t size = reply ? rdmarpc_reply_get_bulk(reply) : 0;
   puts(reply ? returned : error.message);
   rdmarpc_reply_destroy(reply);
   rdmarpc_client_destroy(client);
   rdmarpc_server_destroy(server);
-  return whole ? 0 : 1;
+  return size == sizeof sent ? 0 : 1;
 }

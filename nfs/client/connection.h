@@ -80,7 +80,7 @@ class Pending {
   Result<TypedReply<T>> get() { return future_.get(); }
 
  private:
-  using Outcome = typename TypedCall<T>::Outcome;
+  using Outcome = TypedCall<T>::Outcome;
   std::future<Outcome> future_;
 };
 

@@ -61,7 +61,7 @@ class Target {
                  [&](std::size_t, std::string_view results) { root_ = opaque_at(results, 0); });
     // In no order that a cache could follow.
     std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::shuffle(order_, std::mt19937(1));  // NOLINT(cert-*): the same for each server.
+    std::ranges::shuffle(order_, std::mt19937(1));  // The same for each server.
     const std::string many = find("many");
     for (const std::size_t i : order_)
       lookups_.push_back(call(kLookUp, many, xdr_opaque(std::to_string(i))));

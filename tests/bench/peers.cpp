@@ -121,7 +121,8 @@ void stream(int flags, double seconds) {
   fmt::print(R"({{"bytes_per_s": {}}})", rate);
 }
 
-bool_t code_nothing(XDR* /*stream*/, ...) { return TRUE; }  // NOLINT(cert-dcl50-cpp): as xdrproc_t.
+// NOLINTNEXTLINE(cert-dcl50-cpp,*-variadic-functions): as xdrproc_t.
+bool_t code_nothing(XDR* /*stream*/, ...) { return TRUE; }
 
 void libtirpc(double seconds) {
   const End end = connect_to_child(0, [](const End& far) {

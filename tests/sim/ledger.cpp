@@ -86,7 +86,8 @@ void Ledger::complete(std::size_t number, const Result<Reply>& outcome) {
   Entry& entry = entries_[number];
   require(++entry.completions == 1, "a call completed twice");
   --pending_;
-  boost::hash_combine(digest_, number * 16 + (outcome ? 15 : int(outcome.error().kind)));
+  boost::hash_combine(digest_,
+                      number * 16 + (outcome ? 15 : static_cast<int>(outcome.error().kind)));
   require(!network_.exposes(entry.argument) && !network_.exposes(entry.result),
           "a call completed while its memory was exposed");
   if (outcome) {

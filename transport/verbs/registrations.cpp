@@ -26,6 +26,7 @@ Error registration_error(std::size_t size) {
 Result<OwnRegion> Registrations::register_once(Bytes memory, unsigned access) {
   ++counters_.registrations;
   // The parentheses avoid a macro of the same name, which only serves optional access flags.
+  // NOLINTNEXTLINE(readability-redundant-parentheses)
   ibv_mr* const region = (ibv_reg_mr)(&pd_, const_cast<std::byte*>(memory.data()), memory.size(),
                                       static_cast<int>(access));
   if (region == nullptr) return registration_error(memory.size());

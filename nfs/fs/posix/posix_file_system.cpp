@@ -78,6 +78,7 @@ std::shared_ptr<OpenFile> PosixFileSystem::open_data(const Operation& operation,
 }
 
 void PosixFileSystem::flush(const Node& node) {
+  // NOLINTNEXTLINE(bugprone-exception-escape): fmt cannot fail to print a descriptor's number.
   const int error = host_->flushes.run(node, [&]() noexcept {
     const Descriptor descriptor =
         node.is(S_IFREG) || node.is(S_IFDIR) ? open_elevated(node, O_RDONLY) : Descriptor();

@@ -117,6 +117,7 @@ class RDMARPC_API Mount {
   /// Writes and commits.
   [[nodiscard]] Result<> write(const Handle& file, std::uint64_t offset, Bytes data) const;
 
+  // NOLINTBEGIN(modernize-use-nodiscard): released programs must compile without new warnings.
   /// No umask is applied to a mode.
   Result<File> create(const Handle& directory, std::string_view name, std::uint32_t mode = 0644,
                       IfExists existing = IfExists::kFail) const;
@@ -124,6 +125,7 @@ class RDMARPC_API Mount {
                               std::uint32_t mode = 0755) const;
   Result<File> make_symlink(const Handle& directory, std::string_view name,
                             std::string_view target) const;
+  // NOLINTEND(modernize-use-nodiscard)
   [[nodiscard]] Result<> set_attributes(const Handle& file, const Changes& changes) const;
   /// This sets the mode too. It is not for directories.
   [[nodiscard]] Result<> set_access_acl(const Handle& file, const Acl& acl) const;
