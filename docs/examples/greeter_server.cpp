@@ -5,6 +5,8 @@
 
 #include "greeter.rdmarpc.h"
 
+namespace {
+
 class Greeter : public greeter_1_server {
   void greet(const person& name, rdmarpc::Responder<greeting> responder) override {
     std::string text = std::string("Hello, ") + name;
@@ -12,6 +14,8 @@ class Greeter : public greeter_1_server {
   }
   unsigned visitors_ = 0;
 };
+
+}  // namespace
 
 int main(int argc, char** argv) try {
   Greeter greeter;  // Before the server, so that it outlives it.

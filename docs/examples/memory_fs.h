@@ -118,7 +118,7 @@ class MemoryFs final : public FileSystem {
       Inode& source = open_directory(op, from.directory, W_OK | X_OK);
       Inode& target = open_directory(op, to.directory, W_OK | X_OK);
       Inode& file = child(source, from.text);
-      for (Inode* above = &target; above->file_id != kRoot; above = &child(*above, "..")) {
+      for (const Inode* above = &target; above->file_id != kRoot; above = &child(*above, "..")) {
         require(above != &file, EINVAL);  // It would be inside itself.
       }
       if (target.entries.contains(to.text)) {

@@ -63,8 +63,8 @@ void encode(Encoder& out, Body body) noexcept {
 /// allocation. `take` moves it out, which ends the handle.
 template <typename Handle, typename Owner, typename... More>
 Handle* embed(Owner owner, More... more) {
-  void* const memory = owner.allocate(sizeof(Handle)).data();
-  return new (memory) Handle{std::move(owner), more...};
+  const rdmarpc::MutableBytes memory = owner.allocate(sizeof(Handle));
+  return new (memory.data()) Handle{std::move(owner), more...};
 }
 
 template <typename Handle>

@@ -57,7 +57,7 @@ class MemoryBudget : public std::enable_shared_from_this<MemoryBudget> {
   };
 
   /// The bytes, and the lines for them.
-  class Pool {
+  class Pool {  // NOLINT(*.Padding): the lock has a cache line of its own.
    public:
     /// Only one that several loops share takes a lock.
     explicit Pool(bool is_shared) : is_shared_(is_shared) {}

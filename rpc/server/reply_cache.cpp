@@ -62,6 +62,7 @@ bool ReplyCache::intercept(channel::ServerCall& call, Request& request) {
     return false;
   }
   ++hits_;
+  // NOLINTNEXTLINE(*.Move): the store takes the request only if it has no reply yet.
   if (found.reply) replay(found.reply, call, std::move(request));
   return true;
 }

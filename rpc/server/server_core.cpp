@@ -16,6 +16,7 @@ ServerCore::ServerCore(const ServerOptions& options)
 
 std::vector<std::shared_ptr<ServerLoop>> ServerCore::make_loops() const {
   std::vector<std::shared_ptr<ServerLoop>> loops;
+  loops.reserve(options_.threads);
   const LoopShares of_all(options_.threads);
   for (std::uint32_t index = 0; index < options_.threads; ++index) {
     loops.push_back(std::make_shared<ServerLoop>(

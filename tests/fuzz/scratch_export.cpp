@@ -12,7 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 
 void put_file(const fs::path& path, unsigned mode) {
-  ensure(bool(std::ofstream(path) << std::string(5000, 'x')));
+  ensure(static_cast<bool>(std::ofstream(path) << std::string(5000, 'x')));
   fs::permissions(path, fs::perms(mode));
 }
 

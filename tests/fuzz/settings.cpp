@@ -46,7 +46,7 @@ class CapturedOutput {
 void check_accepted(const config::Config& config) {
   ensure(!config.listen.empty());
   for (const std::string& listener : config.listen)
-    ensure(bool(transport::parse_listener_url(listener)));
+    ensure(static_cast<bool>(transport::parse_listener_url(listener)));
   ensure(config.credits >= 1 && config.credits <= transport::kMaxCredits);
   ensure(config.read_depth >= 1 && config.read_depth <= transport::kMaxReadDepth);
   ensure(transport::is_inline_size(config.inline_bytes));
@@ -88,7 +88,8 @@ void url(Bytes input) {
   // The input as a path, which must come back as it is.
   const std::string encoded = nfs::Location::encode(text);
   const Result<nfs::Location> again = nfs::Location::parse("tcp://host:1/" + encoded + "?crc=on");
-  ensure(is_printable(encoded) && bool(again) == (text.find('\0') == std::string::npos));
+  ensure(is_printable(encoded) &&
+         static_cast<bool>(again) == (text.find('\0') == std::string::npos));
   ensure(!again || (again->path == "/" + text && again->server == "tcp://host:1?crc=on"));
 }
 

@@ -66,7 +66,7 @@ struct Mount : mountprog_1_server {
   void mountproc_export(Responder<exports> responder) override {
     groupnode group{host.data(), nullptr};
     exportnode node{mounted.at(0).data(), &group, nullptr};
-    exportnode* const list = &node;
+    exportnode* const list = &node;  // NOLINT(misc-const-correctness): reply() takes this type.
     responder.reply(list);
   }
   void mountproc_exportall(Responder<exports> responder) override { responder.reply(nullptr); }
