@@ -26,7 +26,8 @@ constexpr std::size_t index_of(WaitingFor stage) { return static_cast<std::size_
 
 /// A set of stages, with a bit for each.
 template <WaitingFor... kStages>
-inline constexpr unsigned kOneOf = (0U | ... | (1U << index_of(kStages)));
+// NOLINTNEXTLINE(*-c-style-cast): a false finding.
+inline constexpr unsigned kOneOf = ((1U << index_of(kStages)) | ...);
 
 /// The stages from which a call may step to `next`.
 constexpr unsigned stages_before(WaitingFor next) {
