@@ -9,7 +9,7 @@ set(tests_default OFF)
 if(PROJECT_IS_TOP_LEVEL)
   find_package(Catch2 QUIET)
   find_path(RDMARPC_PCAP_HEADERS pcap/pcap.h)
-  if(TARGET Catch2::Catch2WithMain AND RDMARPC_PCAP_HEADERS)
+  if(Catch2_FOUND AND RDMARPC_PCAP_HEADERS)
     set(tests_default ON)
   endif()
   if(NOT CMAKE_BUILD_TYPE)
@@ -37,6 +37,9 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wconversion>")
+# With this optimisation, g++ 12.2 has turned a virtual call through a second base class into a call
+# of memcpy.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-devirtualize-speculatively>)
 if(RDMARPC_SANITIZE)
   add_compile_options(-fsanitize=${RDMARPC_SANITIZE} -fno-sanitize-recover=all -g1
                       -D_GLIBCXX_ASSERTIONS)

@@ -6,11 +6,18 @@ include(Catch)
 # Tests mix integer types freely, and gain nothing from being optimised.
 add_compile_options(-Wno-conversion -O0)
 
+if(Catch2_VERSION VERSION_LESS 3)
+  add_library(rdmarpc_catch STATIC support/main.cpp)
+  target_link_libraries(rdmarpc_catch PUBLIC Catch2::Catch2)
+else()
+  add_library(rdmarpc_catch ALIAS Catch2::Catch2WithMain)
+endif()
+
 # TSan gets the tests that have threads, and nothing else is built for it.
 if(RDMARPC_SANITIZE STREQUAL thread)
   add_executable(rdmarpc_tests support/data.cpp nfs/nfs_rig.cpp threads/nfs_threads_test.cpp
     threads/loops_test.cpp threads/threads_test.cpp)
-  target_link_libraries(rdmarpc_tests PRIVATE Catch2::Catch2WithMain rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
+  target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
   target_link_options(rdmarpc_tests PRIVATE LINKER:--wrap=fsync)
   catch_discover_tests(rdmarpc_tests PROPERTIES TIMEOUT 300)
   return()
@@ -91,7 +98,7 @@ target_precompile_headers(rdmarpc_tests PRIVATE ${common_headers} support/catch.
 target_compile_definitions(rdmarpc_tests PRIVATE
   RDMARPC_CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/captures"
   RDMARPC_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
-target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_bridges rdmarpc_capture Catch2::Catch2WithMain
+target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_bridges rdmarpc_capture rdmarpc_catch
   rdmarpc_fuzz_targets rdmarpc_load rdmarpc_nfs_client rdmarpc_sim rdmarpc_sizing rdmarpc_stock)
 target_link_options(rdmarpc_tests PRIVATE 
   LINKER:--wrap=fsync,--wrap=rdma_get_cm_event,--wrap=rdma_ack_cm_event)
@@ -120,7 +127,7 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   add_tool(long_call programs/long_call.cpp rdmarpc_test_program)
   add_tool(allocations programs/allocations.cpp rdmarpc_services -Wl,--wrap=pthread_mutex_lock)
   add_executable(nfs_interposed support/data.cpp nfs/interposed_test.cpp nfs/nfs_rig.cpp)
-  target_link_libraries(nfs_interposed PRIVATE Catch2::Catch2WithMain rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
+  target_link_libraries(nfs_interposed PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
   target_link_options(nfs_interposed PRIVATE
     LINKER:--wrap=fsync,--wrap=pread,--wrap=send,--wrap=sendmsg,--wrap=_Znwm)
   catch_discover_tests(nfs_interposed PROPERTIES TIMEOUT 300)

@@ -133,6 +133,7 @@ TEST_CASE("One missed answer does not show that a server lacks something", "[nfs
   server.answer(kMountProgram, kExport, [](XdrReader /*in*/) {
     return words({1}) + opaque(text("/odd/listed")) + words({0, 0});
   });
+  server.answer(kMountProgram, kMnt, [](XdrReader /*in*/) { return words({0, 4, NF3DIR, 0}); });
   std::map<std::uint32_t, int> asked;
   for (const std::uint32_t number : {0U, kExport}) {
     server.handle(kMountProgram, number, [&, number](Request& request) {

@@ -87,7 +87,7 @@ void Adapter::on_request() {
     return close({ErrorKind::kUnreachable, "Connection refused"});
   }
   SocketAddress from = address_;
-  reinterpret_cast<sockaddr_in*>(from.get())->sin_port = htons(network_.next_id_);
+  reinterpret_cast<sockaddr_in*>(from.get())->sin_port = htons(id_);
   // The server may hand the request to another loop, and it refuses one by dropping it.
   const auto refuse = [id = id_](Network* network) {
     const auto client = network->adapters_.find(id);

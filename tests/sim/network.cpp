@@ -93,6 +93,13 @@ void Network::set_device(bool present) {
   for (auto& [address, on_accept] : ports_) on_accept(no_device("the device was removed"));
 }
 
+bool Network::server_has(std::uint16_t port) const {
+  return std::ranges::any_of(adapters_, [&](const auto& each) {
+    const auto* const peer = reinterpret_cast<const sockaddr_in*>(each.second->peer().get());
+    return each.second->is_server() && ntohs(peer->sin_port) == port;
+  });
+}
+
 bool Network::exposes(Bytes memory) const {
   return std::ranges::any_of(adapters_,
                              [&](const auto& each) { return each.second->exposes(memory); });

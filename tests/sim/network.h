@@ -72,7 +72,7 @@ class Network {
   /// Whether a peer could reach any of this memory.
   [[nodiscard]] bool exposes(Bytes memory) const;
   /// `port` is the client's, as the server sees it.
-  [[nodiscard]] bool server_has(std::uint16_t port) const { return adapters_.contains(port); }
+  [[nodiscard]] bool server_has(std::uint16_t port) const;
 
   std::function<void()> before_event;
   Options options;
