@@ -147,3 +147,6 @@ endif()
 foreach(script ${scripts})
   add_script_test(programs/${script} ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh)
 endforeach()
+if(NOT RDMARPC_SANITIZE) # It takes as long as all the others, so it starts first.
+  set_tests_properties(programs/install PROPERTIES COST 100)
+endif()

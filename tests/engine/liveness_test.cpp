@@ -57,7 +57,7 @@ TEST_CASE("A Read that is never answered ends its connection on time, though oth
   CHECK_FALSE(logged(rig, "stalled"));
   rig.run_for(7s);
   CHECK(logged(rig,
-               "127.0.0.1:2: disconnected: the peer stalled: it has not sent the data of its calls "
+               "127.0.0.1:1: disconnected: the peer stalled: it has not sent the data of its calls "
                "for 30 s"));
   CHECK(is_at_rest(rig.server.statistics(), 0));
 }
