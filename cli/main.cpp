@@ -186,6 +186,9 @@ ExitCode run(int argc, char** argv) {
 
 int main(int argc, char** argv) try {
   return static_cast<int>(rdmarpc::cli::run(argc, argv));
+} catch (const std::bad_alloc&) {
+  std::cerr << "rdmarpc: out of memory\n";
+  return static_cast<int>(rdmarpc::cli::ExitCode::kFailed);
 } catch (const std::exception& error) {
   std::cerr << "rdmarpc: " << rdmarpc::printable(error.what()) << '\n';
   const auto* const failure = dynamic_cast<const rdmarpc::cli::Failure*>(&error);

@@ -103,6 +103,17 @@ void read_top(Section top, Config& config) {
   top.finish();
 }
 
+std::string_view hint_for(std::string_view line, std::string_view fault) {
+  if (fault.find("invalid utf-8") != std::string_view::npos) return "; save the file as UTF-8";
+  // Otherwise the parser has named the odd character, which is the likelier cause.
+  const bool is_plain =
+      std::ranges::all_of(line.substr(0, line.find_last_not_of('\r') + 1),
+                          [](char c) { return c == '\t' || (c >= ' ' && c <= '~'); });
+  const bool is_unquoted = line.find('=') != std::string_view::npos &&
+                           line.find_first_of("\"'") == std::string_view::npos;
+  return is_plain && is_unquoted ? "; sizes, times and words need quotes" : "";
+}
+
 }  // namespace
 
 Places read_file(const std::string& path, Config& config) {
@@ -114,12 +125,10 @@ Places read_file(const std::string& path, Config& config) {
     std::istringstream lines(text);
     std::string line;
     for (std::size_t i = 0; i < error.source().begin.line; ++i) std::getline(lines, line);
-    const bool unquoted =
-        line.find('=') != std::string::npos && line.find_first_of("\"'") == std::string::npos;
     throw Exception({ErrorKind::kInvalid,
                      fmt::format("{}:{}: {}: {}{}", printable(path), error.source().begin.line,
                                  in_quotes(line.substr(0, 80)), in_quotes(error.description()),
-                                 unquoted ? "; sizes, times and words need quotes" : "")});
+                                 hint_for(line, error.description()))});
   }
   return places;
 }

@@ -40,7 +40,7 @@ std::uint32_t connection_limit(const Config& config) {
   getrlimit(RLIMIT_NOFILE, &limit);
   const rlim_t room = limit.rlim_cur - std::min(limit.rlim_cur / 2, kForFiles);
   if (config.exports.empty() || room >= config.max_connections) return config.max_connections;
-  spdlog::info("the limit of {} descriptors allows {} connections", limit.rlim_cur, room);
+  spdlog::info("the limit of {} descriptors allows at most {} connections", limit.rlim_cur, room);
   return static_cast<std::uint32_t>(room);
 }
 
@@ -123,6 +123,7 @@ Daemon::Daemon(Config config, std::function<Config()> load)
     if (listener.has_device) spdlog::info("listening on {}", listener.url);
   }
   announce_exports(config_, urls_of(server_));
+  spdlog::info("threads: {}", thread_count(config_, usable_cores()));
   spdlog::info("ready{}", std::ranges::all_of(listeners, &ListenerStatus::has_device)
                               ? ""
                               : ", but for what waits for a device");

@@ -147,6 +147,8 @@ endif()
 foreach(script ${scripts})
   add_script_test(programs/${script} ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh)
 endforeach()
-if(NOT RDMARPC_SANITIZE) # It takes as long as all the others, so it starts first.
+# The longest tests start first, so that no core is idle at the end.
+set_tests_properties(programs/nfs_ordinary_user simulation PROPERTIES COST 50)
+if(NOT RDMARPC_SANITIZE)
   set_tests_properties(programs/install PROPERTIES COST 100)
 endif()

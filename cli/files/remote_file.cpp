@@ -1,5 +1,7 @@
 #include "cli/files/remote_file.h"
 
+#include <iostream>
+
 #include "cli/files/files.h"
 
 namespace rdmarpc::cli {
@@ -33,7 +35,9 @@ RemoteFile::RemoteFile(const nfs::Mount& mount, RemoteName final)
 }
 
 RemoteFile::~RemoteFile() {
-  if (may_exist_) std::ignore = mount_.remove(final_.directory, temporary_);
+  if (may_exist_ && !mount_.remove(final_.directory, temporary_) && !file_.handle.empty()) {
+    std::cerr << "rdmarpc: the unfinished " << temporary_ << " may be left on the server\n";
+  }
   for (std::size_t i = 0; i < kSignals.size(); ++i)
     sigaction(kSignals.at(i), &earlier_.at(i), nullptr);
   if (postponed_signal != 0) std::ignore = std::raise(postponed_signal);

@@ -22,7 +22,10 @@ std::uint32_t transfer_size(std::uint32_t preferred, std::uint32_t most) {
 
 }  // namespace
 
-Error error_for(unsigned status) { return error_for(static_cast<std::errc>(errno_for(status))); }
+Error error_for(unsigned status) {
+  return error_for(static_cast<std::errc>(errno_for(status)),
+                   status == NFS3ERR_JUKEBOX ? "the server stays busy or short of resources" : "");
+}
 
 Error error_for(std::errc code, std::string message) {
   const std::error_code known = std::make_error_code(code);

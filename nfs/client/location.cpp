@@ -16,6 +16,11 @@ Result<Location> Location::parse(std::string_view url) {
   const std::size_t start = scheme_end < query ? url.find('/', scheme_end + 3) : query;
   if (start >= query) return invalid("a file is scheme://HOST[:PORT]/absolute/path");
 
+  // Every setting has a value, so this is rather part of a name.
+  if (query + 1 < url.size() && url.find('=', query) == std::string_view::npos) {
+    return invalid("after ? come settings, as name=value; in a path, write ? as %3F");
+  }
+
   Location location{fmt::format("{}{}", url.substr(0, start), url.substr(query))};
   for (std::string_view rest = url.substr(start, query - start); !rest.empty();) {
     auto next = static_cast<std::uint8_t>(rest.front());

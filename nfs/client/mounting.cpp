@@ -171,9 +171,10 @@ class ExportFinder {
   [[nodiscard]] Error not_mounted(unsigned status, const std::string& path) const {
     Error error = detail::error_for(status);
     if (std::ranges::count(listed_, path) > 0) {
+      const bool is_denied = status == NFS3ERR_ACCES || status == NFS3ERR_PERM;
       error.message = fmt::format(
-          "cannot mount {}: {}; the export may need a privileged port, or another client address",
-          in_quotes(path), error.message);
+          "cannot mount {}: {}{}", in_quotes(path), error.message,
+          is_denied ? "; the export may need a privileged port, or another client address" : "");
     } else if (listed_.empty()) {
       error.message = fmt::format("cannot mount {}: the server lists no export for this client",
                                   in_quotes(path));

@@ -113,7 +113,7 @@ TEST_CASE("A file's URL has a percent-encoded path", "[nfs]") {
   CHECK(location.path == "/a b/?\xff+");
   CHECK(nfs::Location::encode(location.path) == "/a%20b/%3F%FF%2B");
   for (const char* bad : {"", "/a", "tcp://h:1", "tcp://h?x=/a", "tcp://h/%", "tcp://h/%4",
-                          "tcp://h/%4x", "tcp://h/%-1", "tcp://h/%00"}) {
+                          "tcp://h/%4x", "tcp://h/%-1", "tcp://h/%00", "tcp://h/what?now"}) {
     CAPTURE(bad);
     CHECK(error_of(nfs::Location::parse(bad)).kind == ErrorKind::kInvalid);
   }

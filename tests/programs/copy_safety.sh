@@ -160,11 +160,27 @@ a_stale_handle_is_looked_up_again() {
   cmp {local,export}/busy/b
 }
 
+a_leftover_is_named() {
+  local server url log
+  mkdir lost
+  start_server rdmarpcd --listen tcp://127.0.0.1:0 --export lost --no-root-squash --state-dir state \
+    --admin-socket lost.socket
+  lose_server() {
+    cat "$new"
+    wait_for compgen -G 'lost/.rdmarpc-*' >/dev/null
+    cat "$new" "$new"
+    kill -KILL "$server"
+    cat "$new"
+  }
+  expect 4 'the unfinished \.rdmarpc-[0-9a-f]+ may be left' \
+    rdmarpc cp --timeout 2 - "$url$scratch/lost/file" < <(lose_server)
+}
+
 # A second argument picks one of these.
 for check in ${2:-replaced_files_keep_their_acl a_lost_group_gains_nothing
   new_files_give_no_more_than_their_source new_files_obey_a_default_acl
   overwriting_in_place_loses_nothing our_server_replaces_a_file_in_one_step data_is_flushed_before_its_name
-  a_failed_call_leaves_the_old_file a_stale_handle_is_looked_up_again}; do
+  a_failed_call_leaves_the_old_file a_stale_handle_is_looked_up_again a_leftover_is_named}; do
   "$check"
 done
 stop_server

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <thread>
 
 #include <rdmarpc/client.h>
 #include <rdmarpc/server.h>
@@ -116,15 +117,24 @@ long fail_each_allocation(const std::string& listener, bool from_then_on, long s
 /// The server has a thread of its own here, so that the client's socket is the only busy one.
 void fail_to_watch_again(const std::string& listener) {
   Server server;
-  server.add(kOnLoop, [](Request request) { std::move(request).reply(); });
+  server.add(kOnLoop, [](Request request) {
+    std::this_thread::sleep_for(200us);  // The reply then finds the client spinning.
+    std::move(request).reply();
+  });
   EventLoop loop(100ms);
   Client client = Client::connect(server.listen(listener).value(), {.loop = &loop}).value();
-  for (int i = 0; i < 200; ++i) client.call(client.prepare(kOnLoop)).value();
-  epoll_is_full = true;
-  for (int turn = 0; turn < 100 && epoll_is_full; ++turn) loop.progress(200ms);
+  // Whether the socket leaves epoll depends on how the threads are scheduled.
+  bool has_refused = false;
+  for (int round = 0; round < 50 && !has_refused; ++round) {
+    for (int i = 0; i < 200; ++i) client.call(client.prepare(kOnLoop)).value();
+    epoll_is_full = true;
+    for (int turn = 0; turn < 3 && epoll_is_full; ++turn) loop.progress(200ms);
+    has_refused = !std::exchange(epoll_is_full, false);
+  }
+  ensure(has_refused);
   loop.progress();
   client.call(client.prepare(kOnLoop)).value();
-  ensure(!epoll_is_full && client.statistics().connections_made == 2);
+  ensure(client.statistics().connections_made == 2);
 }
 
 }  // namespace
