@@ -16,10 +16,10 @@ import tempfile
 import instructions
 
 RECORDED = {
-    "instructions in the server, on tcp://": 1394,
-    "instructions in the client, on tcp://": 1723,
-    "instructions in the server, on iwarp://": 2790,
-    "instructions in the client, on iwarp://": 3416,
+    "instructions in the server, on tcp://": 1257,
+    "instructions in the client, on tcp://": 1745,
+    "instructions in the server, on iwarp://": 2606,
+    "instructions in the client, on iwarp://": 3415,
     "system calls for a warm GETATTR": 12,
 }
 GETATTRS = 500

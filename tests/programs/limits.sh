@@ -26,14 +26,14 @@ peers_announce_too_much() {
   stop_server
 }
 
-# hundred_copies [FLAG]...
-hundred_copies() {
+address_space_is_limited() {
   local copies=() copy file
+  runner=(prlimit --as=$((1 << 30)))
   file=$(random_file 3M)
   rm -rf export
   mkdir -m 777 export
   chmod 755 .
-  start_server rdmarpcd --listen tcp://127.0.0.1:0 --export export --state-dir state "$@"
+  start_server rdmarpcd --listen tcp://127.0.0.1:0 --export export --state-dir state --memory 64MiB
   runner=()
   for copy in $(seq 100); do
     "$bin/rdmarpc" cp --timeout 120 "$file" "$url$scratch/export/$copy" &
@@ -44,11 +44,6 @@ hundred_copies() {
   rdmarpc ping "$url" >/dev/null
   lacks 'out of memory|cannot start' "$log" || fail "the daemon ran out of memory"
   stop_server
-}
-
-address_space_is_limited() {
-  runner=(prlimit --as=$((1 << 30)))
-  hundred_copies --memory 64MiB
 }
 
 # The default budget is far more than the cgroup has. This changes the machine's cgroups, so it runs
@@ -62,8 +57,21 @@ cgroup_is_limited() {
   echo 128M >"$group/memory.max"
   # shellcheck disable=SC2016
   runner=(sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$group")
-  hundred_copies
+  start_server rdmarpcd --listen tcp://127.0.0.1:0
+  runner=()
+  # Calls of 16 MiB that lack their last MiB, and together are more than the cgroup has.
+  hold_sockets 12 '\x81\0\0\0'
+  local socket senders=()
+  for socket in "${held[@]}"; do
+    timeout 15 head -c 15M /dev/zero >&"$socket" &
+    senders+=($!)
+  done
+  wait "${senders[@]}" || true # The daemon reads only from those that it has room for.
+  expect 0 '^oom_kill 0$' cat "$group/memory.events"
+  close_sockets
+  check_echo "$url" "$(random_file 3M)"
   expect 0 'cgroup' cat "$log"
+  stop_server
 }
 
 descriptors_run_out() {
