@@ -13,13 +13,18 @@ else()
   add_library(rdmarpc_catch ALIAS Catch2::Catch2WithMain)
 endif()
 
+# CMake splits a name at a semicolon, and Catch2 2 succeeds when a name matches no test.
+function(add_catch_tests target)
+  catch_discover_tests(${target} PROPERTIES TIMEOUT 300 FAIL_REGULAR_EXPRESSION "No.test.cases.matched")
+endfunction()
+
 # TSan gets the tests that have threads, and nothing else is built for it.
 if(RDMARPC_SANITIZE STREQUAL thread)
   add_executable(rdmarpc_tests support/data.cpp nfs/nfs_rig.cpp threads/nfs_threads_test.cpp
     threads/loops_test.cpp threads/threads_test.cpp)
   target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
   target_link_options(rdmarpc_tests PRIVATE LINKER:--wrap=fsync)
-  catch_discover_tests(rdmarpc_tests PROPERTIES TIMEOUT 300)
+  add_catch_tests(rdmarpc_tests)
   return()
 endif()
 
@@ -102,7 +107,7 @@ target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_bridges rdmarpc_capture rdma
   rdmarpc_fuzz_targets rdmarpc_load rdmarpc_nfs_client rdmarpc_sim rdmarpc_sizing rdmarpc_stock)
 target_link_options(rdmarpc_tests PRIVATE 
   LINKER:--wrap=fsync,--wrap=rdma_get_cm_event,--wrap=rdma_ack_cm_event)
-catch_discover_tests(rdmarpc_tests PROPERTIES TIMEOUT 300)
+add_catch_tests(rdmarpc_tests)
 
 function(add_tool name source)
   add_executable(${name} ${source})
@@ -130,7 +135,7 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   target_link_libraries(nfs_interposed PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
   target_link_options(nfs_interposed PRIVATE
     LINKER:--wrap=fsync,--wrap=pread,--wrap=send,--wrap=sendmsg,--wrap=_Znwm)
-  catch_discover_tests(nfs_interposed PROPERTIES TIMEOUT 300)
+  add_catch_tests(nfs_interposed)
   add_subdirectory(bench)
   add_test(NAME programs/allocations COMMAND allocations)
   list(APPEND scripts flush generator install installed_files large_file layers limits manual

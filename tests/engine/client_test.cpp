@@ -47,8 +47,9 @@ TEST_CASE("After a cut with a full window, the oldest calls go first, within the
   CHECK(rig.network().faults.empty());
 }
 
-TEST_CASE("A resent call has its XID and working keys; others fail, and say if they may have run",
-          "[device]") {
+TEST_CASE(
+    "A resent call has its XID and working keys, and others fail and say if they may have run",
+    "[device]") {
   World world(GENERATE(from_range(providers())));
   Endpoint peer(world);
   const Data data = noise(10'000);

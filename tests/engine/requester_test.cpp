@@ -49,7 +49,7 @@ struct RawServer : World {
   proto::TransportHeader header;
 };
 
-TEST_CASE("Positions count from the XID in the whole message; lengths stay and pads go") {
+TEST_CASE("Positions count from the XID in the whole message, so lengths stay and pads go") {
   RawServer test;
   const Data first = noise(5001, 1);
   const Data second = noise(6002, 2);

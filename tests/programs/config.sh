@@ -33,8 +33,8 @@ refuses '1: "threads": 64 threads need limits.memory of at least "1024MiB"' 'thr
 refuses '3: "limits.call_size": can be at most "20MiB"' '[limits]' 'memory = "32MiB"' 'call_size = "21MiB"'
 refuses '2: .*at most limits.connections, which is 5' 'limits.connections = 5' 'limits.connections_per_address = 6'
 refuses '1: "stop_timeout=10s": .*need quotes' 'stop_timeout=10s'
-refuses 'save the file as UTF-8' $'# M\xfcller'
-refuses "u00A0'\"\$" $'threads =\xc2\xa01'
+refuses '1: .*save the file as UTF-8' $'# M\xfcller'
+refuses "1: .*u00A0'\"\$" $'threads =\xc2\xa01'
 refuses '2: .*expected' '' 'credits 3'
 expect 2 'cannot read "missing": No such file' "$bin/rdmarpcd" --config missing
 expect 2 'cannot read "open": Is a directory' "$bin/rdmarpcd" --config open
