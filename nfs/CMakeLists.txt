@@ -30,8 +30,12 @@ add_library(rdmarpc_nfs_client STATIC
   client/writing.cpp)
 target_include_directories(rdmarpc_nfs_client PUBLIC include)
 target_link_libraries(rdmarpc_nfs_client PUBLIC rdmarpc_rpc PRIVATE rdmarpc_nfs_protocol)
-# Each file would otherwise compile all the stubs again.
-set_target_properties(rdmarpc_nfs_client PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Each file would otherwise compile all the stubs again. The linter can ask for single files.
+set(unity ON)
+if(DEFINED CMAKE_UNITY_BUILD)
+  set(unity ${CMAKE_UNITY_BUILD})
+endif()
+set_target_properties(rdmarpc_nfs_client PROPERTIES UNITY_BUILD ${unity} UNITY_BUILD_BATCH_SIZE 0)
 rdmarpc_add_nfs_library(nfs rdmarpc-nfs rdmarpc_nfs_client)
 
 # Only the server needs libsodium and libacl, so a project that embeds the rest can do without.
@@ -69,7 +73,7 @@ if(rdmarpc_sodium_FOUND AND rdmarpc_acl_FOUND)
   target_link_libraries(rdmarpc_nfs_serving PUBLIC rdmarpc_nfs_fs rdmarpc_nfs_rules
                         PRIVATE rdmarpc_nfs_protocol PkgConfig::rdmarpc_sodium)
   set_target_properties(rdmarpc_nfs_fs rdmarpc_nfs_serving PROPERTIES
-    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    UNITY_BUILD ${unity} UNITY_BUILD_BATCH_SIZE 0)
   rdmarpc_add_nfs_library(nfs_server rdmarpc-nfs-server
     rdmarpc_local_acl rdmarpc_nfs_rules rdmarpc_nfs_fs rdmarpc_nfs_serving)
   target_link_libraries(rdmarpc_nfs_server PRIVATE PkgConfig::rdmarpc_acl PkgConfig::rdmarpc_sodium)
