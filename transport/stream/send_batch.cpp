@@ -1,5 +1,6 @@
 #include "transport/stream/send_batch.h"
 
+#include <algorithm>
 #include <climits>
 
 #include "proto/ensure.h"
@@ -9,6 +10,16 @@ namespace {
 
 constexpr std::size_t kFullBytes = 248 * kKiB;  // Four of iWARP's largest FPDUs.
 constexpr std::size_t kFullPieces = 256;
+/// A longer piece is cut into these, and each ends a system call. On loopback that moves 1 MiB
+/// faster than one call does.
+constexpr std::size_t kSliceBytes = 252 * kKiB;
+
+/// What one system call sends.
+std::span<iovec> next_send(std::span<iovec> pieces) {
+  pieces = pieces.first(std::min<std::size_t>(pieces.size(), IOV_MAX));
+  const auto slice = std::ranges::find(pieces, kSliceBytes, &iovec::iov_len);
+  return slice == pieces.end() ? pieces : std::span(pieces.begin(), slice + 1);
+}
 
 }  // namespace
 
@@ -27,14 +38,21 @@ MutableBytes SendBatch::reserve(std::size_t size) {
 }
 
 void SendBatch::append(Bytes bytes) {
-  if (bytes.size() > kCopyLimit) return add_piece(bytes);
-  copy_bytes(bytes, reserve(bytes.size()));
+  if (bytes.size() <= kCopyLimit) {
+    copy_bytes(bytes, reserve(bytes.size()));
+    return;
+  }
+  for (; bytes.size() > kSliceBytes + kSliceBytes / 2; bytes = bytes.subspan(kSliceBytes)) {
+    pieces_.push_back(to_iovec(bytes.first(kSliceBytes)));
+    appended_ += kSliceBytes;
+  }
+  add_piece(bytes);
 }
 
 void SendBatch::add_piece(Bytes bytes) {
   if (bytes.empty()) return;
   appended_ += bytes.size();
-  if (!pieces_.empty() &&
+  if (!pieces_.empty() && pieces_.back().iov_len != kSliceBytes &&
       static_cast<std::byte*>(pieces_.back().iov_base) + pieces_.back().iov_len == bytes.data()) {
     pieces_.back().iov_len += bytes.size();
   } else {
@@ -44,8 +62,9 @@ void SendBatch::add_piece(Bytes bytes) {
 
 bool SendBatch::write(Stream& stream) {
   while (!empty()) {
-    const std::size_t end = std::min<std::size_t>(pieces_.size(), next_piece_ + IOV_MAX);
-    std::size_t sent = stream.send(std::span(pieces_).subspan(next_piece_, end - next_piece_));
+    const std::span<iovec> offered = next_send(std::span(pieces_).subspan(next_piece_));
+    const std::size_t end = next_piece_ + offered.size();
+    std::size_t sent = stream.send(offered);
     written_ += sent;
     for (; next_piece_ < end && sent >= pieces_[next_piece_].iov_len; ++next_piece_) {
       sent -= pieces_[next_piece_].iov_len;
