@@ -17,7 +17,8 @@ set(helpers proto/bytes.h proto/ensure.h proto/text.h transport/loop/descriptor.
 set(urls transport/url.h transport/schemes.h)
 # All of transport/ but the providers, which only the table of schemes names.
 set(transport_api transport/include/ transport/loop/ transport/memory/ transport/stream/ ${urls}
-  transport/context.h transport/listener.h transport/provider.h transport/socket_address.h)
+  transport/context.h transport/listener.h transport/provider.h transport/route.h
+  transport/socket_address.h)
 
 layer(proto)
 layer(transport    proto/include/ proto/iwarp/ proto/rpcrdma/private_data.h proto/checksum.h ${helpers})

@@ -48,12 +48,13 @@ void check_device(const DeviceInfo& device, Findings& out) {
             : "check its cable, and that the fabric has a subnet manager: sudo systemctl start "
               "opensm";
   }
-  out.push_back(device.has_memory_windows
-                    ? Finding{"ok", "memory windows", name + " has them"}
-                    : Finding{"note", "memory windows",
-                              name + " has none, so a client registers memory for each call, and "
-                                     "reconnects when it abandons one",
-                              "no setting adds them; a server needs none"});
+  out.push_back(
+      device.has_memory_windows
+          ? Finding{"ok", "memory windows", name + " has them"}
+          : Finding{"note", "memory windows",
+                    name + " has none, so a client registers memory for each call, and "
+                           "reconnects when it abandons one",
+                    "a server needs none; a client that trusts its server can use lasting keys"});
 }
 
 /// Returns whether the kernel has a device.
@@ -102,6 +103,14 @@ void check_locked_memory(Findings& out) {
                      ? "ulimit -l unlimited"
                      : "add 'USER - memlock unlimited' to /etc/security/limits.conf, and log in "
                        "again; in a unit, LimitMEMLOCK=infinity"});
+}
+
+void check_fork(Findings& out) {
+  if (fork_is_safe()) return out.push_back({"ok", "fork", "it leaves registered memory alone"});
+  out.push_back({"note", "fork",
+                 "on this kernel, fork() and system() can corrupt the transfers of an application "
+                 "on rdma://; rdmarpcd and rdmarpc call neither",
+                 "run such applications with RDMAV_FORK_SAFE=1, or use Linux 5.13 or later"});
 }
 
 void check_work(const nlohmann::ordered_json& report, Findings& out) {
@@ -163,6 +172,7 @@ void doctor(const DoctorOptions& options) {
   if (check_devices(findings)) {
     check_permissions(findings);
     check_locked_memory(findings);
+    check_fork(findings);
   }
   check_daemon(options, findings);
 

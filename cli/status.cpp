@@ -50,6 +50,7 @@ Row row_of(const Report& connection) {
       text_at(connection, "reads_queued"),
       text_at(connection, "free_send_slots"),
       size_at(connection, "buffer_bytes"),
+      connection.contains("pinned_bytes") ? size_at(connection, "pinned_bytes") : "-",
       connection.at("established") ? call_text(connection.at("oldest_call")) : "(being set up)"};
 }
 
@@ -79,6 +80,10 @@ void status(const StatusOptions& options) {
   fmt::print("Memory: {} bulk, {} inline and {} in the reply cache, of {}\n",
              size_at(memory, "bulk_bytes"), size_at(memory, "inline_bytes"),
              size_at(memory, "reply_cache_bytes"), size_at(memory, "limit_bytes"));
+  if (memory.value("pinned_bytes", std::uint64_t{0}) > 0) {
+    fmt::print("Pinned for RDMA devices: {} of {}\n", size_at(memory, "pinned_bytes"),
+               size_at(memory, "pinned_limit_bytes"));
+  }
   for (const Report& listener : report.at("listeners")) {
     fmt::print("{} {}\n", listener.at("has_device") ? "Listening on" : "Waiting for a device for",
                text_at(listener, "url"));
@@ -92,7 +97,7 @@ void status(const StatusOptions& options) {
   }
   if (report.at("connections").empty()) return fmt::print("No connections.\n");
   std::vector<Row> rows{{"ID", "PEER", "PROVIDER", "LOOP", "INLINE", "GRANT", "CALLS", "READS",
-                         "QUEUED", "SLOTS", "BUFFERS", "OLDEST CALL"}};
+                         "QUEUED", "SLOTS", "BUFFERS", "PINNED", "OLDEST CALL"}};
   for (const Report& connection : report.at("connections")) rows.push_back(row_of(connection));
   fmt::print("\n");
   print_table(rows);

@@ -1,5 +1,5 @@
 # The values and their checks stand apart from the parsers, which are slow to compile.
-add_library(rdmarpc_config_values STATIC config.cpp paths.cpp)
+add_library(rdmarpc_config_values STATIC config.cpp cpus.cpp paths.cpp)
 target_link_libraries(rdmarpc_config_values PUBLIC rdmarpc_nfs_rules rdmarpc_transport)
 
 add_library(rdmarpc_config STATIC file.cpp flags.cpp section.cpp)

@@ -9,6 +9,8 @@
 
 #include <rdmarpc/nfs_exports.h>
 
+#include "config/cpus.h"
+
 namespace rdmarpc::config {
 
 inline constexpr std::uint16_t kMountPort = 20048;
@@ -32,6 +34,8 @@ struct Config {
   std::uint64_t inline_bytes = 4096;
   std::uint32_t threads = 0;  ///< 0 follows the cores.
   std::uint32_t workers = 0;  ///< 0 follows the credits.
+  std::string cpus{kNearCpus};
+  bool huge_pages = false;
   std::chrono::microseconds poll_time{};
   std::chrono::microseconds stop_timeout = std::chrono::seconds(10);
   std::string log_level = "info";
@@ -40,6 +44,7 @@ struct Config {
 
   std::uint64_t memory_bytes = 512 << 20;
   std::uint64_t max_call_bytes = 0;  ///< 0 until the memory is known.
+  std::uint64_t pinned_bytes = 0;    ///< 0 follows the machine's memory.
   std::uint32_t max_connections = 16384;
   std::uint32_t max_connections_per_address = 2048;
   std::chrono::microseconds peer_timeout = std::chrono::seconds(30);

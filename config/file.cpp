@@ -65,6 +65,7 @@ void read_export(Section& section, Config& config) {
 void read_limits(Section& limits, Config& config) {
   constexpr std::uint32_t kMostConnections = 1'000'000;
   limits.read_size("memory", config.memory_bytes, kLeastMemoryBytes, kMostMemoryBytes);
+  limits.read_size("pinned_memory", config.pinned_bytes, kLeastMemoryBytes, kMostMemoryBytes);
   // The least is room for NFS's largest WRITE.
   limits.read_size("call_size", config.max_call_bytes, 2 << 20, 1 << 30);
   limits.read("connections", config.max_connections, 1, kMostConnections);
@@ -84,6 +85,9 @@ void read_top(Section top, Config& config) {
                 transport::kMaxInlineBytes);
   top.read("threads", config.threads, 0, kMostThreads);
   top.read("workers", config.workers, 0, kMostWorkers);
+  top.read("cpus", config.cpus);
+  top.check("cpus", check_cpus(config.cpus));
+  top.read("huge_pages", config.huge_pages);
   top.read("stop_timeout", config.stop_timeout, {}, 10min);
   top.read("poll", config.poll_time, {}, kMaxPollTime);
   top.read("wait_for_device", config.wait_for_device);

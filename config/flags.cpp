@@ -57,6 +57,14 @@ void add_tuning_flags(CLI::App& app, Config& config) {
   app.add_option("--workers", config.workers,
                  "The most threads for the disk; 0 follows the credits")
       ->check(CLI::Range(0U, kMostWorkers));
+  app.add_option("--cpus", config.cpus, "Where to run: near the RDMA devices, all, or as in 0-7,16")
+      ->type_name("LIST")
+      ->check(check_cpus);
+  app.add_flag("--huge-pages", config.huge_pages, "Keep buffers in transparent huge pages");
+  app.add_option("--pinned-memory", config.pinned_bytes, "The most that RDMA devices may pin")
+      ->default_str("")
+      ->check(CLI::Range(kLeastMemoryBytes, kMostMemoryBytes))
+      ->transform(CLI::AsSizeValue(false).description(""));
 }
 
 /// Returns the exit code, if the program should end.

@@ -49,6 +49,7 @@ Config within_limits(Config config) {
       fit_to_limits({config.memory_bytes, worker_limit(config)}, std::max(config.threads, 1U));
   config.memory_bytes = plan.budget_bytes;
   config.workers = plan.workers;
+  if (config.pinned_bytes == 0) config.pinned_bytes = default_pinned_bytes(config.memory_bytes);
   if (config.threads > 1 && config.workers < 2 * config.threads) {
     spdlog::warn("{} threads share {} workers, so one slow call can hold up a thread's others",
                  config.threads, config.workers);
@@ -72,7 +73,9 @@ ServerOptions options_for(const Config& config) {
           .handshake_timeout = config.handshake_timeout,
           .measures_time = !config.metrics.empty(),
           .log = forward_log,
-          .spread = Spread::kByLoad};
+          .spread = Spread::kByLoad,
+          .max_pinned_bytes = config.pinned_bytes,
+          .huge_pages = config.huge_pages};
 }
 
 /// Puts back the values that only a start can change, and returns the keys of those that differed.
@@ -84,6 +87,8 @@ std::vector<std::string_view> keep_fixed(const Config& running, Config& next) {
   keep("listen", &Config::listen);
   keep("wait_for_device", &Config::wait_for_device);
   keep("threads", &Config::threads);
+  keep("cpus", &Config::cpus);
+  keep("huge_pages", &Config::huge_pages);
   keep("poll", &Config::poll_time);
   keep("state_dir", &Config::state_dir);
   keep("admin_socket", &Config::admin_socket);
@@ -196,6 +201,7 @@ void Daemon::reload() {
   }
   supervision_->reloaded(after.refusal.empty());
   after.memory_limit = config_.memory_bytes;
+  after.pinned_limit = config_.pinned_bytes;
   ++after.reloads_ended;
   lock.lock();
   state_ = std::move(after);

@@ -33,7 +33,7 @@ class Daemon {
   config::Config config_;
   std::function<config::Config()> load_;
   std::mutex mutex_;  ///< For state_, and for changes of config_.
-  DaemonState state_{config_.memory_bytes};
+  DaemonState state_{config_.memory_bytes, config_.pinned_bytes};
   // The services must outlive the server.
   std::unique_ptr<rdmarpc_test_1_server> test_service_;
   std::optional<NfsExports> nfs_;

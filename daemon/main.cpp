@@ -6,6 +6,7 @@
 #include "daemon/daemon.h"
 #include "daemon/log.h"
 #include "daemon/memory_limits.h"
+#include "daemon/placement.h"
 
 namespace rdmarpc {
 namespace {
@@ -38,6 +39,7 @@ int run(int argc, char** argv) {
   sigset_t signals = block_signals();
   raise_limits();
   bound_thread_memory();
+  move_to_cpus(first);
 
   const Daemon daemon(first,
                       [&] { return std::get<config::Config>(config::parse_flags(argc, argv)); });

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -80,6 +81,12 @@ MemoryPlan fit_to_limits(MemoryPlan wanted, std::uint32_t threads) {
         plan.budget_bytes / kMiB, plan.workers);
   }
   return plan;
+}
+
+std::uint64_t default_pinned_bytes(std::uint64_t budget_bytes) {
+  const auto machine = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * getpagesize());
+  // A quarter of the limit is for the buffers that stay registered.
+  return std::max(std::min(machine, cgroup_limit()) / 2 / kMiB * kMiB, 4 * budget_bytes);
 }
 
 }  // namespace rdmarpc

@@ -17,4 +17,7 @@ struct MemoryPlan {
 /// Lowers each part of `wanted` that would not fit, and logs that.
 MemoryPlan fit_to_limits(MemoryPlan wanted, std::uint32_t threads);
 
+/// The limit on pinned memory for a configuration that gives none.
+std::uint64_t default_pinned_bytes(std::uint64_t budget_bytes);
+
 }  // namespace rdmarpc

@@ -119,6 +119,7 @@ function(add_script_test name)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
+add_subdirectory(tuning)
 add_tool(lying_server programs/lying_server.cpp rdmarpc_test_program)
 add_tool(out_of_memory programs/out_of_memory.cpp rdmarpc_test_program -Wl,--wrap=epoll_ctl)
 add_test(NAME programs/out_of_memory COMMAND out_of_memory)

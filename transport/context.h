@@ -8,6 +8,7 @@
 #include "transport/loop/loop.h"
 #include "transport/memory/buffer_pool.h"
 #include "transport/memory/memory_map.h"
+#include "transport/memory/pinned_memory.h"
 
 namespace rdmarpc::transport {
 
@@ -21,6 +22,7 @@ struct Context {
   std::shared_ptr<Loop> loop;
   std::shared_ptr<MemoryMap> memory;
   std::shared_ptr<BufferPool> pool = std::make_shared<BufferPool>(loop, memory);
+  std::shared_ptr<PinnedMemory> pinned = std::make_shared<PinnedMemory>();
   std::mt19937 random;
   TransportCounters counters;
 };

@@ -32,6 +32,18 @@ inline Error no_device(std::string message) {
           .code = std::make_error_code(std::errc::no_such_device)};
 }
 
+/// For a connection that a device has failed, which no peer does by merely leaving.
+inline Error device_fault(std::string message) {
+  return {.kind = ErrorKind::kDisconnected,
+          .message = std::move(message),
+          .code = std::make_error_code(std::errc::io_error)};
+}
+inline bool is_device_fault(const Error& error) { return error.code == std::errc::io_error; }
+
+inline Error unusable_source(const std::string& why) {
+  return {ErrorKind::kUnreachable, "cannot send from the URL's source address: " + why};
+}
+
 inline Error peer_closed() { return {ErrorKind::kDisconnected, "the peer closed the connection"}; }
 
 }  // namespace rdmarpc::transport

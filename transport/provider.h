@@ -9,6 +9,8 @@
 
 #include "transport/context.h"
 #include "transport/listener.h"
+#include "transport/memory/lasting_keys.h"
+#include "transport/route.h"
 
 namespace rdmarpc::transport {
 
@@ -45,6 +47,13 @@ struct QueuePairOptions {
 
   /// How long a peer may fail to acknowledge what is sent to it.
   Duration peer_timeout = std::chrono::seconds(30);
+  Route route{};
+
+  // For rdma:// only.
+  /// How long the adapter waits before it sends a packet again: 4.096 us times 2 to this power.
+  std::optional<std::uint8_t> ack_timeout{};
+  bool relaxed_ordering = true;
+  std::shared_ptr<LastingKeys> lasting_keys{};  ///< A client's.
 
   // For iwarp:// only.
   bool crc = false;
@@ -72,6 +81,7 @@ struct Link {
   std::string device{};            ///< rdma:// only.
   std::uint32_t mpa_revision = 0;  ///< iwarp:// only.
   bool crc = false;                ///< iwarp:// only.
+  std::uint64_t pinned_bytes = 0;  ///< rdma:// only: its queues and Receives.
 };
 
 /// A reliable connection. For the loop's thread. Events come from the loop, never from inside one
@@ -161,6 +171,7 @@ class QueuePair {
 };
 
 class Provider;
+using WarningHandler = UniqueFunction<void(std::string_view)>;
 
 /// A connection that a peer has asked for. It may go to another thread. Destroying it refuses it.
 struct Incoming {
@@ -178,6 +189,14 @@ class Provider {
                                              const QueuePairOptions& options) = 0;
   virtual Result<std::unique_ptr<Listener>> listen(const SocketAddress& address,
                                                    AcceptHandler<Incoming> on_accept) = 0;
+  /// Some devices take a connection's route from its listener, and not from its options.
+  virtual Result<std::unique_ptr<Listener>> listen_on_route(const SocketAddress& address,
+                                                            const Route& /*route*/,
+                                                            AcceptHandler<Incoming> on_accept) {
+    return listen(address, std::move(on_accept));
+  }
+  /// `handler` hears what befalls a device and no one connection, such as a port going down.
+  virtual void on_warning(WarningHandler&& /*handler*/) {}
 };
 
 }  // namespace rdmarpc::transport

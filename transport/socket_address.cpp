@@ -36,10 +36,12 @@ std::string SocketAddress::to_string() const {
                               : fmt::format("{}:{}", host.data(), port);
 }
 
-Result<std::vector<SocketAddress>> resolve(const std::string& host, std::uint16_t port) {
+namespace {
+
+Result<std::vector<SocketAddress>> look_up(const std::string& host, std::uint16_t port, int flags) {
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
-  hints.ai_flags = AI_NUMERICSERV;
+  hints.ai_flags = AI_NUMERICSERV | flags;
   addrinfo* found = nullptr;
   if (const int error = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found)) {
     return Error{ErrorKind::kUnreachable,
@@ -49,6 +51,18 @@ Result<std::vector<SocketAddress>> resolve(const std::string& host, std::uint16_
   std::vector<SocketAddress> addresses;
   for (; found != nullptr; found = found->ai_next) addresses.emplace_back(found->ai_addr);
   return addresses;
+}
+
+}  // namespace
+
+Result<std::vector<SocketAddress>> resolve(const std::string& host, std::uint16_t port) {
+  return look_up(host, port, 0);
+}
+
+std::optional<SocketAddress> parse_address(const std::string& text) {
+  if (text.find('\0') != std::string::npos) return std::nullopt;
+  const Result<std::vector<SocketAddress>> found = look_up(text, 0, AI_NUMERICHOST);
+  return found ? std::optional(found->front()) : std::nullopt;
 }
 
 }  // namespace rdmarpc::transport

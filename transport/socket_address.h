@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ class SocketAddress {
   /// The address alone, in IPv6's form, for use as a key.
   using Host = std::array<std::uint8_t, 16>;
   [[nodiscard]] Host host() const;
+  void set_port(std::uint16_t port) { storage_.sin6_port = htons(port); }
   /// As in a URL: 127.0.0.1:20049 or [::1]:20049.
   [[nodiscard]] std::string to_string() const;
 
@@ -32,5 +34,7 @@ class SocketAddress {
 
 /// Never empty. Blocks while a name is looked up.
 Result<std::vector<SocketAddress>> resolve(const std::string& host, std::uint16_t port);
+/// With port 0. Nothing if `text` is not an address in digits.
+std::optional<SocketAddress> parse_address(const std::string& text);
 
 }  // namespace rdmarpc::transport

@@ -24,19 +24,21 @@ struct NumberKey {
   std::uint32_t high;
 };
 
-constexpr std::array kSwitchKeys{SwitchKey{"crc", &Tuning::crc},
-                                 SwitchKey{"invalidate", &Tuning::invalidate},
-                                 SwitchKey{"throttle", &Tuning::throttle}};
+constexpr std::array kSwitchKeys{
+    SwitchKey{"crc", &Tuning::crc}, SwitchKey{"invalidate", &Tuning::invalidate},
+    SwitchKey{"relaxed", &Tuning::relaxed}, SwitchKey{"throttle", &Tuning::throttle}};
 
 // rdma_cm carries a depth in one byte, in which 255 means "choose for me".
 constexpr std::array kNumberKeys{
+    NumberKey{"ack_timeout", &Tuning::ack_timeout, 1, 31},
     NumberKey{"credits", &Tuning::credits, 1, kMaxCredits},
     NumberKey{"inline", &Tuning::inline_bytes, kMinInlineBytes, kMaxInlineBytes},
     NumberKey{"ird", &Tuning::ird, 0, kMaxReadDepth},
     NumberKey{"max_reply", &Tuning::max_reply, 0, 1U << 30},
     NumberKey{"mpa", &Tuning::mpa, 1, 2},
     NumberKey{"ord", &Tuning::ord, 0, kMaxReadDepth},
-    NumberKey{"segment", &Tuning::segment_bytes, 1, 1U << 30}};
+    NumberKey{"segment", &Tuning::segment_bytes, 1, 1U << 30},
+    NumberKey{"tclass", &Tuning::traffic_class, 0, UINT8_MAX}};
 
 Error invalid(std::string message) { return {ErrorKind::kInvalid, std::move(message)}; }
 
@@ -63,7 +65,16 @@ Result<> set_once(std::optional<T>& field, std::string_view name, T value) {
   return {};
 }
 
+Result<> parse_source(std::string_view text, Tuning& tuning) {
+  const bool has_brackets = text.starts_with('[') && text.ends_with(']');
+  const std::optional<SocketAddress> address =
+      parse_address(std::string(has_brackets ? text.substr(1, text.size() - 2) : text));
+  if (address) return set_once(tuning.source, "source", *address);
+  return invalid(fmt::format("source must be an IP address with no port, not {}", in_quotes(text)));
+}
+
 Result<> parse_setting(std::string_view name, std::string_view value, Tuning& tuning) {
+  if (name == "source") return parse_source(value, tuning);
   std::string known;
   for (const SwitchKey& key : kSwitchKeys) {
     known += fmt::format(" {}", key.name);
@@ -79,7 +90,7 @@ Result<> parse_setting(std::string_view name, std::string_view value, Tuning& tu
     return set_once(tuning.*key.field, name, *number);
   }
   return invalid(
-      fmt::format("there is no setting {}; the settings are:{}", in_quotes(name), known));
+      fmt::format("there is no setting {}; the settings are:{} source", in_quotes(name), known));
 }
 
 Result<> parse_authority(std::string_view text, Url& url) {
@@ -160,6 +171,9 @@ Result<Url> parse_listener_url(std::string_view text) {
   if (url &&
       (url->tuning.ird || url->tuning.segment_bytes || url->tuning.mpa || url->tuning.max_reply)) {
     return invalid("ird, segment, mpa and max_reply are a client's settings; a listener has ord");
+  }
+  if (url && url->tuning.source) {
+    return invalid("source is a client's setting; a listener's address is its URL's host");
   }
   return url;
 }

@@ -9,6 +9,7 @@
 #include <rdmarpc/error.h>
 
 #include "proto/rpcrdma/private_data.h"
+#include "transport/route.h"
 #include "transport/schemes.h"
 
 namespace rdmarpc::transport {
@@ -30,6 +31,12 @@ struct Tuning {
   std::optional<std::uint32_t> credits{};
   std::optional<std::uint32_t> segment_bytes{};
   std::optional<std::uint32_t> max_reply{};
+  std::optional<bool> relaxed{};
+  std::optional<std::uint32_t> traffic_class{};
+  std::optional<std::uint32_t> ack_timeout{};
+  std::optional<SocketAddress> source{};
+
+  [[nodiscard]] Route route() const { return {source, traffic_class}; }
 };
 
 struct Url {

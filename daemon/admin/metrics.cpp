@@ -5,8 +5,6 @@
 #include <prometheus/metric_family.h>
 #include <spdlog/spdlog.h>
 
-#include <fstream>
-
 #include "daemon/admin/procedure_names.h"
 
 namespace rdmarpc {
@@ -19,16 +17,6 @@ using Labels = std::vector<ClientMetric::Label>;
 
 double as_seconds(std::chrono::nanoseconds time) {
   return std::chrono::duration<double>(time).count();
-}
-
-/// The kernel's own count, which has the queues too.
-std::uint64_t pinned_bytes() {
-  std::ifstream status("/proc/self/status");
-  std::uint64_t kibibytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmPin:") status >> kibibytes;
-  }
-  return kibibytes * 1024;
 }
 
 class Families {
@@ -98,7 +86,8 @@ void add_totals(Families& out, const ServerStatistics& totals) {
       .add(totals.transport.registrations);
   out.start("copied_bytes_total", "Bulk data copied in user space.")
       .add(totals.transport.copied_bytes);
-  out.start("pinned_bytes", "Memory pinned for RDMA devices.").add(pinned_bytes());
+  out.start("pinned_bytes", "Memory pinned for RDMA devices, queues included.")
+      .add(totals.pinned_bytes);
   out.start("memory_bytes", "The used parts of the memory budget.")
       .add(totals.memory_bytes, {{"use", "bulk"}})
       .add(totals.inline_bytes, {{"use", "inline"}})

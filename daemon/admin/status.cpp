@@ -48,7 +48,8 @@ Json report_of(const ConnectionStatus& connection) {
   for (std::size_t i = 0; i < kWaitNames.size(); ++i)
     out["calls_waiting_for"][kWaitNames.at(i)] = connection.calls.at(i);
   if (!info.is_rdma()) return out;
-  if (!info.device.empty()) out["device"] = info.device;
+  if (!info.device.empty())
+    out.update({{"device", info.device}, {"pinned_bytes", info.pinned_bytes}});
   if (info.mpa_revision != 0) out.update({{"mpa_revision", info.mpa_revision}, {"crc", info.crc}});
   out.update({{"inline_call_bytes", info.inline_call_bytes},
               {"inline_reply_bytes", info.inline_reply_bytes},
@@ -73,6 +74,8 @@ Json report_of(const Server& server, const DaemonState& state) {
         {"bulk_bytes", totals.memory_bytes},
         {"inline_bytes", totals.inline_bytes},
         {"reply_cache_bytes", totals.reply_cache_bytes},
+        {"pinned_bytes", totals.pinned_bytes},
+        {"pinned_limit_bytes", state.pinned_limit},
         {"lockable_bytes",
          locked.rlim_cur == RLIM_INFINITY || geteuid() == 0 ? Json() : Json(locked.rlim_cur)}}},
       {"listeners", Json::array()},

@@ -9,6 +9,7 @@ namespace rdmarpc {
 /// What the daemon knows beside its server.
 struct DaemonState {
   std::uint64_t memory_limit = 0;
+  std::uint64_t pinned_limit = 0;
   std::uint64_t reloads_begun = 0;
   std::uint64_t reloads_ended = 0;
   std::string refusal{};  ///< Of the last reload, as is the next.

@@ -24,9 +24,23 @@ std::string address_of(const Client& nfs) {
   return peer.substr(0, peer.rfind(':'));
 }
 
-Result<Client> connect_beside(const Client& nfs, std::uint32_t port, const ClientOptions& options) {
-  return Client::connect(fmt::format("tcp://{}:{}", address_of(nfs), port), options);
+/// The query that keeps the source address of `url`, since an export may admit only that one.
+std::string same_source(std::string_view url) {
+  const std::size_t start = std::min(url.find("?source="), url.find("&source="));
+  if (start == std::string_view::npos) return {};
+  const std::string_view rest = url.substr(start + 1);
+  return fmt::format("?{}", rest.substr(0, rest.find('&')));
 }
+
+/// Where the services beside NFS are.
+struct Host {
+  std::string address;
+  std::string query;
+
+  [[nodiscard]] Result<Client> connect(std::uint32_t port, const ClientOptions& options) const {
+    return Client::connect(fmt::format("tcp://{}:{}{}", address, port, query), options);
+  }
+};
 
 /// A universal address ends in the port's two bytes, as in "::1.78.80". 0 if it does not.
 std::uint32_t port_in(std::string_view address) {
@@ -65,19 +79,20 @@ std::uint32_t ask_for_ipv6_port(Client& rpcbind) {
 }
 
 /// 0 if rpcbind does not answer, or does not know.
-std::uint32_t ask_rpcbind(const Client& nfs) {
-  Result<Client> rpcbind =
-      connect_beside(nfs, kRpcbindPort, {.connect_timeout = 3s, .call_timeout = 3s});
+std::uint32_t ask_rpcbind(const Host& host) {
+  Result<Client> rpcbind = host.connect(kRpcbindPort, {.connect_timeout = 3s, .call_timeout = 3s});
   if (!rpcbind) return 0;
-  const std::uint32_t port = address_of(nfs).starts_with('[') ? ask_for_ipv6_port(*rpcbind) : 0;
+  const std::uint32_t port = host.address.starts_with('[') ? ask_for_ipv6_port(*rpcbind) : 0;
   // Version 2 knows only IPv4, but many servers use one port for both.
   return port != 0 ? port : ask_for_ipv4_port(*rpcbind);
 }
 
 }  // namespace
 
-std::optional<Client> connect_to_mountd(Connection& connection, const MountOptions& options) {
+std::optional<Client> connect_to_mountd(Connection& connection, std::string_view url,
+                                        const MountOptions& options) {
   Client& nfs = connection.client();
+  const Host host{address_of(nfs), same_source(url)};
   std::uint32_t port = options.mount_port;
   bool may_be_beside_nfs = false;
   if (port == 0) {
@@ -88,9 +103,9 @@ std::optional<Client> connect_to_mountd(Connection& connection, const MountOptio
     if (probe) return std::nullopt;
     // Silence or a close can be a refusal of the program, or a server that is slow or restarting.
     may_be_beside_nfs = !probe.error().rejection;
-    port = ask_rpcbind(nfs);
+    port = ask_rpcbind(host);
   }
-  Result<Client> mountd = connect_beside(nfs, port != 0 ? port : kUsualMountPort, options.client);
+  Result<Client> mountd = host.connect(port != 0 ? port : kUsualMountPort, options.client);
   if (mountd) return *std::move(mountd);
   if (may_be_beside_nfs) return std::nullopt;
   Error error = mountd.error();

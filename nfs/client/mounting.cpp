@@ -209,7 +209,8 @@ Result<Mount> Mount::open(const Location& location, const MountOptions& options)
     mount.connection_ = std::make_shared<detail::Connection>(
         Client::connect(location.server, own.client).value(), own);
     Client& nfs = mount.connection_->client();
-    std::optional<Client> mountd = detail::connect_to_mountd(*mount.connection_, own);
+    std::optional<Client> mountd =
+        detail::connect_to_mountd(*mount.connection_, location.server, own);
     MountedExport found =
         ExportFinder(mountd ? *mountd : nfs, *mount.connection_).find(location.path);
     mount.export_path_ = std::move(found.path);

@@ -80,6 +80,14 @@ rdmarpc_registration* rdmarpc_client_register(rdmarpc_client* client, void* memo
   });
 }
 
+rdmarpc_registration* rdmarpc_client_register_lasting(rdmarpc_client* client, void* memory,
+                                                      size_t size) noexcept {
+  return fence(nullptr, [&] {
+    return make_handle<rdmarpc_registration>(client->client.register_memory(
+        {static_cast<std::byte*>(memory), size}, KeyLife::kConnection));
+  });
+}
+
 rdmarpc_call* rdmarpc_call_create(rdmarpc_client* client, uint32_t program, uint32_t version,
                                   uint32_t procedure) noexcept {
   return fence(nullptr, [&] {

@@ -22,8 +22,11 @@ class Grant {
         has_own_credits_(settings.has_own_credits),
         largest_inline_call_(Admission::kRecordBytes + settings.queue_pair.receive_bytes) {}
 
-  /// A grant is never more than the Receives posted.
-  void set_receives(std::uint32_t receives) { credits_ = receives; }
+  /// A grant is never more than the Receives posted. Where a device allows fewer than were asked
+  /// for, the spare ones come out of the credits, unless those are very few.
+  void set_receives(std::uint32_t receives) {
+    credits_ = std::min(credits_, receives - std::min(kSpareReceives, receives / 16));
+  }
 
   /// At least 1.
   [[nodiscard]] std::uint32_t now() const {

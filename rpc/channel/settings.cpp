@@ -6,7 +6,7 @@ namespace {
 constexpr std::uint32_t kDefaultInlineBytes = 4096;
 constexpr std::uint32_t kDefaultReadDepth = 128;
 /// An adapter completes in posting order, so a slow Read pins the slots of all later replies.
-/// There is room for a whole window of them, at Linux's limit of 16 segments a chunk.
+/// This asks for a whole window of them, at Linux's limit of 16 segments a chunk.
 constexpr std::uint32_t kServerSlotsPerCredit = 17;
 /// Two Binds, a Send and two Invalidates.
 constexpr std::uint32_t kClientSlotsPerCredit = 5;
@@ -21,7 +21,10 @@ Settings common_settings(const transport::Url& url, std::uint32_t credits,
           .max_message_bytes = max_message_bytes,
           .remote_invalidation = url.tuning.invalidate.value_or(true),
           .queue_pair = {.receives = credits,
-                         .receive_bytes = url.tuning.inline_bytes.value_or(inline_bytes)}};
+                         .receive_bytes = url.tuning.inline_bytes.value_or(inline_bytes),
+                         .route = url.tuning.route(),
+                         .ack_timeout = url.tuning.ack_timeout,
+                         .relaxed_ordering = url.tuning.relaxed.value_or(true)}};
 }
 
 }  // namespace
@@ -45,6 +48,7 @@ Settings server_settings(const transport::Url& url, std::uint32_t credits,
   settings.throttle = url.tuning.throttle.value_or(true);
   transport::QueuePairOptions& options = settings.queue_pair;
   options.send_slots = kServerSlotsPerCredit * settings.credits + kSpareSlots;
+  options.receives += kSpareReceives;
   options.ord = url.tuning.ord.value_or(read_depth);
   options.blind_ord = url.tuning.ord.value_or(1);
   // By default the initiator decides: Linux's siw does not ask for CRC, and fails with it.

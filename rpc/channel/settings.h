@@ -11,6 +11,10 @@ namespace rdmarpc::channel {
 /// answers PROG_UNAVAIL at once, and no handler sees it.
 inline constexpr Procedure kGrantRequest{};
 
+/// A server posts this many Receives beyond its credits. Linux's client can give up a call, and use
+/// its credit again, while the server still has it; and a Send that finds no Receive is fatal.
+inline constexpr std::uint32_t kSpareReceives = 8;
+
 /// One end's wishes for a connection.
 struct Settings {
   const transport::Scheme* scheme = nullptr;

@@ -31,9 +31,16 @@ Result<detail::Destination> find_destination(std::string_view text, const Client
   Result<std::vector<transport::SocketAddress>> addresses =
       transport::resolve(url->host, url->port);
   if (!addresses) return addresses.error();
+  if (const std::optional<transport::SocketAddress>& source = url->tuning.source) {
+    std::erase_if(*addresses, [&](const auto& each) { return each.family() != source->family(); });
+    if (addresses->empty()) {
+      return Error{ErrorKind::kInvalid, "source and the host must both be IPv4, or both IPv6"};
+    }
+  }
   channel::Settings settings = channel::client_settings(
       *url, options.credits, options.max_reply_bytes, options.segment_bytes);
   settings.privileged_port = options.privileged_port;
+  settings.queue_pair.lasting_keys = std::make_shared<transport::LastingKeys>();
   return detail::Destination{.name = std::string(text.substr(0, text.find('?'))),
                              .addresses = *std::move(addresses),
                              .settings = settings,
@@ -133,6 +140,18 @@ void Client::on_warning(WarningHandler handler) { threads_->on_warning(std::move
 
 Registration Client::register_memory(MutableBytes memory) {
   return threads_->first().runtime().register_memory(memory);
+}
+
+Registration Client::register_memory(MutableBytes memory, KeyLife keys) {
+  if (keys == KeyLife::kCall || threads_->first().is_inherited()) return register_memory(memory);
+  struct Lasting {
+    Registration registration;
+    transport::LastingKeys::Permit permit;
+    Lasting(Client& client, MutableBytes bytes)
+        : registration(client.register_memory(bytes)),
+          permit(client.threads_->first().lasting_keys(), bytes) {}
+  };
+  return Registration(std::make_shared<Lasting>(*this, memory));
 }
 
 std::optional<ConnectionInfo> Client::info() const { return threads_->info(); }

@@ -55,7 +55,9 @@ ClientCore::ClientCore(std::shared_ptr<Runtime> runtime, Destination destination
         complete_finished();
         connections_.remove_if([](const ClientConnection& each) { return each.done(); });
         dispatch();
-      }) {}
+      }) {
+  if (options.huge_pages) runtime_->context().pool->use_huge_pages();
+}
 
 std::future<Result<>> ClientCore::open() {
   *next_xid_ = to_u32(runtime_->context().random());
@@ -328,6 +330,7 @@ ClientStatistics ClientCore::statistics() const {
   }
   statistics.transport = runtime_->context().counters;
   statistics.transport.copied_bytes += *decoder_copies_;
+  statistics.pinned_bytes = runtime_->context().pinned->bytes();
   return statistics;
 }
 

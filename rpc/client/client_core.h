@@ -21,6 +21,9 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   [[nodiscard]] const AuthSys* default_credentials() const {
     return auth_sys_ ? &*auth_sys_ : nullptr;
   }
+  [[nodiscard]] const std::shared_ptr<transport::LastingKeys>& lasting_keys() const {
+    return destination_.settings.queue_pair.lasting_keys;
+  }
   void submit(Call request, Client::Callback done);
   void cancel(CallId id);
   void set_next_xid(std::uint32_t xid) { *next_xid_ = xid; }

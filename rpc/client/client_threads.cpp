@@ -93,6 +93,7 @@ ClientStatistics ClientThreads::statistics() {
       totals.*count += part.*count;
     }
     totals.credits += part.credits;
+    totals.pinned_bytes = part.pinned_bytes;  // The threads have one count.
     transport::add_counters(totals.transport, part.transport);
   });
   return totals;

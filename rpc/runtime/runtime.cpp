@@ -46,7 +46,9 @@ std::shared_ptr<Runtime> Runtime::choose(EventLoop* loop, std::chrono::microseco
 
 std::shared_ptr<Runtime> Runtime::make_sibling(std::chrono::microseconds poll_time) {
   if (loop().has_virtual_clock()) return shared_from_this();
-  return start(transport::Context(nullptr, std::random_device()(), context_.memory), poll_time);
+  transport::Context sibling(nullptr, std::random_device()(), context_.memory);
+  sibling.pinned = context_.pinned;
+  return start(std::move(sibling), poll_time);
 }
 
 std::shared_ptr<Runtime> Runtime::start(transport::Context context,

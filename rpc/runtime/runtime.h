@@ -33,7 +33,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
 
   /// The application's loop, or a new one with a thread of its own.
   static std::shared_ptr<Runtime> choose(EventLoop* loop, std::chrono::microseconds poll_time);
-  /// One more thread, for which the same memory is registered. In virtual time, it is this one.
+  /// One more thread, which shares the registered and the pinned memory. In virtual time, it is
+  /// this one.
   [[nodiscard]] std::shared_ptr<Runtime> make_sibling(std::chrono::microseconds poll_time);
 
   transport::Context& context() { return context_; }

@@ -75,7 +75,8 @@ void AcceptedConnection::on_large_results(const channel::ServerCall& call, std::
 
 void AcceptedConnection::on_closed(const Error& why) {
   const bool had_calls = channel_->live_calls() > 0;
-  const bool is_ordinary = why.kind == ErrorKind::kDisconnected && !had_calls;
+  const bool is_ordinary =
+      why.kind == ErrorKind::kDisconnected && !had_calls && !transport::is_device_fault(why);
   transport::had_memory([&] {
     log(is_ordinary ? LogLevel::kDebug : LogLevel::kWarning, "disconnected: " + why.message);
   });

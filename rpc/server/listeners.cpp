@@ -43,8 +43,9 @@ Result<> Listeners::open(Entry& entry) {
   transport::Provider* const provider = home_.provider(*entry.given.scheme);
   entry.listener.reset();
   Result<std::unique_ptr<transport::Listener>> listener =
-      provider != nullptr ? provider->listen(entry.address, on_accept)
-                          : transport::listen_tcp(home_.runtime().loop(), entry.address, on_accept);
+      provider != nullptr
+          ? provider->listen_on_route(entry.address, entry.given.tuning.route(), on_accept)
+          : transport::listen_tcp(home_.runtime().loop(), entry.address, on_accept);
   if (!listener) return listener.error();
   entry.listener = *std::move(listener);
   entry.address = entry.listener->address();

@@ -32,11 +32,19 @@ ServerLoop::~ServerLoop() = default;
 
 transport::Provider* ServerLoop::provider(const transport::Scheme& scheme) {
   std::unique_ptr<transport::Provider>& provider = providers_[&scheme];
-  if (!provider) provider = runtime_->make_provider(scheme);
+  if (!provider && scheme.is_rdma()) {
+    provider = runtime_->make_provider(scheme);
+    provider->on_warning([this](std::string_view message) { log_(LogLevel::kWarning, message); });
+  }
   return provider.get();
 }
 
 void ServerLoop::update(const ServerOptions& options) {
+  // On an application's loop, another server may have set the limit.
+  if (options.max_pinned_bytes != options_.max_pinned_bytes) {
+    resources_.context.pinned->set_limit(options.max_pinned_bytes);
+  }
+  if (options.huge_pages) resources_.context.pool->use_huge_pages();
   options_ = options;
   const std::uint64_t eighth = options.memory_bytes / options.threads / 8;
   const std::uint64_t shared_eighth = eighth * sharers_;
@@ -77,8 +85,9 @@ std::unique_ptr<channel::ServerChannel> ServerLoop::open_channel(Arrival& arriva
                                 incoming->accept(*provider(*settings.scheme), settings.queue_pair),
                                 settings, connection);
   }
-  return channel::accept_tcp(resources_, std::get<transport::Socket>(std::move(arrival.link)),
-                             settings, connection);
+  auto& socket = std::get<transport::Socket>(arrival.link);
+  socket.route = settings.queue_pair.route;
+  return channel::accept_tcp(resources_, std::move(socket), settings, connection);
 }
 
 bool ServerLoop::drop(std::uint64_t id) {
@@ -130,6 +139,7 @@ void ServerLoop::add_to(ServerStatistics& totals) const {
        {&ChunkCounts::read, &ChunkCounts::write, &ChunkCounts::reply, &ChunkCounts::errors}) {
     totals.chunks.*count += resources_.statistics.chunks.*count;
   }
+  totals.pinned_bytes = resources_.context.pinned->bytes();  // The loops have one count.
   transport::add_counters(totals.transport, resources_.context.counters);
 }
 

@@ -82,18 +82,18 @@ TEST_CASE("Segments, Write chunks and claimed lengths are limited", "[limits]") 
   CHECK(works({.reply = chunk(std::vector(1000, segment({7, 0}, UINT32_MAX)))}));
 }
 
-TEST_CASE("Queued calls are limited by the credits", "[limits]") {
+TEST_CASE("Queued calls are limited by the credits and eight spare Receives", "[limits]") {
   Rig rig({.kind = GENERATE(from_range(providers()))});
   rig.hold(1);
   Endpoint peer(rig);
   peer.connect(rig.address);
-  for (std::uint32_t xid = 1; xid <= 128; ++xid)
+  for (std::uint32_t xid = 1; xid <= 136; ++xid)
     peer.send(encode({.xid = xid}) + rpc_call(xid, procedure(1)));
-  rig.run_until([&] { return rig.held.size() == 128; });
+  rig.run_until([&] { return rig.held.size() == 136; });
   const Promptly refusal(rig);
-  peer.send(encode({.xid = 129}) + rpc_call(129, procedure(1)));
+  peer.send(encode({.xid = 137}) + rpc_call(137, procedure(1)));
   peer.wait_until_closed();
-  CHECK(rig.held.size() == 128);
+  CHECK(rig.held.size() == 136);
 }
 
 TEST_CASE("A peer that queues more than its share of calls loses its connection, and only it",

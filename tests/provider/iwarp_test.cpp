@@ -88,13 +88,18 @@ TEST_CASE("The initiator waits for the Reply, and wakes a peer that missed its f
   Client client =
       must(Client::connect(peer.listen(), {.loop = &world.loop(), .wait_for_connection = false}));
   client.call(client.prepare(procedure(0)), {});
-  CHECK(peer.receive(32) == mpa_request("50 02 000c 0080 0000 f6ab0e18 01010303"));
+  CHECK(peer.receive(32) == mpa_request("50 02 000c 8080 8000 f6ab0e18 01010303"));
   CHECK(peer.receive_waiting().empty());
 
   SECTION("a sound Reply") {
     peer.send(mpa_reply("50 02 0004 0000 0080"));
     CHECK(peer.receive_fpdu().part(0, 18) == untagged(3, 0, 1, {}));
     CHECK(peer.receive_fpdu() == tagged(0, {}, {}));
+  }
+  SECTION("a peer-to-peer Reply gets an empty Write first, whichever message it names") {
+    peer.send(mpa_reply(GENERATE("50 02 0004 8000 8080", "50 02 0004 8000 4080")));
+    CHECK(peer.receive_fpdu() == tagged(0, {}, {}));
+    CHECK(peer.receive_fpdu().part(0, 18) == untagged(3, 0, 1, {}));
   }
   SECTION("a Reply with more ORD than our IRD") {
     peer.send(mpa_reply("50 02 0004 0000 0081"));

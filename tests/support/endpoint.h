@@ -15,7 +15,7 @@ class Endpoint final : transport::QueuePair::Events {
     std::optional<std::uint32_t> invalidated;
   };
 
-  static constexpr transport::QueuePairOptions kOptions{
+  static inline const transport::QueuePairOptions kOptions{
       .send_slots = 256, .receives = 64, .receive_bytes = 4096, .ird = 8, .ord = 8};
 
   explicit Endpoint(World& world, Data private_data = {})

@@ -38,8 +38,11 @@ Result<std::optional<MpaFrame>> FrameReader::read(transport::Stream& stream) {
 MpaFrame make_request(const QueuePairOptions& options) {
   MpaFrame request{.crc = options.crc, .revision = static_cast<std::uint8_t>(options.mpa_revision)};
   if (options.mpa_revision == 2) {
+    // Intel's adapters take revision 2 only in peer-to-peer mode.
     request.enhanced = {.ird = static_cast<std::uint16_t>(options.ird),
-                        .ord = static_cast<std::uint16_t>(options.ord)};
+                        .ord = static_cast<std::uint16_t>(options.ord),
+                        .peer_to_peer = true,
+                        .rtr_write = true};
   }
   return request;
 }
@@ -53,7 +56,10 @@ Result<Agreement> accept_reply(const QueuePairOptions& options, MpaFrame reply) 
   }
   const bool ird_too_small =
       reply.enhanced && reply.enhanced->ord != kMpaNoDepth && reply.enhanced->ord > options.ird;
+  // Whichever kind of first message the Reply names: cxgb4 names a Read, and expects our Write.
+  const bool is_peer_to_peer = reply.enhanced && reply.enhanced->peer_to_peer;
   Agreement agreement = agree(options, std::move(reply));
+  agreement.sends_ready_to_receive = is_peer_to_peer;
   agreement.ird_too_small = ird_too_small;
   return agreement;
 }

@@ -15,6 +15,8 @@ struct Agreement {
   bool send_markers = false;
   /// RFC 6581, 9.1: the responder means to have more Reads outstanding than we offered to take.
   bool ird_too_small = false;
+  /// RFC 6581, 9.2: in peer-to-peer mode, the responder waits for this first message.
+  bool sends_ready_to_receive = false;
 };
 
 /// Reads the peer's MPA frame, and not a byte beyond it.

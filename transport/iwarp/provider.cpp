@@ -118,7 +118,9 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
     established_ = true;
     nudge_wanted_ = initiator_;
     if (agreement.ird_too_small) on_violation(TerminateCause::kInsufficientIrd, {});
-    if (!closed()) events().on_established(link);
+    if (closed()) return;
+    if (agreement.sends_ready_to_receive) send_empty_write();
+    events().on_established(link);
   }
 
   bool on_readable() override {
@@ -176,12 +178,16 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
     }
   }
 
+  void send_empty_write() {
+    sender_.queue({.opcode = Opcode::kWrite}, std::nullopt);
+    flusher_.schedule();
+  }
+
   /// siw starts to read only after sending its Reply, and may miss an FPDU that came at once.
   /// More bytes wake it, and an empty Write means nothing to any peer.
   void nudge() {
     if (receiver_.has_received()) return;
-    sender_.queue({.opcode = Opcode::kWrite}, std::nullopt);
-    flusher_.schedule();
+    send_empty_write();
     nudge_delay_ *= 4;
     if (nudge_delay_ <= kLastNudge) nudge_.start(nudge_delay_);
   }
@@ -243,7 +249,9 @@ class IwarpProvider final : public Provider {
   std::unique_ptr<QueuePair> connect(const SocketAddress& address,
                                      const QueuePairOptions& options) override {
     return std::make_unique<IwarpQueuePair>(
-        context_, Socket{.peer = address, .peer_timeout = options.peer_timeout}, options);
+        context_,
+        Socket{.peer = address, .peer_timeout = options.peer_timeout, .route = options.route},
+        options);
   }
 
   Result<std::unique_ptr<Listener>> listen(const SocketAddress& address,
@@ -254,6 +262,7 @@ class IwarpProvider final : public Provider {
       on_accept(Incoming{peer, [socket = *std::move(accepted)](
                                    Provider& provider, const QueuePairOptions& options) mutable {
                            socket.peer_timeout = options.peer_timeout;
+                           socket.route = options.route;
                            return std::make_unique<IwarpQueuePair>(
                                dynamic_cast<IwarpProvider&>(provider).context_, std::move(socket),
                                options);

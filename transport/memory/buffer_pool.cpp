@@ -1,7 +1,5 @@
 #include "transport/memory/buffer_pool.h"
 
-#include <sys/mman.h>
-
 #include <bit>
 #include <new>
 
@@ -31,27 +29,14 @@ constexpr bool is_large(std::size_t size_class) { return capacity_of(size_class)
 
 class BufferPool::Slab {
  public:
-  Slab(std::size_t size, std::shared_ptr<MemoryMap> map)
-      : pages_(map_pages(size), Unmap{size}), entry_(std::move(map), {pages_.get(), size}) {}
-  [[nodiscard]] std::byte* start() const { return pages_.get(); }
+  Slab(Pages pages, std::shared_ptr<MemoryMap> map)
+      : pages_(std::move(pages)), entry_(std::move(map), pages_.bytes()) {
+    ASAN_POISON_MEMORY_REGION(start(), pages_.bytes().size());
+  }
+  [[nodiscard]] std::byte* start() const { return pages_.bytes().data(); }
 
  private:
-  struct Unmap {
-    std::size_t size;
-    void operator()(std::byte* start) const {
-      ASAN_UNPOISON_MEMORY_REGION(start, size);
-      munmap(start, size);
-    }
-  };
-
-  static std::byte* map_pages(std::size_t size) {
-    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) throw std::bad_alloc();
-    ASAN_POISON_MEMORY_REGION(start, size);
-    return static_cast<std::byte*>(start);
-  }
-
-  std::unique_ptr<std::byte, Unmap> pages_;
+  Pages pages_;
   MemoryMap::Entry entry_;
 };
 
@@ -89,10 +74,20 @@ Buffer BufferPool::try_take(std::size_t size) try {
   return {};
 }
 
+void BufferPool::use_huge_pages() {
+  const std::scoped_lock lock(slabs_mutex_);
+  if (!huge_pages_) huge_pages_.emplace();
+}
+
+Pages BufferPool::map_pages(std::size_t size) {
+  const std::scoped_lock lock(slabs_mutex_);
+  return huge_pages_ ? huge_pages_->take(size) : Pages(size);
+}
+
 std::byte* BufferPool::carve(std::size_t size_class, bool on_loop) {
   const std::size_t capacity = capacity_of(size_class);
   const std::size_t blocks = std::max<std::size_t>(1, kSlabBytes / capacity);
-  auto slab = std::make_unique<Slab>(blocks * capacity, map_);
+  auto slab = std::make_unique<Slab>(map_pages(blocks * capacity), map_);
   std::byte* const start = slab->start();
   FreeList<std::byte*>& spares = free_[size_class];
   spares.expect(blocks);

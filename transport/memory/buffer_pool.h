@@ -12,6 +12,7 @@
 #include "transport/loop/loop.h"
 #include "transport/memory/free_list.h"
 #include "transport/memory/memory_map.h"
+#include "transport/memory/pages.h"
 
 namespace rdmarpc::transport {
 
@@ -85,6 +86,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   }
   /// Beyond this, large buffers go back to the system.
   void limit_spares(std::size_t bytes) { most_spare_bytes_ = std::min(bytes, kMostSpareBytes); }
+  /// For the slabs that it makes from now on.
+  void use_huge_pages();
   [[nodiscard]] std::size_t mapped_bytes() const { return mapped_bytes_; }
 
  private:
@@ -93,6 +96,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   static constexpr std::size_t kClasses = 23;
   static constexpr std::size_t kMostSpareBytes = 128 * kMiB;
 
+  Pages map_pages(std::size_t size);
   std::byte* carve(std::size_t size_class, bool on_loop);
   void give_back(std::byte* block, std::size_t size_class, bool taken_on_loop);
 
@@ -104,6 +108,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   std::atomic<std::size_t> most_spare_bytes_ = kMostSpareBytes;
   std::atomic<std::size_t> mapped_bytes_ = 0;
   std::mutex slabs_mutex_;
+  std::optional<HugePages> huge_pages_;
   std::map<std::byte*, std::unique_ptr<Slab>> slabs_;
 };
 

@@ -6,10 +6,11 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include <rdmarpc/xdr.h>
 
-#include "transport/loop/process.h"
+#include "transport/loop/loop.h"
 
 namespace rdmarpc::transport {
 
@@ -35,6 +36,21 @@ class MemoryMap {
     std::uint64_t id_ = 0;
   };
 
+  /// Runs a job on a loop soon after a range has left the map. For that loop's thread.
+  class Watcher {
+   public:
+    Watcher(Loop& loop, std::shared_ptr<MemoryMap> map, Job on_removal);
+    Watcher(const Watcher&) = delete;
+    Watcher& operator=(const Watcher&) = delete;
+    ~Watcher();
+    Result<> start();
+
+   private:
+    std::shared_ptr<MemoryMap> map_;
+    Descriptor signal_;  ///< Unlike a posted job, it needs no memory.
+    Watch watch_;
+  };
+
   /// A range that holds all of `memory`.
   [[nodiscard]] std::optional<Range> find(Bytes memory) const;
   [[nodiscard]] bool contains(std::uint64_t id) const;
@@ -45,6 +61,7 @@ class MemoryMap {
   Process process_;
   mutable std::mutex mutex_;
   std::map<std::uint64_t, Bytes> ranges_;
+  std::vector<int> signals_;  ///< Of the watchers.
   std::uint64_t next_id_ = 0;
   std::atomic<std::uint64_t> generation_ = 0;
 };

@@ -39,17 +39,33 @@ bool is_exhaustion(int error) {
 }
 
 /// Without the right to, or a free port, the socket stays as it is.
-void bind_privileged_port(const Descriptor& socket, int family, std::mt19937& random) {
+bool bind_privileged_port(const Descriptor& socket, SocketAddress local, std::mt19937& random) {
   constexpr std::uint32_t kFirst = 665;  // The range of Linux's own RPC client.
   constexpr std::uint32_t kCount = 1024 - kFirst;
-  sockaddr_in6 local{};  // Its wildcard address and its port suit both families.
-  local.sin6_family = static_cast<sa_family_t>(family);
   const std::uint64_t start = random();
   for (std::uint32_t i = 0; i < kCount; ++i) {
-    local.sin6_port = htons(static_cast<std::uint16_t>(kFirst + (start + i) % kCount));
-    if (bind(socket.get(), reinterpret_cast<sockaddr*>(&local), sizeof local) == 0) return;
-    if (errno != EADDRINUSE) return;
+    local.set_port(static_cast<std::uint16_t>(kFirst + (start + i) % kCount));
+    if (bind(socket.get(), local.get(), local.size()) == 0) return true;
+    if (errno != EADDRINUSE) break;
   }
+  return false;
+}
+
+/// False if the route's source cannot be used.
+bool bind_own_end(const Socket& socket, std::mt19937& random) {
+  SocketAddress any;
+  any.get()->sa_family = static_cast<sa_family_t>(socket.peer.family());
+  const SocketAddress local = socket.route.source.value_or(any);
+  if (socket.privileged_port && bind_privileged_port(socket.descriptor, local, random)) return true;
+  return !socket.route.source || bind(socket.descriptor.get(), local.get(), local.size()) == 0;
+}
+
+void set_traffic_class(const Socket& socket) {
+  if (!socket.route.traffic_class) return;
+  const int value = *socket.route.traffic_class;
+  const bool is_ipv6 = socket.peer.family() == AF_INET6;
+  setsockopt(socket.descriptor.get(), is_ipv6 ? IPPROTO_IPV6 : IPPROTO_IP,
+             is_ipv6 ? IPV6_TCLASS : IP_TOS, &value, sizeof value);
 }
 
 msghdr message_of(std::span<iovec> pieces) {
@@ -157,7 +173,7 @@ bool Stream::read_directly() {
 
 void Stream::start() {
   connected_ = static_cast<bool>(socket_.descriptor);
-  if (!connected_) connect();
+  connected_ ? set_traffic_class(socket_) : connect();
   if (!socket_.descriptor) return;
   enable(socket_.descriptor, IPPROTO_TCP, TCP_NODELAY);
   // A server may hold a client back by not reading, for as long as it likes.
@@ -169,11 +185,11 @@ void Stream::start() {
 
 void Stream::connect() {
   socket_.descriptor = Descriptor(socket(peer().family(), SOCK_STREAM | kSocketFlags, 0));
-  if (socket_.descriptor && socket_.privileged_port)
-    bind_privileged_port(socket_.descriptor, peer().family(), context_.random);
-  if (!socket_.descriptor ||
-      (::connect(socket_.descriptor.get(), peer().get(), peer().size()) != 0 &&
-       errno != EINPROGRESS)) {
+  if (!socket_.descriptor) return fail(errno);
+  set_traffic_class(socket_);
+  if (!bind_own_end(socket_, context_.random)) return fail(unusable_source(errno_text()));
+  if (::connect(socket_.descriptor.get(), peer().get(), peer().size()) != 0 &&
+      errno != EINPROGRESS) {
     fail(errno);
   }
 }

@@ -8,6 +8,7 @@
 
 #include "transport/context.h"
 #include "transport/listener.h"
+#include "transport/route.h"
 
 namespace rdmarpc::transport {
 
@@ -17,6 +18,7 @@ struct Socket {
   SocketAddress peer{};
   bool privileged_port = false;  ///< Wanted, for one that is still to be made.
   Duration peer_timeout = std::chrono::seconds(30);
+  Route route{};
 };
 
 Result<std::unique_ptr<Listener>> listen_tcp(Loop& loop, const SocketAddress& address,

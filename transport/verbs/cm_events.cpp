@@ -8,7 +8,6 @@
 namespace rdmarpc::verbs {
 
 Result<EventChannel> open_event_channel() {
-  rdmacm_is_inherited();
   EventChannel channel(rdma_create_event_channel());
   if (channel) {
     make_nonblocking(channel->fd);
@@ -44,6 +43,10 @@ Result<CmId> create_id(rdma_event_channel& channel) {
     return failure(ErrorKind::kNoResources, "create an rdma_cm id");
   }
   return CmId(id);
+}
+
+bool set_option(rdma_cm_id& id, int option, std::optional<std::uint8_t> value) {
+  return !value || rdma_set_option(&id, RDMA_OPTION_ID, option, &*value, sizeof *value) == 0;
 }
 
 std::optional<CmEvent> next_event(rdma_event_channel& channel) {

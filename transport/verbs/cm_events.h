@@ -36,6 +36,8 @@ class CmRequest {
 /// Non-blocking. With no device, the error says what to use instead.
 Result<EventChannel> open_event_channel();
 Result<CmId> create_id(rdma_event_channel& channel);
+/// For the options of one byte. With no value, it does nothing and succeeds.
+bool set_option(rdma_cm_id& id, int option, std::optional<std::uint8_t> value);
 std::optional<CmEvent> next_event(rdma_event_channel& channel);
 
 /// For an address that no device serves.

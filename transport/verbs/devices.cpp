@@ -1,19 +1,24 @@
 #include <rdmarpc/devices.h>
 
-#include "transport/verbs/domain.h"
+#include <fstream>
+#include <span>
+
+#include "transport/socket_address.h"
+#include "transport/verbs/cm_events.h"
+#include "transport/verbs/device.h"
 
 namespace rdmarpc {
 namespace {
 
 Result<> describe_device(ibv_device& device, DeviceInfo& info) {
-  const std::unique_ptr<ibv_context, verbs::Deleter<ibv_close_device>> opened(
-      ibv_open_device(&device));
+  const verbs::DeviceContext opened(ibv_open_device(&device));
   if (!opened) return verbs::failure(ErrorKind::kUnreachable, "open it");
-  transport::Context context;
-  const Result<std::shared_ptr<verbs::Domain>> domain = verbs::Domain::open(context, *opened);
-  if (!domain) return domain.error();
-  info.has_memory_windows = (*domain)->device().has_windows;
-  for (std::uint32_t number = 1; number <= (*domain)->device().limits.phys_port_cnt; ++number) {
+  const Result<verbs::Device> facts = verbs::Device::query(*opened);
+  if (!facts) return facts.error();
+  info.has_memory_windows = facts->has_windows;
+  info.firmware = facts->limits.fw_ver;
+  std::ifstream(std::string(device.ibdev_path) + "/device/local_cpulist") >> info.local_cpus;
+  for (std::uint32_t number = 1; number <= facts->limits.phys_port_cnt; ++number) {
     ibv_port_attr port{};
     errno = ibv_query_port(opened.get(), static_cast<std::uint8_t>(number), &port);
     if (errno != 0) return verbs::failure(ErrorKind::kUnreachable, "query its ports");
@@ -39,5 +44,21 @@ std::vector<DeviceInfo> list_devices() {
   }
   return all;
 }
+
+std::vector<DeviceInfo> devices_serving(const std::string& host) {
+  Result<std::vector<transport::SocketAddress>> addresses = transport::resolve(host, 0);
+  const Result<verbs::EventChannel> channel = verbs::open_event_channel();
+  if (!addresses || !channel) return {};
+  const Result<verbs::CmId> id = verbs::create_id(**channel);
+  if (!id || rdma_bind_addr(id->get(), addresses->front().get()) != 0) return {};
+  std::vector<DeviceInfo> devices = list_devices();
+  if (const ibv_context* const bound = (*id)->verbs) {
+    const std::string name = ibv_get_device_name(bound->device);
+    std::erase_if(devices, [&](const DeviceInfo& each) { return each.name != name; });
+  }
+  return devices;
+}
+
+bool fork_is_safe() { return ibv_is_fork_initialized() != IBV_FORK_DISABLED; }
 
 }  // namespace rdmarpc

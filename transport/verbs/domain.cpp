@@ -1,63 +1,58 @@
 #include "transport/verbs/domain.h"
 
+#include <unistd.h>
+
 namespace rdmarpc::verbs {
 namespace {
 
-// Devices can be renamed, so they are known by their vendor.
-constexpr std::uint32_t kSiwVendor = 0x626d74;
-constexpr std::uint32_t kRxeVendor = 0xffffff;
-constexpr std::uint32_t kBroadcomVendor = 0x14e4;
+/// Or pinned memory would grow as connections times slabs.
+constexpr std::uint32_t kMostPrivateKeepers = 4;
 
-bool is_iwarp(const ibv_context& verbs) {
-  return verbs.device->transport_type == IBV_TRANSPORT_IWARP;
+/// They start from the process's id, so that not every process takes the first vector.
+std::uint32_t next_loop_number() {
+  static std::atomic<std::uint32_t> loops = 0;
+  return static_cast<std::uint32_t>(getpid()) + loops++;
 }
 
 }  // namespace
 
-Result<std::shared_ptr<Domain>> Domain::open(transport::Context& context, ibv_context& verbs) {
-  Device device{.name = ibv_get_device_name(verbs.device), .is_iwarp = is_iwarp(verbs)};
-  errno = ibv_query_device(&verbs, &device.limits);
-  if (errno != 0) return failure(ErrorKind::kUnreachable, "query " + device.name);
-  ProtectionDomain pd(ibv_alloc_pd(&verbs));
-  if (!pd) return failure(ErrorKind::kNoResources, "allocate a protection domain");
-
-  const unsigned flags = device.limits.device_cap_flags;
-  device.is_siw = device.limits.vendor_id == kSiwVendor;
-  device.is_rxe = device.limits.vendor_id == kRxeVendor;
-  // bnxt_re advertises both features, and its user-space library has neither.
-  device.has_windows =
-      (flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B)) != 0 &&
-      Window(ibv_alloc_mw(pd.get(), IBV_MW_TYPE_2)) != nullptr;
-  device.sends_invalidate = (flags & IBV_DEVICE_MEM_MGT_EXTENSIONS) != 0 &&
-                            (device.limits.vendor_id != kBroadcomVendor || device.has_windows);
-  return std::make_shared<Domain>(context, std::move(device), std::move(pd));
-}
-
-Domain::Domain(transport::Context& context, Device device, ProtectionDomain pd)
-    : device_(std::move(device)),
+Domain::Domain(transport::Context& context, std::shared_ptr<Adapter> adapter, ProtectionDomain pd,
+               bool relaxed_ordering, bool is_private)
+    : adapter_(std::move(adapter)),
       pd_(std::move(pd)),
-      registrations_(*pd_, context.memory, device_.has_windows ? IBV_ACCESS_MW_BIND : 0,
-                     context.counters) {}
+      relaxed_ordering_(relaxed_ordering),
+      is_private_(is_private),
+      registrations_(context, *pd_, context.memory, adapter_->registrations(),
+                     {.access = device().has_windows ? unsigned{IBV_ACCESS_MW_BIND} : 0,
+                      .relaxed_ordering = relaxed_ordering,
+                      .most_keepers = is_private ? kMostPrivateKeepers : UINT32_MAX}) {}
 
-/// librdmacm opens a device once, and a child of fork() finds its parent's. The kernel refuses work
-/// that the child posts through that one.
-Result<> Domains::reopen_device(rdma_cm_id& id) {
-  DeviceContext& own = reopened_[id.verbs->device];
-  if (!own) own.reset(ibv_open_device(id.verbs->device));
-  if (!own) return failure(ErrorKind::kUnreachable, "open the RDMA device again after fork()");
-  id.verbs = own.get();
-  return {};
+Result<std::shared_ptr<Adapter>> Domains::adapter_for(ibv_device& device) {
+  if (std::shared_ptr<Adapter> known = adapters_[&device].lock()) return known;
+  if (!loop_number_) loop_number_ = next_loop_number();
+  Result<std::shared_ptr<Adapter>> adapter = Adapter::open(context_, device, *loop_number_, warn_);
+  if (adapter) adapters_[&device] = *adapter;
+  return adapter;
 }
 
-Result<std::shared_ptr<Domain>> Domains::get(rdma_cm_id& id, bool issues_reads) {
-  if (rdmacm_is_inherited()) {
-    if (const Result<> reopened = reopen_device(id); !reopened) return reopened.error();
+Result<std::shared_ptr<Domain>> Domains::get(
+    rdma_cm_id& id, const transport::QueuePairOptions& options,
+    const std::optional<transport::SocketAddress>& server) {
+  const Result<std::shared_ptr<Adapter>> adapter = adapter_for(*id.verbs->device);
+  if (!adapter) return adapter.error();
+  const bool is_private = options.ord > 0 && (*adapter)->device().is_iwarp;
+  const Kind kind(adapter->get(), server ? server->to_string() : "", options.relaxed_ordering);
+  std::erase_if(shared_, [](const auto& each) { return each.second.expired(); });
+
+  std::shared_ptr<Domain> domain = is_private ? nullptr : shared_[kind].lock();
+  if (!domain) {
+    ProtectionDomain pd(ibv_alloc_pd(&(*adapter)->verbs()));
+    if (!pd) return failure(ErrorKind::kNoResources, "allocate a protection domain");
+    domain = std::make_shared<Domain>(context_, *adapter, std::move(pd), options.relaxed_ordering,
+                                      is_private);
+    if (!is_private) shared_[kind] = domain;
   }
-  ibv_context& verbs = *id.verbs;
-  if (issues_reads && is_iwarp(verbs)) return Domain::open(context_, verbs);
-  if (std::shared_ptr<Domain> known = shared_[&verbs].lock()) return known;
-  Result<std::shared_ptr<Domain>> domain = Domain::open(context_, verbs);
-  if (domain) shared_[&verbs] = *domain;
+  id.verbs = &(*adapter)->verbs();
   return domain;
 }
 

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include "transport/loop/descriptor.h"
-#include "transport/loop/process.h"
 
 namespace rdmarpc::verbs {
 
@@ -13,10 +12,5 @@ Error failure(ErrorKind kind, std::string_view action) {
 }
 
 void make_nonblocking(int fd) { fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK); }
-
-bool rdmacm_is_inherited() {
-  static const transport::Process kFirstUser;
-  return kFirstUser.is_inherited();
-}
 
 }  // namespace rdmarpc::verbs

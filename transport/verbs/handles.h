@@ -24,8 +24,6 @@ using DeviceContext = std::unique_ptr<ibv_context, Deleter<ibv_close_device>>;
 using ProtectionDomain = std::unique_ptr<ibv_pd, Deleter<ibv_dealloc_pd>>;
 using CompletionChannel = std::unique_ptr<ibv_comp_channel, Deleter<ibv_destroy_comp_channel>>;
 using CompletionQueue = std::unique_ptr<ibv_cq, Deleter<ibv_destroy_cq>>;
-using OwnRegion = std::unique_ptr<ibv_mr, Deleter<ibv_dereg_mr>>;
-using Region = std::shared_ptr<ibv_mr>;
 
 struct WindowDeleter {
   void operator()(ibv_mw* window) const noexcept { ibv_dealloc_mw(window); }
@@ -35,7 +33,5 @@ using Window = std::unique_ptr<ibv_mw, WindowDeleter>;
 /// "cannot `action`", with errno's text.
 Error failure(ErrorKind kind, std::string_view action);
 void make_nonblocking(int fd);
-/// Call this before each use of librdmacm. It says whether a parent process used that first.
-bool rdmacm_is_inherited();
 
 }  // namespace rdmarpc::verbs

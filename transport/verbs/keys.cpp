@@ -39,6 +39,7 @@ class WindowKeys final : public Keys {
                  .length = memory.size(),
                  .mw_access_flags = access == Access::kRemoteRead ? IBV_ACCESS_REMOTE_READ
                                                                   : IBV_ACCESS_REMOTE_WRITE};
+    slot.is_invalidated = false;
     slot.copy = std::move(copy);
     slot.region = *std::move(region);
     return RemoteAddress{.key = slot.key, .offset = address_of(memory)};
@@ -49,6 +50,15 @@ class WindowKeys final : public Keys {
     slot.region.reset();
     slot.copy = {};
     free_.push(&slot);
+  }
+
+  void note_invalidated(std::uint32_t key) override {
+    const auto slot = slots_.find(index_of(key));
+    if (slot != slots_.end() && slot->second.key == key) slot->second.is_invalidated = true;
+  }
+
+  [[nodiscard]] bool is_invalidated(std::uint32_t key) const override {
+    return slots_.at(index_of(key)).is_invalidated;
   }
 
   Step bind(std::uint32_t key, ibv_send_wr& request) override {
@@ -70,6 +80,7 @@ class WindowKeys final : public Keys {
     Region region;
     Window window;
     std::uint32_t key = 0;
+    bool is_invalidated = false;
     ibv_mw_bind_info bind{};
   };
 
@@ -92,11 +103,19 @@ class WindowKeys final : public Keys {
   transport::Fifo<Slot*> free_;
 };
 
-class RegionKeys final : public Keys {
+class RegionKeys final : public Keys, transport::LastingKeys::Holder {
  public:
-  explicit RegionKeys(Domain& domain) : domain_(domain) {}
+  RegionKeys(Domain& domain, std::shared_ptr<transport::LastingKeys> lasting)
+      : domain_(domain), lasting_(std::move(lasting)) {}
+  ~RegionKeys() override {
+    if (lasting_) lasting_->revoke(*this);
+  }
 
   Result<RemoteAddress> reserve(Bytes memory, Access access) override {
+    if (const auto lasting = lasting_ ? lasting_->key_for(memory, *this) : std::nullopt) {
+      lasting_uses_.insert(*lasting);
+      return RemoteAddress{.key = *lasting, .offset = address_of(memory)};
+    }
     Result<OwnRegion> region = domain_.registrations().register_once(
         memory, access == Access::kRemoteRead ? IBV_ACCESS_REMOTE_READ
                                               : IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_LOCAL_WRITE);
@@ -108,12 +127,16 @@ class RegionKeys final : public Keys {
 
   void release(std::uint32_t key) override {
     // The device may already have given an invalidated key to a new region.
-    if (!invalidated_.extract(key)) regions_.erase(key);
+    if (!invalidated_.extract(key) && !lasting_uses_.extract(key)) regions_.erase(key);
   }
 
   Step bind(std::uint32_t /*key*/, ibv_send_wr& /*request*/) override { return Step::kDone; }
 
   Step invalidate(std::uint32_t key, ibv_send_wr& /*request*/) override {
+    if (auto use = lasting_uses_.extract(key)) {
+      invalidated_.insert(std::move(use));  // Only this use of it ends.
+      return Step::kDone;
+    }
     const auto region = regions_.find(key);
     if (region == regions_.end() || ibv_dereg_mr(region->second.get()) != 0) return Step::kFailed;
     std::ignore = region->second.release();
@@ -123,16 +146,28 @@ class RegionKeys final : public Keys {
   }
 
  private:
+  Result<transport::LastingKeys::Key> make_lasting_key(Bytes memory) override {
+    Result<OwnRegion> region = domain_.registrations().register_once(
+        memory, IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_LOCAL_WRITE,
+        Registrations::Use::kKept);
+    if (!region) return region.error();
+    const std::uint32_t key = (*region)->rkey;
+    return transport::LastingKeys::Key{key, Region(*std::move(region))};
+  }
+
   Domain& domain_;
+  std::shared_ptr<transport::LastingKeys> lasting_;
+  std::unordered_multiset<std::uint32_t> lasting_uses_;
   std::unordered_map<std::uint32_t, OwnRegion> regions_;
   std::unordered_multiset<std::uint32_t> invalidated_;
 };
 
 }  // namespace
 
-std::unique_ptr<Keys> make_keys(transport::Context& context, Domain& domain) {
+std::unique_ptr<Keys> make_keys(transport::Context& context, Domain& domain,
+                                std::shared_ptr<transport::LastingKeys> lasting) {
   if (domain.device().has_windows) return std::make_unique<WindowKeys>(context, domain);
-  return std::make_unique<RegionKeys>(domain);
+  return std::make_unique<RegionKeys>(domain, std::move(lasting));
 }
 
 }  // namespace rdmarpc::verbs

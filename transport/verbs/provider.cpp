@@ -1,5 +1,6 @@
 #include "transport/verbs/provider.h"
 
+#include "transport/verbs/causes.h"
 #include "transport/verbs/queue_pair.h"
 
 namespace rdmarpc::verbs {
@@ -18,7 +19,13 @@ class VerbsProvider final : public Provider {
     return make(address, options, std::nullopt);
   }
   Result<std::unique_ptr<Listener>> listen(const SocketAddress& address,
-                                           AcceptHandler<Incoming> on_accept) override;
+                                           AcceptHandler<Incoming> on_accept) override {
+    return listen_on_route(address, {}, std::move(on_accept));
+  }
+  Result<std::unique_ptr<Listener>> listen_on_route(const SocketAddress& address,
+                                                    const Route& route,
+                                                    AcceptHandler<Incoming> on_accept) override;
+  void on_warning(WarningHandler&& handler) override { domains_.on_warning(std::move(handler)); }
 
   std::unique_ptr<QueuePair> make(const SocketAddress& peer, const QueuePairOptions& options,
                                   std::optional<CmRequest> request) {
@@ -35,7 +42,7 @@ class CmListener final : public Listener {
   CmListener(Loop& loop, AcceptHandler<Incoming> on_accept)
       : on_accept_(std::move(on_accept)), watch_(loop, [this](std::uint32_t) { on_event(); }) {}
 
-  Result<> open(SocketAddress address) {
+  Result<> open(SocketAddress address, const Route& route) {
     Result<EventChannel> channel = open_event_channel();
     if (!channel) return channel.error();
     channel_ = *std::move(channel);
@@ -45,6 +52,9 @@ class CmListener final : public Listener {
     int one_family = 1;  // So that 0.0.0.0 and [::] can be two listeners.
     rdma_set_option(id_.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family,
                     sizeof one_family);
+    if (!set_option(*id_, RDMA_OPTION_ID_TOS, route.traffic_class)) {
+      return failure(ErrorKind::kUnreachable, "set the traffic class");
+    }
     if (rdma_bind_addr(id_.get(), address.get()) != 0 || rdma_listen(id_.get(), kBacklog) != 0) {
       if (errno == ENODEV) return no_device_for_address();
       return Error{ErrorKind::kUnreachable, errno_text()};
@@ -71,6 +81,10 @@ class CmListener final : public Listener {
     } else if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
       id_.reset();
       on_accept_(no_device("the RDMA device was removed"));
+    } else if (event->type == RDMA_CM_EVENT_ADDR_CHANGE) {
+      // The id would go on listening on the old adapter, and hold the port.
+      id_.reset();
+      on_accept_(no_device(address_moved().message));
     }
   }
 
@@ -81,10 +95,10 @@ class CmListener final : public Listener {
   Watch watch_;
 };
 
-Result<std::unique_ptr<Listener>> VerbsProvider::listen(const SocketAddress& address,
-                                                        AcceptHandler<Incoming> on_accept) {
+Result<std::unique_ptr<Listener>> VerbsProvider::listen_on_route(
+    const SocketAddress& address, const Route& route, AcceptHandler<Incoming> on_accept) {
   auto listener = std::make_unique<CmListener>(*context_.loop, std::move(on_accept));
-  if (const Result<> opened = listener->open(address); !opened) return opened.error();
+  if (const Result<> opened = listener->open(address, route); !opened) return opened.error();
   return std::unique_ptr<Listener>(std::move(listener));
 }
 

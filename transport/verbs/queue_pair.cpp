@@ -1,7 +1,6 @@
 #include "transport/verbs/queue_pair.h"
 
-#include <fmt/core.h>
-
+#include "transport/verbs/causes.h"
 #include "transport/verbs/sigpipe_guard.h"
 
 namespace rdmarpc::verbs {
@@ -9,15 +8,16 @@ namespace {
 
 constexpr int kResolveMs = 5000;
 constexpr std::uint8_t kTransportRetries = 7;
+/// 268 ms, so that a lost packet is sent again well before a client gives up on a revocation, and
+/// a connection outlives two seconds of silence. Linux's default on RoCE is 0.5 to 2 s.
+constexpr std::uint8_t kRoceAckTimeout = 16;
 
-/// rdma_cm reports InfiniBand's reject reasons as they are, and other failures as -errno.
-Error connect_error(const CmEvent& event) {
-  if (event.status == -ENODEV) return no_device_for_address();
-  if (event.type == RDMA_CM_EVENT_REJECTED) {
-    return {ErrorKind::kUnreachable, transport::errno_text(ECONNREFUSED)};
-  }
-  return {ErrorKind::kUnreachable,
-          fmt::format("{} ({})", transport::errno_text(-event.status), rdma_event_str(event.type))};
+/// InfiniBand's subnet manager knows its fabric, and rxe can be as slow as its processor.
+bool needs_ack_timeout(const Device& device, const rdma_cm_id& id) {
+  ibv_port_attr port{};
+  return !device.is_iwarp && !device.is(Family::kRxe) &&
+         ibv_query_port(id.verbs, id.port_num, &port) == 0 &&
+         port.link_layer == IBV_LINK_LAYER_ETHERNET;
 }
 
 Error resolve_error() {
@@ -37,25 +37,19 @@ VerbsQueuePair::VerbsQueuePair(transport::Context& context, Domains& domains,
       options_(options),
       peer_(peer),
       initiator_(!request),
-      link_{.ird = options.ird, .ord = options.ord},
       watch_(*context.loop,
              [this](std::uint32_t) { close_if_out_of_memory([this] { take_event(); }); }) {
   if (!request) return;
   channel_ = std::move(request->channel);
   id_ = std::move(request->event.new_id);
-  // The event has already mirrored the peer's two values into ours.
-  link_.ird = std::min(link_.ird, request->event.responder_resources);
-  link_.ord = std::min(link_.ord, request->event.initiator_depth);
+  requested_depths_ = depths_in(request->event);
   link_.peer_private_data = std::move(request->event.private_data);
 }
 
 void VerbsQueuePair::begin() {
   Result<> begun = join_channel();
-  if (begun && !initiator_) {
-    begun = connect_or_accept();
-  } else if (begun && rdma_resolve_addr(id_.get(), nullptr, peer_.get(), kResolveMs) != 0) {
-    begun = resolve_error();
-  }
+  if (begun) begun = initiator_ ? resolve_address() : join_device();
+  if (begun && !initiator_) begun = connect_or_accept();
   if (!begun) close(begun.error());
 }
 
@@ -71,6 +65,45 @@ Result<> VerbsQueuePair::join_channel() {
   return watch_.start(channel_->fd, EPOLLIN);
 }
 
+Result<> VerbsQueuePair::resolve_address() {
+  std::optional<transport::SocketAddress>& source = options_.route.source;
+  if (source && rdma_bind_addr(id_.get(), source->get()) != 0) {
+    return transport::unusable_source(errno == ENODEV ? "no RDMA device has it"
+                                                      : transport::errno_text());
+  }
+  if (rdma_resolve_addr(id_.get(), nullptr, peer_.get(), kResolveMs) != 0) return resolve_error();
+  return {};
+}
+
+Result<> VerbsQueuePair::resolve_route() {
+  // First, since the route carries the options to the server.
+  if (Result<> joined = join_device(); !joined) return joined;
+  if (rdma_resolve_route(id_.get(), kResolveMs) != 0) return resolve_error();
+  return {};
+}
+
+Result<> VerbsQueuePair::join_device() {
+  Result<std::shared_ptr<Domain>> domain =
+      domains_.get(*id_, options_, initiator_ ? std::optional(peer_) : std::nullopt);
+  if (!domain) return domain.error();
+  domain_ = *std::move(domain);
+
+  if (!set_option(*id_, RDMA_OPTION_ID_TOS, options_.route.traffic_class)) {
+    return failure(ErrorKind::kUnreachable, "set the traffic class");
+  }
+  if (!set_option(*id_, RDMA_OPTION_ID_ACK_TIMEOUT, options_.ack_timeout)) {
+    return failure(ErrorKind::kUnreachable, "set the ACK timeout");
+  }
+  if (!options_.ack_timeout && needs_ack_timeout(domain_->device(), *id_)) {
+    set_option(*id_, RDMA_OPTION_ID_ACK_TIMEOUT, kRoceAckTimeout);  // An old kernel keeps its own.
+  }
+  return {};
+}
+
+void VerbsQueuePair::on_failed(Error error) {
+  if (!closed()) close(with_port_state(std::move(error), *id_));
+}
+
 void VerbsQueuePair::take_event() {
   std::optional<CmEvent> event = next_event(*channel_);
   if (!event || closed()) return;
@@ -80,62 +113,66 @@ void VerbsQueuePair::take_event() {
 Result<> VerbsQueuePair::on_event(CmEvent event) {
   switch (event.type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
-      if (rdma_resolve_route(id_.get(), kResolveMs) == 0) return {};
-      return resolve_error();
+      return resolve_route();
     case RDMA_CM_EVENT_ROUTE_RESOLVED:
       return connect_or_accept();
     case RDMA_CM_EVENT_ESTABLISHED:
-      if (initiator_) return on_accepted_by_peer(std::move(event));
-      establish();
-      return {};
+      return on_established(std::move(event));
     case RDMA_CM_EVENT_DISCONNECTED:
-      if (established_) queues_->poll();  // The peer's last replies may be waiting.
+      // The peer's last replies may be waiting, and the device may know of a cause.
+      if (established_) queues_->look_for_cause();
       return transport::peer_closed();
     case RDMA_CM_EVENT_DEVICE_REMOVAL:
       return Error{ErrorKind::kDisconnected, "the RDMA device was removed"};
     case RDMA_CM_EVENT_ADDR_CHANGE:
+      return address_moved();
     case RDMA_CM_EVENT_TIMEWAIT_EXIT:
       return {};
     default:
-      return connect_error(event);
+      return with_port_state(connect_error(event), *id_);
   }
 }
 
 Result<> VerbsQueuePair::connect_or_accept() {
-  Result<std::shared_ptr<Domain>> domain = domains_.get(*id_, options_.ord > 0);
-  if (!domain) return domain.error();
   WorkQueues::Owner& owner = *this;
-  queues_ = std::make_unique<WorkQueues>(context(), *std::move(domain), owner);
+  queues_ = std::make_unique<WorkQueues>(context(), *domain_, options_, owner);
   const Result<transport::Capabilities> capabilities = queues_->open(*id_, options_);
   if (!capabilities) return capabilities.error();
 
-  const Device& device = queues_->device();
+  const Device& device = domain_->device();
+  const ReadDepths depths =
+      depths_to_offer(device, {options_.ird, options_.ord}, requested_depths_);
   link_.capabilities = *capabilities;
   link_.device = device.name;
-  link_.ird = std::min(link_.ird, static_cast<std::uint32_t>(device.limits.max_qp_rd_atom));
-  link_.ord = std::min(link_.ord, static_cast<std::uint32_t>(device.limits.max_qp_init_rd_atom));
+  link_.pinned_bytes = queues_->pinned_bytes();
+  link_.ird = depths.ird;
+  link_.ord = depths.ord;
   const std::vector<std::byte> private_data = events().private_data(*capabilities);
   rdma_conn_param parameters{};  // No RNR retries: credits make sure that a Receive is there.
   parameters.private_data = private_data.data();
   parameters.private_data_len = static_cast<std::uint8_t>(private_data.size());
-  parameters.responder_resources = static_cast<std::uint8_t>(link_.ird);
+  parameters.responder_resources = static_cast<std::uint8_t>(ird_to_program(device, depths));
   parameters.initiator_depth = static_cast<std::uint8_t>(link_.ord);
   parameters.retry_count = kTransportRetries;
 
-  const SigpipeGuard guard(device.is_siw);
+  const SigpipeGuard guard(device.is(Family::kSiw));
   answered_ = true;
   if ((initiator_ ? rdma_connect : rdma_accept)(id_.get(), &parameters) != 0) {
     return Error{ErrorKind::kUnreachable, transport::errno_text()};
   }
-  return initiator_ ? Result<>() : queues_->watch();
+  return initiator_ || learns_depths_late(device) ? Result<>() : queues_->watch();
 }
 
-Result<> VerbsQueuePair::on_accepted_by_peer(CmEvent event) {
-  // InfiniBand mirrors these two values in this event, and siw does not.
-  if (queues_->device().is_siw) std::swap(event.responder_resources, event.initiator_depth);
-  link_.ird = std::min(link_.ird, event.responder_resources);
-  link_.ord = std::min(link_.ord, event.initiator_depth);
-  link_.peer_private_data = std::move(event.private_data);
+Result<> VerbsQueuePair::on_established(CmEvent event) {
+  const Device& device = domain_->device();
+  if (!initiator_ && !learns_depths_late(device)) {
+    establish();
+    return {};
+  }
+  const ReadDepths depths = established_depths(device, {link_.ird, link_.ord}, depths_in(event));
+  link_.ird = depths.ird;
+  link_.ord = depths.ord;
+  if (initiator_) link_.peer_private_data = std::move(event.private_data);
   Result<> watching = queues_->watch();
   if (watching) establish();
   return watching;
@@ -172,6 +209,7 @@ void VerbsQueuePair::release() {
   queues_.reset();
   if (!initiator_ && !answered_) CmRequest::reject(id_);
   id_.reset();
+  domain_.reset();
   channel_.reset();
 }
 

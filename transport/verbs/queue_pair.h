@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "transport/provider.h"
-#include "transport/verbs/cm_events.h"
+#include "transport/verbs/read_depths.h"
 #include "transport/verbs/work_queues.h"
 
 namespace rdmarpc::verbs {
@@ -30,14 +30,17 @@ class VerbsQueuePair final : public transport::QueuePair, WorkQueues::Owner {
   void tear_down() override { release(); }
   void on_receive(Bytes message, std::optional<std::uint32_t> invalidated) override;
   void on_complete(transport::WorkId id) override { events().on_complete(id); }
-  void on_failed(Error error) override { close(std::move(error)); }
+  void on_failed(Error error) override;
   [[nodiscard]] bool stopped() const override { return closed(); }
 
   Result<> join_channel();
   void take_event();
   Result<> on_event(CmEvent event);
+  Result<> resolve_address();
+  Result<> resolve_route();
+  Result<> join_device();
   Result<> connect_or_accept();
-  Result<> on_accepted_by_peer(CmEvent event);
+  Result<> on_established(CmEvent event);
   void establish();
   void release();
 
@@ -48,6 +51,8 @@ class VerbsQueuePair final : public transport::QueuePair, WorkQueues::Owner {
   bool answered_ = false;
   bool established_ = false;
   transport::Link link_;
+  std::optional<ReadDepths> requested_depths_;  ///< A server's, from the request.
+  std::shared_ptr<Domain> domain_;              ///< Outlives the id, which points to its adapter.
   EventChannel channel_;
   CmId id_;
   std::unique_ptr<WorkQueues> queues_;

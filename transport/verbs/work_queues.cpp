@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "transport/verbs/causes.h"
 #include "transport/verbs/sigpipe_guard.h"
 
 namespace rdmarpc::verbs {
@@ -17,7 +18,6 @@ using transport::WorkRequest;
 constexpr std::uint64_t kReceiveBit = std::uint64_t{1} << 32;
 constexpr std::uint64_t kInsideChain = std::uint64_t{1} << 33;
 constexpr std::size_t kBatch = 32;
-constexpr transport::Duration kSinkIdleTime = std::chrono::seconds(5);
 
 ibv_wr_opcode wire_opcode(Opcode opcode) {
   if (opcode == Opcode::kSend) return IBV_WR_SEND;
@@ -25,31 +25,31 @@ ibv_wr_opcode wire_opcode(Opcode opcode) {
   return opcode == Opcode::kWrite ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
 }
 
-Error completion_error(ibv_wc_status status) {
-  if (status == IBV_WC_WR_FLUSH_ERR) return {ErrorKind::kDisconnected, "the connection was closed"};
-  return {ErrorKind::kDisconnected,
-          fmt::format("the RDMA device reported: {}", ibv_wc_status_str(status))};
-}
-
 }  // namespace
 
-WorkQueues::WorkQueues(transport::Context& context, std::shared_ptr<Domain> domain, Owner& owner)
+WorkQueues::WorkQueues(transport::Context& context, Domain& domain,
+                       const transport::QueuePairOptions& options, Owner& owner)
     : context_(context),
       owner_(owner),
-      domain_(std::move(domain)),
-      sink_pool_(context.pool),
-      keys_(make_keys(context, *domain_)),
+      domain_(domain),
+      local_memory_(context, domain),
+      keys_(make_keys(context, domain, options.lasting_keys)),
       watch_(*context.loop, [this](std::uint32_t) { on_channel_event(); }),
       poller_(
-          *context.loop, [this] { return poll(); }, [this] { ibv_req_notify_cq(cq_.get(), 0); }),
-      flusher_(*context.loop, [this] { fail_if_out_of_memory([this] { flush(); }); }),
-      sinks_idle_(*context.loop, [this] { fail_if_out_of_memory([this] { free_idle_sinks(); }); }) {
+          *context.loop, [this] { return poll(); },
+          [this] {
+            fail_if_out_of_memory([this] {
+              if (const Result<> armed = arm(); !armed) owner_.on_failed(armed.error());
+            });
+          }),
+      flusher_(*context.loop, [this] { fail_if_out_of_memory([this] { flush(); }); }) {
+  domain.adapter().add(*this);
 }
 
 WorkQueues::~WorkQueues() {
   if (!qp_) return;
   // Nothing waits for the flush: Receives may never flush, and destruction is itself the fence.
-  const SigpipeGuard guard(device().is_siw);
+  const SigpipeGuard guard(device().is(Family::kSiw));
   rdma_disconnect(qp_.get());
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_ERR;
@@ -60,79 +60,85 @@ WorkQueues::~WorkQueues() {
 
 Result<transport::Capabilities> WorkQueues::open(rdma_cm_id& id,
                                                  const transport::QueuePairOptions& options) {
-  const auto most =
-      static_cast<std::uint32_t>(std::min(device().limits.max_qp_wr, device().limits.max_cqe / 2));
-  transport::Capabilities capabilities{.send_slots = std::min(options.send_slots, most),
-                                       .receives = std::min(options.receives, most),
-                                       .sends_invalidate = device().sends_invalidate,
-                                       .accepts_invalidate = device().has_windows,
-                                       .revokes_in_flight = device().has_windows};
-  if (device().is_iwarp && options.ord > 0) make_own_sinks();
+  const QueueSizes sizes(device(), options);
   receive_bytes_ = options.receive_bytes;
-  const std::size_t all_receives = std::size_t{capabilities.receives} * receive_bytes_;
+  const std::size_t all_receives = std::size_t{sizes.receives} * receive_bytes_;
   receive_memory_ = context_.pool->try_take(all_receives);
   if (!receive_memory_) return transport::out_of_memory(all_receives);
-  Result<OwnRegion> region =
-      domain_->registrations().register_once(receive_memory_.bytes(), IBV_ACCESS_LOCAL_WRITE);
+  Result<OwnRegion> region = domain_.registrations().register_once(
+      receive_memory_.bytes(), IBV_ACCESS_LOCAL_WRITE, Registrations::Use::kConnection);
   if (!region) return region.error();
   receive_region_ = *std::move(region);
-  if (const Result<> created = create_queues(id, capabilities); !created) return created.error();
+  if (const Result<> created = create_queues(id, sizes); !created) return created.error();
 
-  for (std::uint32_t slot = 0; slot < capabilities.receives; ++slot) free_slots_.push_back(slot);
-  receives_due_ = capabilities.receives;
+  for (std::uint32_t slot = 0; slot < sizes.receives; ++slot) free_slots_.push_back(slot);
+  receives_due_ = sizes.receives;
   flush_receives();
-  return capabilities;
+  return transport::Capabilities{.send_slots = sizes.send_slots,
+                                 .receives = sizes.receives,
+                                 .sends_invalidate = device().sends_invalidate,
+                                 .accepts_invalidate = device().has_windows,
+                                 .revokes_in_flight = device().has_windows};
 }
 
-/// The peer can write a whole slab of sinks, so these hold nothing of anyone else's.
-void WorkQueues::make_own_sinks() {
-  auto map = std::make_shared<transport::MemoryMap>();
-  own_sinks_.emplace(domain_->pd(), map, IBV_ACCESS_REMOTE_WRITE, context_.counters);
-  sink_pool_ = std::make_shared<transport::BufferPool>(context_.loop, map);
-}
+Result<> WorkQueues::create_queues(rdma_cm_id& id, const QueueSizes& sizes) {
+  Result<transport::PinnedMemory::Share> pinned =
+      context_.pinned->take(sizes.bytes(), Registrations::Use::kConnection);
+  if (!pinned) return pinned.error();
+  pinned_queues_ = *std::move(pinned);
 
-transport::BufferPool& WorkQueues::sink_pool() {
-  if (own_sinks_) sinks_idle_.start(kSinkIdleTime);
-  return *sink_pool_;
-}
-
-void WorkQueues::free_idle_sinks() {
-  // Each buffer that is out holds the pool.
-  if (sink_pool_.use_count() == 1) return make_own_sinks();
-  sinks_idle_.start(kSinkIdleTime);
-}
-
-Result<> WorkQueues::create_queues(rdma_cm_id& id, transport::Capabilities& capabilities) {
   channel_.reset(ibv_create_comp_channel(id.verbs));
   if (!channel_) return failure(ErrorKind::kNoResources, "create a completion channel");
   make_nonblocking(channel_->fd);
-  // Room for every slot, since a failure also completes the unsignaled requests.
-  const auto entries = static_cast<int>(capabilities.send_slots + capabilities.receives);
-  cq_.reset(ibv_create_cq(id.verbs, entries, nullptr, channel_.get(), 0));
-  if (!cq_) return failure(ErrorKind::kNoResources, "create a completion queue");
-  ibv_req_notify_cq(cq_.get(), 0);
+  Adapter::User* const user = this;
+  cq_.reset(ibv_create_cq(id.verbs, static_cast<int>(sizes.completions()), user, channel_.get(),
+                          domain_.adapter().completion_vector()));
+  if (!cq_) return pinning_failure("create a completion queue");
+  if (Result<> armed = arm(); !armed) return armed;
 
-  // No query gives the inline limit, and the real limit on slots depends on it.
-  for (; capabilities.send_slots > 0; capabilities.send_slots /= 2) {
-    for (const std::uint32_t inline_bytes : {192U, 64U, 0U}) {
-      ibv_qp_init_attr attributes{};
-      attributes.send_cq = attributes.recv_cq = cq_.get();
-      attributes.qp_type = IBV_QPT_RC;
-      attributes.cap = {.max_send_wr = capabilities.send_slots,
-                        .max_recv_wr = capabilities.receives,
-                        .max_send_sge = 1,
-                        .max_recv_sge = 1,
-                        .max_inline_data = inline_bytes};
-      if (rdma_create_qp(&id, &domain_->pd(), &attributes) != 0) continue;
+  for (const std::uint32_t inline_bytes : kInlineSizes) {
+    ibv_qp_init_attr attributes{};
+    attributes.qp_context = user;
+    attributes.send_cq = attributes.recv_cq = cq_.get();
+    attributes.qp_type = IBV_QPT_RC;
+    attributes.cap = {.max_send_wr = sizes.send_slots,
+                      .max_recv_wr = sizes.receives,
+                      .max_send_sge = 1,
+                      .max_recv_sge = 1,
+                      .max_inline_data = inline_bytes};
+    if (rdma_create_qp(&id, &domain_.pd(), &attributes) == 0) {
       qp_.reset(&id);
       max_inline_ = inline_bytes;
       return {};
     }
+    if (errno == ENOMEM) break;  // A smaller queue would only hide the shortage.
   }
-  return failure(ErrorKind::kNoResources, "create a queue pair");
+  return pinning_failure(fmt::format("create a queue pair of {} bytes", sizes.bytes()));
 }
 
-Result<> WorkQueues::watch() { return watch_.start(channel_->fd, EPOLLIN); }
+Result<> WorkQueues::arm() {
+  errno = std::abs(ibv_req_notify_cq(cq_.get(), 0));
+  if (errno == 0) return {};
+  return transport::device_fault(
+      failure(ErrorKind::kDisconnected, "arm the completion queue").message);
+}
+
+Result<> WorkQueues::watch() {
+  is_watching_ = true;
+  if (fault_) flusher_.schedule();
+  return watch_.start(channel_->fd, EPOLLIN);
+}
+
+void WorkQueues::on_fault(Error fault) {
+  if (!fault_) fault_ = std::move(fault);
+  flusher_.schedule();
+}
+
+void WorkQueues::look_for_cause() {
+  domain_.adapter().take_events();
+  poll();
+  if (fault_) owner_.on_failed(*fault_);
+}
 
 void WorkQueues::post_receives(std::uint32_t count) {
   receives_due_ += count;
@@ -167,34 +173,42 @@ Result<> WorkQueues::translate(const WorkRequest& request, Chain& chain) {
   ibv_send_wr send{};
   send.wr_id = kInsideChain;
   send.opcode = wire_opcode(request.opcode);
-  send.num_sge = request.local.empty() ? 0 : 1;
+  send.num_sge = 1;
   send.wr.rdma = {.remote_addr = request.remote.offset, .rkey = request.remote.key};
   // siw's library takes the key to invalidate from wr.rdma, and everyone else from here.
   if (request.opcode == Opcode::kSendInvalidate) send.invalidate_rkey = request.remote.key;
   // siw lends the pages of an unsignaled Write to TCP, which may use them after any completion.
-  if (request.opcode == Opcode::kWrite && device().is_siw) send.send_flags = IBV_SEND_SIGNALED;
+  if (request.opcode == Opcode::kWrite && device().is(Family::kSiw))
+    send.send_flags = IBV_SEND_SIGNALED;
 
   ibv_sge entry{
       .addr = address_of(request.local), .length = to_u32(request.local.size()), .lkey = 0};
   const bool is_read = request.opcode == Opcode::kRead;
   // siw drops the connection on an inline Send With Invalidate.
-  const bool may_inline = !is_read && (!device().is_siw || send.opcode != IBV_WR_SEND_WITH_INV);
-  if (may_inline && !request.local.empty() && request.local.size() <= max_inline_) {
+  const bool may_inline =
+      !is_read && (!device().is(Family::kSiw) || send.opcode != IBV_WR_SEND_WITH_INV);
+  if (request.local.empty()) {
+    describe_nothing(send, entry);
+  } else if (may_inline && request.local.size() <= max_inline_) {
     send.send_flags |= IBV_SEND_INLINE;
-  } else if (!request.local.empty()) {
-    Registrations& source = own_sinks_ && (is_read || own_sinks_->has(request.local))
-                                ? *own_sinks_
-                                : domain_->registrations();
-    Result<Region> region = source.find(request.local, !is_read);
-    if (!region) return region.error();
-    entry.lkey = (*region)->lkey;
-    if (chain.regions.empty() || chain.regions.back() != *region) {
-      chain.regions.push_back(*std::move(region));
+  } else {
+    Result<LocalMemory::Loan> loan = local_memory_.lend(request);
+    if (!loan) return loan.error();
+    entry.lkey = loan->region->lkey;
+    if (loan->copy) entry.addr = address_of(loan->copy.bytes());
+    if (loan->copy || chain.loans.empty() || chain.loans.back().region != loan->region) {
+      chain.loans.push_back(*std::move(loan));
     }
   }
   sends_.push_back(send);
   send_entries_.push_back(entry);
   return {};
+}
+
+/// A request with no scatter entry is a format error on Broadcom's adapters.
+void WorkQueues::describe_nothing(ibv_send_wr& send, ibv_sge& entry) const {
+  send.num_sge = device().is(Family::kBnxt) ? 1 : 0;
+  entry = {.addr = address_of(receive_memory_.bytes()), .length = 0, .lkey = receive_region_->lkey};
 }
 
 Result<> WorkQueues::translate_key_request(const WorkRequest& request) {
@@ -207,11 +221,30 @@ Result<> WorkQueues::translate_key_request(const WorkRequest& request) {
   if (step == Keys::Step::kPost) {
     sends_.push_back(send);
     send_entries_.emplace_back();
+    has_invalidations_ = has_invalidations_ || send.opcode == IBV_WR_LOCAL_INV;
   }
   return {};
 }
 
+/// A call may be abandoned just as its reply invalidates its key, and mlx5 may fail a second
+/// invalidation. So this looks for such replies at the last moment. An empty Write takes the place
+/// of the request, whose chain may need its completion.
+void WorkQueues::skip_needless_invalidations() {
+  poll();
+  has_invalidations_ = false;
+  for (std::size_t i = 0; i < sends_.size(); ++i) {
+    ibv_send_wr& send = sends_[i];
+    if (send.opcode != IBV_WR_LOCAL_INV || !keys_->is_invalidated(send.invalidate_rkey)) continue;
+    send.opcode = IBV_WR_RDMA_WRITE;
+    send.invalidate_rkey = 0;
+    describe_nothing(send, send_entries_[i]);
+  }
+}
+
 void WorkQueues::flush() {
+  // While it is being set up, rdma_cm gives a better reason.
+  if (fault_ && is_watching_) look_for_cause();
+  if (has_invalidations_) skip_needless_invalidations();
   if (owner_.stopped()) return;
   flush_receives();
   flush_sends();
@@ -249,7 +282,7 @@ void WorkQueues::flush_sends() {
   }
   ++context_.counters.posts;
   ibv_send_wr* refused = nullptr;
-  const SigpipeGuard guard(device().is_siw);
+  const SigpipeGuard guard(device().is(Family::kSiw));
   errno = std::abs(ibv_post_send(qp_->qp, sends_.data(), &refused));
   if (errno != 0) return owner_.on_failed(failure(ErrorKind::kDisconnected, "post work"));
   // rxe names a window by its current key, which its library leaves to us to record.
@@ -276,7 +309,10 @@ bool WorkQueues::poll() {
   bool any = false;
   while (!owner_.stopped()) {
     const int count = ibv_poll_cq(cq_.get(), kBatch, completions.data());
-    if (count < 0) owner_.on_failed({ErrorKind::kDisconnected, "the completion queue failed"});
+    if (count < 0) {
+      fail_if_out_of_memory(
+          [this] { owner_.on_failed(transport::device_fault("the completion queue failed")); });
+    }
     if (count <= 0) break;
     any = true;
     for (const ibv_wc& completion : std::span(completions).first(static_cast<std::size_t>(count))) {
@@ -286,21 +322,31 @@ bool WorkQueues::poll() {
   return any;
 }
 
-void WorkQueues::on_completion(const ibv_wc& completion) {
-  if (completion.status != IBV_WC_SUCCESS) {
-    return owner_.on_failed(completion_error(completion.status));
+void WorkQueues::on_failed_completion(ibv_wc_status status) {
+  if (status == IBV_WC_WR_FLUSH_ERR) {
+    domain_.adapter().take_events();  // A flush does not say what has failed.
+    if (fault_) return owner_.on_failed(*fault_);
   }
+  owner_.on_failed(completion_error(status));
+}
+
+void WorkQueues::on_completion(const ibv_wc& completion) {
+  if (completion.status != IBV_WC_SUCCESS) return on_failed_completion(completion.status);
   if (completion.wr_id == kInsideChain) return;
   if ((completion.wr_id & kReceiveBit) == 0) {
     Chain& chain = chains_[completion.wr_id];
-    chain.regions.clear();
+    chain.loans.clear();
     free_chains_.push_back(completion.wr_id);
     return owner_.on_complete(chain.id);
   }
   // rxe reports the kernel's flag, which means something else in user space.
-  const unsigned with_invalidate = IBV_WC_WITH_INV | (device().is_rxe ? IBV_WC_IP_CSUM_OK : 0);
+  const unsigned with_invalidate =
+      IBV_WC_WITH_INV | (device().is(Family::kRxe) ? IBV_WC_IP_CSUM_OK : 0);
   std::optional<std::uint32_t> invalidated;
-  if ((completion.wc_flags & with_invalidate) != 0) invalidated = completion.invalidated_rkey;
+  if ((completion.wc_flags & with_invalidate) != 0) {
+    invalidated = completion.invalidated_rkey;
+    keys_->note_invalidated(*invalidated);
+  }
   const std::uint64_t slot = completion.wr_id & ~kReceiveBit;
   owner_.on_receive(receive_slot(slot).first(std::min(completion.byte_len, receive_bytes_)),
                     invalidated);

@@ -44,7 +44,8 @@ ConnectionInfo RdmaConnection::negotiate(const transport::Link& link) const {
           .inline_call_bytes = is_client ? agreed.send_bytes : agreed.receive_bytes,
           .inline_reply_bytes = is_client ? agreed.receive_bytes : agreed.send_bytes,
           .read_depth = is_client ? link.ird : link.ord,
-          .remote_invalidation = agreed.remote_invalidation};
+          .remote_invalidation = agreed.remote_invalidation,
+          .pinned_bytes = link.pinned_bytes};
 }
 
 void RdmaConnection::on_established(const transport::Link& link) {

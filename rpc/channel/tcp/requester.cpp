@@ -37,7 +37,8 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
         stream_(context,
                 {.peer = address,
                  .privileged_port = settings.privileged_port,
-                 .peer_timeout = settings.queue_pair.peer_timeout},
+                 .peer_timeout = settings.queue_pair.peer_timeout,
+                 .route = settings.queue_pair.route},
                 settings.max_message_bytes, *this) {
     stream_.start();
   }

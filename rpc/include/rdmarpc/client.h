@@ -51,6 +51,8 @@ struct ClientOptions {
   /// not use info(), statistics() or on_warning(). A call that a callback prepares stays on its
   /// thread.
   std::uint32_t threads = 1;
+  /// Whether the client's own buffers lie in transparent huge pages.
+  bool huge_pages = false;
 };
 
 /// A plain value.
@@ -64,6 +66,19 @@ struct ClientStatistics {
   std::uint64_t calls_waiting = 0;
   std::uint32_t credits = 0;  ///< The current windows of all connections.
   TransportCounters transport{};
+  /// For RDMA devices: queues, Receives and registered memory.
+  std::uint64_t pinned_bytes = 0;
+};
+
+/// How long the server can reach memory that a call has shown to it.
+enum class KeyLife : std::uint8_t {
+  /// Only the call's own bytes, until it completes.
+  kCall,
+  /// On a device without memory windows, where each key costs a registration: the server can read
+  /// and write all of the registered memory at any time, until the connection closes or the
+  /// Registration is destroyed. Abandoning a call closes the connection. Elsewhere it is kCall.
+  /// Only for a server that you trust.
+  kConnection,
 };
 
 /// Calls one server. It reconnects when it has calls and no connection.
@@ -132,6 +147,7 @@ class RDMARPC_API Client {
 
   /// The memory must be writable.
   [[nodiscard]] Registration register_memory(MutableBytes memory);
+  [[nodiscard]] Registration register_memory(MutableBytes memory, KeyLife keys);
   /// Of the latest connection, if there has been one.
   [[nodiscard]] std::optional<ConnectionInfo> info() const;
   [[nodiscard]] ClientStatistics statistics() const;

@@ -127,6 +127,11 @@ RDMARPC_API void rdmarpc_client_destroy(rdmarpc_client* client) RDMARPC_NOEXCEPT
 RDMARPC_API void rdmarpc_client_cancel(rdmarpc_client* client, rdmarpc_call_id id) RDMARPC_NOEXCEPT;
 RDMARPC_API rdmarpc_registration* rdmarpc_client_register(rdmarpc_client* client, void* memory,
                                                           size_t size) RDMARPC_NOEXCEPT;
+/* Like C++'s KeyLife::kConnection: the server may be able to read and write all of the memory at
+ * any time, until the registration is destroyed. Only for a server that you trust. */
+RDMARPC_API rdmarpc_registration* rdmarpc_client_register_lasting(rdmarpc_client* client,
+                                                                  void* memory,
+                                                                  size_t size) RDMARPC_NOEXCEPT;
 RDMARPC_API void rdmarpc_registration_destroy(rdmarpc_registration* registration) RDMARPC_NOEXCEPT;
 
 /* NULL if memory has run out. rdmarpc_call_wait, _start or _destroy ends the handle. */

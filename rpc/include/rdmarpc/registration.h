@@ -5,7 +5,8 @@
 namespace rdmarpc {
 
 /// Keeps memory registered with RDMA devices, so that bulk data inside it costs no registration
-/// for each call. It gives a peer no access. Destroy it before freeing the memory.
+/// for each call. It gives a peer no access, unless it was made with KeyLife::kConnection.
+/// Destroy it before freeing the memory.
 ///
 /// Threads: any, one at a time.
 class Registration {

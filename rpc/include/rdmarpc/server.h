@@ -88,6 +88,12 @@ struct ServerOptions {
   std::function<void(LogLevel, std::string_view)> log{};
 
   Spread spread = Spread::kByAddress;
+
+  /// The most memory that RDMA devices may pin; 0 for no limit. Connections may have half of it,
+  /// and further ones are refused. With `loop`, it is for everything on that loop.
+  std::uint64_t max_pinned_bytes = 0;
+  /// Whether buffers lie in transparent huge pages. update() cannot turn it off.
+  bool huge_pages = false;
 };
 
 /// How one procedure's calls are treated on the way to their handler.

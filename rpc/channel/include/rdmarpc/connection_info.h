@@ -16,6 +16,7 @@ struct ConnectionInfo {
   std::uint32_t inline_reply_bytes = 0;
   std::uint32_t read_depth = 0;  ///< The server's ORD, which is the client's IRD.
   bool remote_invalidation = false;
+  std::uint64_t pinned_bytes = 0;  ///< On rdma://: this end's queues and Receives.
 
   /// Whether the two ends have agreed on RPC-over-RDMA.
   [[nodiscard]] bool is_rdma() const { return inline_call_bytes != 0; }

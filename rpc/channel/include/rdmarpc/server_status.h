@@ -104,6 +104,8 @@ struct ServerStatistics {
   ChunkCounts chunks{};
   ByWait<std::chrono::nanoseconds> waited{};  ///< Needs ServerOptions::measures_time.
   TransportCounters transport{};
+  /// For RDMA devices: queues, Receives and registered buffers.
+  std::uint64_t pinned_bytes = 0;
 };
 
 }  // namespace rdmarpc

@@ -1,0 +1,6 @@
+target_sources(rdmarpc_tests PRIVATE lasting_keys_test.cpp pinned_test.cpp route_test.cpp)
+add_script_test(programs/tuning ${CMAKE_CURRENT_SOURCE_DIR}/tuning.sh)
+if(NOT RDMARPC_SANITIZE)
+  add_script_test(kernel/tuning ${CMAKE_CURRENT_SOURCE_DIR}/../kernel/run tuning.sh)
+  set_tests_properties(kernel/tuning PROPERTIES LABELS kernel ENVIRONMENT RDMA_VM_CPUS=2)
+endif()
