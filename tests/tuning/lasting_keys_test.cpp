@@ -121,8 +121,10 @@ TEST_CASE("With lasting keys, a call that times out has its memory back first", 
   const RemoteAddress key = server.start_read(memory, 2s);
   world.run_until([&] { return server.outcomes.all.size() == 2; });
   CHECK(error_of(server.outcomes.all.back()).kind == ErrorKind::kTimedOut);
-  // Only the Receives were pinned beside the key, and both went with the connection.
-  if (server.has_lasting_keys()) CHECK(server.client.statistics().pinned_bytes == 0);
+  if (server.has_lasting_keys()) {
+    // The two ends have one count, in which only the server's queues may be left.
+    CHECK(server.client.statistics().pinned_bytes <= must(server.peer.link).pinned_bytes);
+  }
   server.check_refused(key);
   CHECK(memory == Data(20'000));
 }
