@@ -5,14 +5,6 @@
 #include "cli/files/files.h"
 
 namespace rdmarpc::cli {
-namespace {
-
-// NOLINTNEXTLINE(*-non-const-global-variables): a signal handler can reach nothing else.
-volatile std::sig_atomic_t postponed_signal = 0;
-
-extern "C" void postpone(int signal) { postponed_signal = signal; }
-
-}  // namespace
 
 void check_replaceable(const nfs::Mount& mount, const nfs::File& old, const std::string& path) {
   if (old.attributes.type == nfs::FileType::kSymlink) return;
@@ -24,23 +16,12 @@ void check_replaceable(const nfs::Mount& mount, const nfs::File& old, const std:
 }
 
 RemoteFile::RemoteFile(const nfs::Mount& mount, RemoteName final)
-    : mount_(mount), final_(std::move(final)), temporary_(temporary_name()) {
-  struct sigaction action{};
-  action.sa_handler = postpone;
-  action.sa_flags = static_cast<int>(SA_RESETHAND);
-  for (std::size_t i = 0; i < kSignals.size(); ++i) {
-    sigaction(kSignals.at(i), nullptr, &earlier_.at(i));
-    if (earlier_.at(i).sa_handler != SIG_IGN) sigaction(kSignals.at(i), &action, nullptr);
-  }
-}
+    : mount_(mount), final_(std::move(final)), temporary_(temporary_name()) {}
 
 RemoteFile::~RemoteFile() {
   if (may_exist_ && !mount_.remove(final_.directory, temporary_) && !file_.handle.empty()) {
     std::cerr << "rdmarpc: the unfinished " << temporary_ << " may be left on the server\n";
   }
-  for (std::size_t i = 0; i < kSignals.size(); ++i)
-    sigaction(kSignals.at(i), &earlier_.at(i), nullptr);
-  if (postponed_signal != 0) std::ignore = std::raise(postponed_signal);
 }
 
 const nfs::File& RemoteFile::create(std::uint32_t mode) {
@@ -59,17 +40,13 @@ void RemoteFile::create_symlink(const std::string& target) {
   file_ = value_or_fail(std::move(link), "create", final_.path);
 }
 
-void RemoteFile::check_signals() {
-  if (postponed_signal != 0) throw Failure(ExitCode::kFailed, "interrupted");
-}
-
 const std::string& RemoteFile::keep() {
   may_exist_ = false;
   return temporary_;
 }
 
 void RemoteFile::commit() {
-  check_signals();
+  PostponedSignals::check();
   const Result<> renamed =
       mount_.rename(final_.directory, temporary_, final_.directory, final_.name);
   if (!renamed) {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <csignal>
-
+#include "cli/files/postponed_signals.h"
 #include "cli/files/remote.h"
 
 namespace rdmarpc::cli {
@@ -30,21 +29,17 @@ class RemoteFile {
   const nfs::File& create(std::uint32_t mode);
   void create_symlink(const std::string& target);
   [[nodiscard]] const nfs::File& file() const { return file_; }
-  /// Throws if a signal has come.
-  static void check_signals();
   void commit();
   /// Leaves the file under its temporary name, and returns that.
   const std::string& keep();
 
  private:
-  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-
+  PostponedSignals signals_;
   const nfs::Mount& mount_;
   RemoteName final_;
   std::string temporary_;
   nfs::File file_;
   bool may_exist_ = false;
-  std::array<struct sigaction, kSignals.size()> earlier_{};
 };
 
 }  // namespace rdmarpc::cli

@@ -62,7 +62,7 @@ void Replacement::give_permissions(const nfs::File& made, nfs::Acl acl) const {
 
 /// A signal is put off until this has ended. If it fails midway, the staged file stays.
 void Replacement::overwrite(RemoteFile& staged, const Layout& layout) const {
-  RemoteFile::check_signals();
+  PostponedSignals::check();
   Result<> done = mount_.set_attributes(old_.handle, {.size = 0});
   // Any other error can come from the flush, when the old content has already gone.
   constexpr std::array kRefusals{EACCES, EPERM, EROFS, ETXTBSY};

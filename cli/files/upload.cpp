@@ -92,7 +92,7 @@ class Upload {
     const auto send_extent = [&](Extent extent) {
       copy_.count(extent.offset - end);
       const auto fill = [&](MutableBytes memory) {
-        RemoteFile::check_signals();
+        PostponedSignals::check();
         const std::size_t size =
             input.read(memory.first(std::min(memory.size(), extent.size))).size();
         extent.size -= size;
