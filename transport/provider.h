@@ -138,6 +138,11 @@ class QueuePair {
   /// What is posted in one turn of the loop shares its doorbells or system calls.
   virtual void post(WorkId id, std::span<const WorkRequest> chain) = 0;
 
+  /// For `rdmarpc check`, which must see what a server does while its Reads are outstanding.
+  /// False on an adapter, which answers them by itself.
+  virtual bool hold_read_responses(bool /*hold*/) { return false; }
+  [[nodiscard]] virtual std::size_t unanswered_reads() const { return 0; }
+
  protected:
   explicit QueuePair(Context& context)
       : context_(context), closer_(*context.loop, [this] {

@@ -46,6 +46,12 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
     return keys_.reserve(memory, access);
   }
   void release_key(std::uint32_t key) override { keys_.release(key); }
+  bool hold_read_responses(bool hold) override {
+    sender_.hold_responses(hold);
+    if (!closed()) flusher_.schedule();
+    return true;
+  }
+  [[nodiscard]] std::size_t unanswered_reads() const override { return sender_.responses(); }
 
   /// Keys change at once, so that a peer that has stopped reading cannot delay a revocation.
   void post(WorkId id, std::span<const WorkRequest> chain) override {

@@ -43,7 +43,7 @@ bool Sender::can_start_work() const {
 
 void Sender::start_message() {
   // The two sources take turns with bulk data. Small messages go between them.
-  if (!responses_.empty() && (responses_turn_ || !can_start_work())) {
+  if (can_respond() && (responses_turn_ || !can_start_work())) {
     const Response& response = responses_.front();
     current_ = Source::kResponse;
     header_ = {.tagged = true,

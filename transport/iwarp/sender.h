@@ -30,11 +30,13 @@ class Sender {
   void queue_response(const proto::ReadRequest& request, Bytes source);
   /// The peer's Reads that are not yet answered in full.
   [[nodiscard]] std::size_t responses() const { return responses_.size(); }
+  /// While they are held, other work passes them.
+  void hold_responses(bool hold) { holds_responses_ = hold; }
   transport::Fifo<OutstandingRead>& reads() { return reads_; }
 
   /// Frames what may go now, until the batch is full.
   void fill();
-  [[nodiscard]] bool has_work() const { return !responses_.empty() || can_start_work(); }
+  [[nodiscard]] bool has_work() const { return can_respond() || can_start_work(); }
   /// A chain whose bytes have all been written.
   std::optional<transport::WorkId> take_completion();
   void frame_terminate(Bytes body);
@@ -54,6 +56,7 @@ class Sender {
   };
   enum class Source : std::uint8_t { kNone, kQueue, kResponse };
 
+  [[nodiscard]] bool can_respond() const { return !responses_.empty() && !holds_responses_; }
   [[nodiscard]] bool can_start_work() const;
   void start_message();
   void frame_read_request(const Work& work);
@@ -78,6 +81,7 @@ class Sender {
   proto::DdpHeader header_;
   Bytes rest_;
   bool responses_turn_ = false;
+  bool holds_responses_ = false;
 };
 
 }  // namespace rdmarpc::iwarp
