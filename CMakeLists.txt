@@ -111,6 +111,7 @@ if(RDMARPC_PROGRAMS OR RDMARPC_TESTS)
   add_library(rdmarpc_test_program STATIC daemon/test_program/test_file.cpp)
   target_link_libraries(rdmarpc_test_program PUBLIC rdmarpc_test_service)
 
+  add_subdirectory(check)
   add_subdirectory(config)
   add_subdirectory(daemon)
   add_subdirectory(cli)

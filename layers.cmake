@@ -24,6 +24,7 @@ layer(proto)
 layer(transport    proto/include/ proto/iwarp/ proto/rpcrdma/private_data.h proto/checksum.h ${helpers})
 layer(rpc/channel  proto/ ${transport_api})
 layer(rpc          proto/ ${transport_api})
+layer(check        proto/ ${transport_api})
 layer(nfs/include  ${rpc_api})
 layer(nfs/protocol nfs/include/)
 layer(nfs/fs       nfs/include/ ${rpc_api} ${helpers})
@@ -31,7 +32,7 @@ layer(nfs/client   nfs/include/ nfs/protocol/ ${rpc_api} ${helpers})
 layer(nfs/server   nfs/include/ nfs/protocol/ ${rpc_api} ${helpers})
 layer(config       nfs/include/ ${rpc_api} ${helpers} ${urls})
 layer(daemon       config/ nfs/include/ ${rpc_api} ${helpers} ${urls})
-layer(cli          config/ daemon/test_program/ nfs/include/ nfs/fs/posix/local_acl.h
+layer(cli          check/check.h config/ daemon/test_program/ nfs/include/ nfs/fs/posix/local_acl.h
                    ${rpc_api} ${helpers} ${urls})
 
 # The file of ours that an #include of `name` in `source` means, or nothing for a system header.
@@ -67,7 +68,7 @@ function(check source)
   endforeach()
 endfunction()
 
-foreach(top proto transport rpc nfs config daemon cli)
+foreach(top proto transport rpc check nfs config daemon cli)
   file(GLOB_RECURSE sources RELATIVE ${root} ${root}/${top}/*.cpp ${root}/${top}/*.h)
   foreach(source ${sources})
     check(${source})

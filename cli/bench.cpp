@@ -51,7 +51,7 @@ void print_text(const Json& report) {
 
 }  // namespace
 
-void bench(const BenchOptions& options) {
+Json measure(const BenchOptions& options) {
   const auto op = static_cast<Op>(std::ranges::find(kOpNames, options.op) - kOpNames.begin());
   const bool mix = op == Op::kMix;
   if (op == Op::kNull && options.size.value_or(0) > 0)
@@ -66,6 +66,7 @@ void bench(const BenchOptions& options) {
                                            .credits = std::min(depth, transport::kMaxCredits),
                                            .segment_bytes = mix ? kMixSegmentBytes : 0});
   Load load(loop, client, op, size, depth);
+  if (options.null_procedure) load.call_instead(*options.null_procedure);
   const Load::Run whole_check{.calls = depth, .check_all = true};
   checked(load.run(whole_check));  // This also warms up the credits and the buffers.
   const std::uint64_t earlier_waits = client.statistics().credit_waits;
@@ -88,6 +89,11 @@ void bench(const BenchOptions& options) {
   for (std::size_t i = 1; mix && i < result.latencies_by_op.size(); ++i) {
     report["latency_us_by_op"][std::string(kOpNames[i])] = percentiles(result.latencies_by_op[i]);
   }
+  return report;
+}
+
+void bench(const BenchOptions& options) {
+  const Json report = measure(options);
   if (options.json) return fmt::print("{}\n", report.dump());
   print_text(report);
 }

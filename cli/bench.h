@@ -1,5 +1,6 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 
 #include "cli/command.h"
@@ -14,9 +15,12 @@ struct BenchOptions {
   double seconds = 3;
   std::uint32_t poll_us = 0;
   bool json = false;
+  std::optional<Procedure> null_procedure{};  ///< In place of the test program's.
 };
 
 /// Measures rate, bandwidth and round-trip latency.
 void bench(const BenchOptions& options);
+/// The same, but it returns what --json would print.
+nlohmann::ordered_json measure(const BenchOptions& options);
 
 }  // namespace rdmarpc::cli

@@ -73,6 +73,11 @@ void Load::start(Slot& slot) {
         .then(on_done);
   } else if (slot.op == kStat) {
     test.test_stat(slot.stamp).then(on_done);
+  } else if (other_null_) {
+    client_.call(client_.prepare(*other_null_), [this, &slot](const Result<Reply>& reply) {
+      --in_flight_;
+      reply ? on_reply(slot, true) : on_error(reply.error());
+    });
   } else {
     test.test_null().then(on_done);
   }

@@ -41,6 +41,9 @@ class Load {
   Load(EventLoop& loop, Client& client, Op op, std::size_t size, std::uint32_t depth,
        std::function<TimePoint()> clock = std::chrono::steady_clock::now);
 
+  /// For Op::kNull on a server that lacks the test program.
+  void call_instead(const Procedure& null_procedure) { other_null_ = null_procedure; }
+
   LoadResult run(const Run& limits);
 
  private:
@@ -65,6 +68,7 @@ class Load {
   EventLoop& loop_;
   Client& client_;
   Op op_;
+  std::optional<Procedure> other_null_;
   std::size_t size_;
   std::function<TimePoint()> clock_;
   std::vector<std::byte> file_;

@@ -1,7 +1,9 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "check/check.h"
 #include "cli/bench.h"
+#include "cli/check.h"
 #include "cli/cp.h"
 #include "cli/doctor.h"
 #include "cli/echo.h"
@@ -111,6 +113,29 @@ void add_ls(CLI::App& app, LsOptions& options) {
   command.callback([&] { ls(options); });
 }
 
+void add_check(CLI::App& app, CheckOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("check", "Check any RPC-over-RDMA server against the RFCs");
+  command
+      .add_option("URL", options.url,
+                  "The server; with /absolute/path, also a directory that NFSv3 may write in")
+      ->required();
+  command.add_flag("--faults", options.faults,
+                   "Also send malformed messages. They may upset a server in production");
+  command.add_option("--only", options.only, "Run just this check, and no bench; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(check::names()).description(""));
+  CLI::Option* const program = command.add_option(
+      "--program", options.program, "Whose procedure 0 to call (default: rdmarpcd's, or NFS's)");
+  command.add_option("--version", options.version, "That program's version")
+      ->capture_default_str()
+      ->needs(program);
+  command.add_flag("--json", options.json, "Print one JSON object");
+  add_remote(command, options.remote);
+  command.callback([&] { check_server(options); });
+}
+
 void add_admin_socket(CLI::App& command, std::string& path) {
   command.add_option("--admin-socket", path, "Default: this user's daemon's, or else the system's")
       ->type_name("PATH");
@@ -152,6 +177,7 @@ ExitCode run(int argc, char** argv) {
   PingOptions ping_options;
   EchoOptions echo_options;
   BenchOptions bench_options;
+  CheckOptions check_options;
   CpOptions cp_options;
   LsOptions ls_options;
   StatusOptions status_options;
@@ -162,6 +188,7 @@ ExitCode run(int argc, char** argv) {
   add_ping(app, ping_options);
   add_echo(app, echo_options);
   add_bench(app, bench_options);
+  add_check(app, check_options);
   add_status(app, status_options);
   add_reload(app, reload_options);
   add_doctor(app, doctor_options);

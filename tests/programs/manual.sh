@@ -26,7 +26,7 @@ completions() {
     COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMP_LINE="$*"; COMP_POINT=${#COMP_LINE}
     _rdmarpc "$1"; echo "${COMPREPLY[*]}"' "$project/packaging/completion.bash" "$@"
 }
-[[ $(completions rdmarpc '') == 'ls cp ping echo bench status reload doctor' ]] || fail "$(completions rdmarpc '')"
+[[ $(completions rdmarpc '') == 'ls cp ping echo bench check status reload doctor' ]] || fail "$(completions rdmarpc '')"
 [[ $(completions rdmarpcd --rea) == '--read-depth --read-only' ]] || fail "$(completions rdmarpcd --rea)"
 for flag in $(completions rdmarpcd -); do
   grep -qe "$flag\b" "$project/docs/man/rdmarpcd.md" || fail "the manual lacks $flag"
