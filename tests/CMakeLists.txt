@@ -139,6 +139,7 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   add_catch_tests(nfs_interposed)
   add_subdirectory(bench)
   add_test(NAME programs/allocations COMMAND allocations)
+  add_script_test(programs/check_faults ${CMAKE_CURRENT_SOURCE_DIR}/check/faults.sh)
   list(APPEND scripts flush generator install installed_files large_file layers limits manual
     other_servers status suspended system_calls tshark vanishing)
   foreach(device rxe siw)
@@ -153,6 +154,7 @@ endif()
 foreach(script ${scripts})
   add_script_test(programs/${script} ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh)
 endforeach()
+add_script_test(programs/check ${CMAKE_CURRENT_SOURCE_DIR}/check/check.sh)
 # The longest tests start first, so that no core is idle at the end.
 set_tests_properties(programs/nfs_ordinary_user simulation PROPERTIES COST 50)
 if(NOT RDMARPC_SANITIZE)

@@ -31,10 +31,11 @@ start_export() {
     --allow "$GUEST_IP6" --state-dir "$scratch/state" "${@:2}"
 }
 
-# The daemon in the guest, on its device.
+# The daemon in the guest, on its device. It stays, for check/kernel.sh.
 check_guest_export() {
   guest 'mkdir -m 777 /dev/shm/export'
   start_guest_daemon rdmarpcd --listen "rdma://$GUEST_IP:7010" --listen "tcp://$GUEST_IP:7011" \
+    --listen "rdma://$GUEST_IP:7012?throttle=off" \
     --export /dev/shm/export --allow "$GUEST_IP" --no-root-squash --state-dir /dev/shm/state
   check_tree "$guest_log" rdma
   check_acls "$guest_log" /dev/shm/export

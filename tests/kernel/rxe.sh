@@ -7,6 +7,7 @@ start_early_daemon
 guest 'guest-device rxe; kernel-nfsd'
 check_early_daemon
 check_device
+passes_conformance '[]'
 expect_json '.device == "rxe0" and .remote_invalidation and .ird == 4' \
   guest_rdmarpc ping "rdma://$GUEST_IP:7000?ird=4" --json
 source "$(dirname "$0")/../bridge/lib.sh"
