@@ -47,6 +47,7 @@ std::shared_ptr<Runtime> Runtime::choose(EventLoop* loop, std::chrono::microseco
 std::shared_ptr<Runtime> Runtime::make_sibling(std::chrono::microseconds poll_time) {
   if (loop().has_virtual_clock()) return shared_from_this();
   transport::Context sibling(nullptr, std::random_device()(), context_.memory);
+  sibling.pool = std::make_shared<transport::BufferPool>(sibling.loop, *context_.pool);
   sibling.pinned = context_.pinned;
   return start(std::move(sibling), poll_time);
 }

@@ -53,6 +53,30 @@ struct TwoLoops {
   std::vector<Client> clients;
 };
 
+TEST_CASE("Loops that take turns at being busy use the same buffers") {
+  const std::size_t size = GENERATE(8 * kKiB, 64 * kKiB, 16 * kMiB);
+  const std::size_t count = 64 * kMiB / size;
+  TwoLoops it({.memory_bytes = 320 * kMiB});  // A quarter holds them all, and an eighth would not.
+  it.server.add(kFirst, [&](Request request) {
+    std::uint32_t reused = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      // Only a block that was kept still has the mark: new pages are zero.
+      std::byte& mark = request.allocate(size).back();
+      reused += std::exchange(mark, std::byte{7}) == std::byte{7} ? 1 : 0;
+    }
+    request.results().u32(reused);
+    std::move(request).reply();
+  });
+  it.connect();
+  const auto reused_by = [&](Client& client) {
+    const Reply reply = must(client.call(client.prepare(kFirst)));
+    wait_until([&] { return it.server.statistics().calls_in_progress == 0; });
+    return reply.results().u32();
+  };
+  CHECK(reused_by(it.clients[0]) == 0);
+  CHECK(reused_by(it.clients[1]) >= count - count / 64);
+}
+
 TEST_CASE("A call that is sent again on another loop runs once") {
   const bool is_still_running = GENERATE(true, false);
   std::atomic<std::uint32_t> runs = 0;

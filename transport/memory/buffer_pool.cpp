@@ -1,44 +1,20 @@
 #include "transport/memory/buffer_pool.h"
 
-#include <bit>
 #include <new>
+
+#include "transport/loop/out_of_memory.h"
 
 namespace rdmarpc::transport {
 namespace {
 
-constexpr std::size_t kSmallestBytes = BufferPool::kSmallestBytes;
-constexpr std::size_t kSlabBytes = 128 * kKiB;
-/// From this size, a class has room for headers and alignment beside a power-of-two payload.
-constexpr std::size_t kRoomyBytes = 32 * kKiB;
-constexpr std::size_t kRoomBytes = 2 * BufferPool::kPageBytes;
+using size_classes::capacity_of;
+using size_classes::class_of;
+using size_classes::is_large;
 
-constexpr std::size_t capacity_of(std::size_t size_class) {
-  const std::size_t power = kSmallestBytes << size_class;
-  return power >= kRoomyBytes ? power + kRoomBytes : power;
-}
-
-constexpr std::size_t class_of(std::size_t size) {
-  if (size > kRoomyBytes) size = std::max(size - kRoomBytes, kRoomyBytes);
-  return std::bit_width((std::max(size, kSmallestBytes) - 1) / kSmallestBytes);
-}
-
-/// A large buffer is a slab by itself.
-constexpr bool is_large(std::size_t size_class) { return capacity_of(size_class) > kSlabBytes; }
+/// What a pool that has siblings keeps of each size: a default window of inline messages.
+constexpr std::size_t kMostOwnSpareBytes = 512 * kKiB;
 
 }  // namespace
-
-class BufferPool::Slab {
- public:
-  Slab(Pages pages, std::shared_ptr<MemoryMap> map)
-      : pages_(std::move(pages)), entry_(std::move(map), pages_.bytes()) {
-    ASAN_POISON_MEMORY_REGION(start(), pages_.bytes().size());
-  }
-  [[nodiscard]] std::byte* start() const { return pages_.bytes().data(); }
-
- private:
-  Pages pages_;
-  MemoryMap::Entry entry_;
-};
 
 void Buffer::release() noexcept {
   ASAN_POISON_MEMORY_REGION(block_, capacity_of(size_class_));
@@ -46,20 +22,30 @@ void Buffer::release() noexcept {
 }
 
 BufferPool::BufferPool(std::shared_ptr<Loop> loop, std::shared_ptr<MemoryMap> map)
-    : loop_(std::move(loop)), map_(std::move(map)) {}
+    : loop_(std::move(loop)), store_(std::make_shared<SlabStore>(std::move(map))) {}
 
-BufferPool::~BufferPool() = default;
+BufferPool::BufferPool(std::shared_ptr<Loop> loop, BufferPool& sibling)
+    : loop_(std::move(loop)), store_(sibling.store_), has_siblings_(true) {
+  sibling.has_siblings_ = true;
+}
+
+BufferPool::~BufferPool() {
+  if (!has_siblings_) return;
+  for (std::size_t size_class = 0; size_class < own_spares_.size(); ++size_class) {
+    for (std::byte* const block : own_spares_[size_class]) store_->put_spare(block, size_class);
+  }
+}
 
 Buffer BufferPool::take(std::size_t size) {
-  static_assert(class_of(kMaxBytes + kRoomBytes) == kClasses - 1);
-  if (size > kMaxBytes + kRoomBytes) throw std::bad_alloc();
+  static_assert(class_of(kMaxBytes + size_classes::kRoomBytes) == size_classes::kCount - 1);
+  if (size > kMaxBytes + size_classes::kRoomBytes) throw std::bad_alloc();
   const std::size_t size_class = class_of(size);
   const bool on_loop = loop_->is_current();
-  const std::optional<std::byte*> spare = free_[size_class].take(on_loop);
-  if (spare && is_large(size_class)) spare_large_bytes_ -= capacity_of(size_class);
+  std::byte* const spare = take_spare(size_class, on_loop);
+  if (spare != nullptr && is_large(size_class)) store_->uncount_large(size_class);
 
   Buffer buffer;
-  buffer.block_ = spare ? *spare : carve(size_class, on_loop);
+  buffer.block_ = spare != nullptr ? spare : carve(size_class, on_loop);
   buffer.bytes_ = {buffer.block_, size};
   buffer.size_class_ = static_cast<std::uint8_t>(size_class);
   buffer.taken_on_loop_ = on_loop;
@@ -74,48 +60,34 @@ Buffer BufferPool::try_take(std::size_t size) try {
   return {};
 }
 
-void BufferPool::use_huge_pages() {
-  const std::scoped_lock lock(slabs_mutex_);
-  if (!huge_pages_) huge_pages_.emplace();
-}
-
-Pages BufferPool::map_pages(std::size_t size) {
-  const std::scoped_lock lock(slabs_mutex_);
-  return huge_pages_ ? huge_pages_->take(size) : Pages(size);
+std::byte* BufferPool::take_spare(std::size_t size_class, bool on_loop) {
+  std::vector<std::byte*>& own = own_spares_[size_class];
+  if (!on_loop || own.empty()) return store_->take_spare(size_class);
+  std::byte* const block = own.back();
+  own.pop_back();
+  return block;
 }
 
 std::byte* BufferPool::carve(std::size_t size_class, bool on_loop) {
   const std::size_t capacity = capacity_of(size_class);
-  const std::size_t blocks = std::max<std::size_t>(1, kSlabBytes / capacity);
-  auto slab = std::make_unique<Slab>(map_pages(blocks * capacity), map_);
-  std::byte* const start = slab->start();
-  FreeList<std::byte*>& spares = free_[size_class];
-  spares.expect(blocks);
-  {
-    const std::scoped_lock lock(slabs_mutex_);
-    slabs_.emplace(start, std::move(slab));
+  const MutableBytes slab = store_->add_slab(size_class);
+  for (std::size_t at = slab.size() - capacity; at > 0; at -= capacity) {
+    put_spare(slab.data() + at, size_class, on_loop);
   }
-  mapped_bytes_ += blocks * capacity;
-  for (std::size_t i = blocks - 1; i > 0; --i) {
-    spares.give_back(start + i * capacity, on_loop && spares.has_local_room());
-  }
-  return start;
+  return slab.data();
 }
 
 void BufferPool::give_back(std::byte* block, std::size_t size_class, bool taken_on_loop) {
-  FreeList<std::byte*>& spares = free_[size_class];
-  if (is_large(size_class)) {
-    const std::size_t capacity = capacity_of(size_class);
-    if (spare_large_bytes_ + capacity > most_spare_bytes_) {
-      const std::scoped_lock lock(slabs_mutex_);
-      slabs_.erase(block);
-      spares.forget_one();
-      mapped_bytes_ -= capacity;
-      return;
-    }
-    spare_large_bytes_ += capacity;
+  if (is_large(size_class) && !store_->count_or_free_large(block, size_class)) return;
+  put_spare(block, size_class, taken_on_loop && loop_->is_current());
+}
+
+void BufferPool::put_spare(std::byte* block, std::size_t size_class, bool may_keep) {
+  std::vector<std::byte*>& own = own_spares_[size_class];
+  if (may_keep && has_siblings_.load(std::memory_order_relaxed)) {
+    may_keep = !is_large(size_class) && own.size() * capacity_of(size_class) < kMostOwnSpareBytes;
   }
-  spares.give_back(block, taken_on_loop && loop_->is_current() && spares.has_local_room());
+  if (!may_keep || !had_memory([&] { own.push_back(block); })) store_->put_spare(block, size_class);
 }
 
 }  // namespace rdmarpc::transport

@@ -4,15 +4,12 @@
 
 #include <array>
 #include <atomic>
-#include <map>
 #include <memory>
-#include <mutex>
+#include <vector>
 
 #include "proto/bytes.h"
 #include "transport/loop/loop.h"
-#include "transport/memory/free_list.h"
-#include "transport/memory/memory_map.h"
-#include "transport/memory/pages.h"
+#include "transport/memory/slab_store.h"
 
 namespace rdmarpc::transport {
 
@@ -55,14 +52,17 @@ class Buffer {
 };
 
 /// Buffers in power-of-two classes, cut from slabs that providers register once. The most recently
-/// returned one, which is still in cache, goes out first. For any thread; lock-free on the loop's.
+/// returned one, which is still in cache, goes out first. For any thread; lock-free on the loop's,
+/// within what it keeps for itself.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
   static constexpr std::size_t kMaxBytes = 1024 * kMiB;
-  static constexpr std::size_t kSmallestBytes = 256;
+  static constexpr std::size_t kSmallestBytes = size_classes::kSmallestBytes;
   static constexpr std::size_t kPageBytes = 4096;
 
   BufferPool(std::shared_ptr<Loop> loop, std::shared_ptr<MemoryMap> map);
+  /// For another loop, with the same slabs as `sibling`. Each then keeps only a little for itself.
+  BufferPool(std::shared_ptr<Loop> loop, BufferPool& sibling);
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
   ~BufferPool();
@@ -84,32 +84,25 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
     ASAN_UNPOISON_MEMORY_REGION(buffer.block_, size);
     return buffer.bytes_ = {buffer.block_, size};
   }
-  /// Beyond this, large buffers go back to the system.
-  void limit_spares(std::size_t bytes) { most_spare_bytes_ = std::min(bytes, kMostSpareBytes); }
-  /// For the slabs that it makes from now on.
-  void use_huge_pages();
-  [[nodiscard]] std::size_t mapped_bytes() const { return mapped_bytes_; }
+  /// These three are for its siblings too. Beyond the limit, large buffers go back to the system.
+  void limit_spares(std::size_t bytes) { store_->limit_large_spares(bytes); }
+  void use_huge_pages() { store_->use_huge_pages(); }
+  [[nodiscard]] std::size_t mapped_bytes() const { return store_->mapped_bytes(); }
 
  private:
   friend class Buffer;
-  class Slab;
-  static constexpr std::size_t kClasses = 23;
-  static constexpr std::size_t kMostSpareBytes = 128 * kMiB;
 
-  Pages map_pages(std::size_t size);
+  std::byte* take_spare(std::size_t size_class, bool on_loop);
   std::byte* carve(std::size_t size_class, bool on_loop);
   void give_back(std::byte* block, std::size_t size_class, bool taken_on_loop);
+  void put_spare(std::byte* block, std::size_t size_class, bool may_keep);
 
   std::shared_ptr<Loop> loop_;
-  std::shared_ptr<MemoryMap> map_;
-  // The lists are not threaded through the blocks, which an iWARP peer may be able to write.
-  std::array<FreeList<std::byte*>, kClasses> free_;
-  std::atomic<std::size_t> spare_large_bytes_ = 0;
-  std::atomic<std::size_t> most_spare_bytes_ = kMostSpareBytes;
-  std::atomic<std::size_t> mapped_bytes_ = 0;
-  std::mutex slabs_mutex_;
-  std::optional<HugePages> huge_pages_;
-  std::map<std::byte*, std::unique_ptr<Slab>> slabs_;
+  std::shared_ptr<SlabStore> store_;
+  /// For the loop's thread. A block that another thread took goes back to the store, or these would
+  /// grow for ever while that thread made new ones.
+  std::array<std::vector<std::byte*>, size_classes::kCount> own_spares_;
+  std::atomic<bool> has_siblings_ = false;
 };
 
 }  // namespace rdmarpc::transport

@@ -22,11 +22,6 @@ class FreeList {
     if (shared_.capacity() < items_ + count) shared_.reserve(2 * (items_ + count));
     items_ += count;
   }
-  /// For an item that will never come back.
-  void forget_one() {
-    const std::scoped_lock lock(mutex_);
-    --items_;
-  }
 
   std::optional<T> take(bool on_loop) {
     if (on_loop && !local_.empty()) return pop(local_);
