@@ -36,6 +36,13 @@ struct ClientCall : XidEntry, transport::ListHook<UnsentTag> {
   [[nodiscard]] std::span<const MutableBytes> pieces(const ResultSink& sink) const {
     return std::span(sink_pieces).subspan(sink.first_piece, sink.piece_count);
   }
+  /// If so, a part of a result can spoil the arguments for a second try.
+  [[nodiscard]] bool results_overlap_arguments() const {
+    return std::ranges::any_of(message.pieces(), [&](Bytes argument) {
+      return std::ranges::any_of(
+          sink_pieces, [&](Bytes result) { return transport::overlap(argument, result); });
+    });
+  }
 
   OutboundMessage message;
   std::vector<ResultSink> sinks;
@@ -44,6 +51,7 @@ struct ClientCall : XidEntry, transport::ListHook<UnsentTag> {
   std::uint64_t max_result_bytes = 0;
   std::optional<std::size_t> bytes_after_bulk;
   bool one_way = false;
+  bool offered_write_chunks = false;  ///< The server can have written to its sinks.
 
   /// The outcome is known once one of these is set, though the memory may not be revoked yet.
   transport::Buffer reply_storage;

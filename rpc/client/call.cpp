@@ -22,7 +22,7 @@ void PendingCall::reset() {
   bytes_after_bulk.reset();
   scratch.clear();
   done = {};
-  resendable = one_way = false;
+  resendable = one_way = offered_write_chunks = false;
 }
 
 void ReleaseCall::operator()(PendingCall* call) const {

@@ -250,7 +250,8 @@ void ClientCore::on_lost(CallList& calls, const Error& why) {
   while (!calls.empty()) {
     PendingCall& call = transport::pop_front(calls);
     call.connection = nullptr;
-    if (call.resendable && !call.settled() && !closing_) {
+    const bool may_be_spoilt = call.offered_write_chunks && call.results_overlap_arguments();
+    if (call.resendable && !may_be_spoilt && !call.settled() && !closing_) {
       again.push_back(call);
     } else {
       abort(call, transport::copy_of(why));

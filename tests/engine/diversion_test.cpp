@@ -82,5 +82,42 @@ TEST_CASE("A call that is cancelled while its result arrives has its memory left
   CHECK((it.await(2).bulk() == data.size() && it.sink.part(0, data.size()) == data));
 }
 
+TEST_CASE("Half a result never overwrites an argument that may be sent again") {
+  Exchange it;
+  it.sink = noise(it.sink.size(), 1);
+  const Data argument = it.sink.part(100, 8);
+  Call call = it.client.prepare(procedure(1));
+  call.args().bulk(Bytes(it.sink).subspan(100, 8));
+  call.expect_bulk(it.sink).bytes_after_bulk(0).resendable();
+  const Data data = noise(40'000, 2);
+  const Data reply = rpc_reply(call.xid()) + opaque(data);
+  const Data record = words({0x8000'0000 + reply.size()}) + reply;
+  it.client.call(std::move(call), it.outcomes.collector());
+  it.server.receive(56);
+  it.server.send(record.part(0, 20'000));
+  it.world.settle();
+  CHECK(it.sink.part(100, 8) == argument);
+  it.server.send(record.part(20'000));
+  CHECK((it.await(1).bulk() == data.size() && it.sink.part(0, data.size()) == data));
+}
+
+TEST_CASE("On RDMA, a call whose result may lie over its argument is not sent again") {
+  Rig rig;
+  rig.hold(1);
+  Client client = rig.connect();
+  Data memory(40'000);
+  const bool overlaps = GENERATE(false, true);
+  Call call = client.prepare(procedure(1));
+  call.args().bulk(Bytes(memory).first(overlaps ? 20'001 : 20'000));
+  call.expect_bulk(MutableBytes(memory).last(20'000)).resendable();
+  Outcomes outcomes;
+  client.call(std::move(call), outcomes.collector());
+  rig.run_until([&] { return rig.held.size() == 1; });
+  rig.server.drop(rig.server.connections().at(0).id);
+  rig.run_until([&] { return rig.held.size() == 2 || !outcomes.all.empty(); });
+  CHECK(rig.held.size() == (overlaps ? 1 : 2));
+  if (overlaps) CHECK(error_of(outcomes.all.at(0)).kind == ErrorKind::kDisconnected);
+}
+
 }  // namespace
 }  // namespace rdmarpc::test

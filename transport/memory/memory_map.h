@@ -70,6 +70,11 @@ inline std::uintptr_t address_of(Bytes memory) {
   return reinterpret_cast<std::uintptr_t>(memory.data());
 }
 
+inline bool overlap(Bytes one, Bytes other) {
+  return std::max(address_of(one), address_of(other)) <
+         std::min(address_of(one) + one.size(), address_of(other) + other.size());
+}
+
 inline bool encloses(Bytes outer, Bytes inner) {
   return address_of(inner) >= address_of(outer) &&
          address_of(inner) + inner.size() <= address_of(outer) + outer.size();

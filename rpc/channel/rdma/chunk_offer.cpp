@@ -104,6 +104,7 @@ Result<> ChunkOffer::build(transport::Context& context, transport::QueuePair& qu
   if (plan.form == CallForm::kInline && !plan.write_chunks && plan.reply_chunk_bytes == 0)
     return {};
 
+  if (plan.write_chunks) call.offered_write_chunks = true;
   Builder builder(*this, queue_pair, plan.segment_bytes);
   if (plan.form == CallForm::kReadChunks) {
     builder.add_read_chunks(call.message);

@@ -114,6 +114,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
     const ResultSink& sink = call->sinks.front();
     const auto item = find_bulk(head, bytes, *call->bytes_after_bulk);
     if (!item || sink.is_ours || sink.piece_count != 1 || item->second > sink.capacity) return {};
+    if (call->results_overlap_arguments()) return {};
     diverted_ = call;
     diverted_bytes_ = item->second;
     return RecordReader::Diversion{item->first, call->pieces(sink).front().first(item->second)};

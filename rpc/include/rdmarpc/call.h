@@ -55,7 +55,8 @@ class RDMARPC_API Call {
   Call& max_results(std::size_t bytes);
   /// Counts from Client::call(), and covers waiting for a connection or a credit.
   Call& timeout(std::chrono::nanoseconds time);
-  /// The call is safe to run twice, so it is sent again if its connection is lost.
+  /// The call is safe to run twice, so it is sent again if its connection is lost. On RDMA it is
+  /// not, if the server can have written a result over a bulk argument.
   Call& resendable(bool safe = true);
   /// No reply is wanted. On tcp://, where none may come, the call ends with kTimedOut as soon as it
   /// is sent. On RDMA there is always a reply, and this changes nothing.
