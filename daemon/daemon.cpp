@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "config/paths.h"
+#include "daemon/listener_sizes.h"
 #include "daemon/listeners.h"
 #include "daemon/log.h"
 #include "daemon/memory_limits.h"
@@ -27,9 +28,8 @@ constexpr std::chrono::seconds kFlushPatience{30};
 std::uint32_t worker_limit(const Config& config) {
   if (config.workers > 0) return config.workers;
   std::uint32_t credits = std::max(config.credits, 128U);
-  for (const std::string& url : config.listen) {
-    credits = std::max(credits, transport::parse_url(url).value().tuning.credits.value_or(0));
-  }
+  for (const ListenerSizes& sizes : listener_sizes(config))
+    credits = std::max(credits, sizes.credits);
   return 2 * credits;
 }
 
@@ -50,6 +50,7 @@ Config within_limits(Config config) {
   config.memory_bytes = plan.budget_bytes;
   config.workers = plan.workers;
   if (config.pinned_bytes == 0) config.pinned_bytes = default_pinned_bytes(config.memory_bytes);
+  explain_pinned_limit(config);
   if (config.threads > 1 && config.workers < 2 * config.threads) {
     spdlog::warn("{} threads share {} workers, so one slow call can hold up a thread's others",
                  config.threads, config.workers);

@@ -10,6 +10,7 @@
 #include <fstream>
 
 #include "daemon/cgroup.h"
+#include "daemon/listener_sizes.h"
 #include "proto/bytes.h"
 
 namespace rdmarpc {
@@ -87,6 +88,24 @@ std::uint64_t default_pinned_bytes(std::uint64_t budget_bytes) {
   const auto machine = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * getpagesize());
   // A quarter of the limit is for the buffers that stay registered.
   return std::max(std::min(machine, cgroup_limit()) / 2 / kMiB * kMiB, 4 * budget_bytes);
+}
+
+void explain_pinned_limit(const config::Config& config) {
+  std::uint64_t receives = 0;
+  for (const ListenerSizes& sizes : listener_sizes(config)) {
+    if (sizes.pins_memory) receives = std::max(receives, sizes.credits * sizes.inline_bytes);
+  }
+  if (receives == 0) return;
+  const std::uint64_t for_connections = config.pinned_bytes / 2;
+  spdlog::log(receives >= for_connections ? spdlog::level::warn : spdlog::level::info,
+              "limits.pinned_memory: rdma:// connections may pin {} MiB in all, and each takes {} "
+              "KiB of Receives and its queues",
+              for_connections / kMiB, receives / kKiB);
+  if (config.pinned_bytes < 4 * config.memory_bytes) {
+    spdlog::warn(
+        "limits.pinned_memory is below four times limits.memory, so a busy connection may be "
+        "closed for lack of it");
+  }
 }
 
 }  // namespace rdmarpc

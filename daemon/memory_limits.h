@@ -19,5 +19,7 @@ MemoryPlan fit_to_limits(MemoryPlan wanted, std::uint32_t threads);
 
 /// The limit on pinned memory for a configuration that gives none.
 std::uint64_t default_pinned_bytes(std::uint64_t budget_bytes);
+/// Logs what the limit leaves for rdma:// connections, and warns if it is too low.
+void explain_pinned_limit(const config::Config& config);
 
 }  // namespace rdmarpc

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "daemon/cgroup.h"
+#include "daemon/listener_sizes.h"
 #include "proto/bytes.h"
 
 namespace rdmarpc {
@@ -20,8 +21,12 @@ constexpr std::uint64_t kCallBytes = 2 * kKiB;
 
 /// An eighth of a loop's part of the memory is for inline calls, and must hold a full window.
 std::uint64_t bytes_per_loop(const config::Config& config) {
-  return std::max<std::uint64_t>(64 * kMiB,
-                                 (config.inline_bytes + kCallBytes) * config.credits * 8);
+  std::uint64_t bytes =
+      std::max(64 * kMiB, (config.inline_bytes + kCallBytes) * config.credits * 8);
+  for (const ListenerSizes& sizes : listener_sizes(config)) {
+    bytes = std::max(bytes, (sizes.inline_bytes + kCallBytes) * sizes.credits * 8);
+  }
+  return bytes;
 }
 
 }  // namespace

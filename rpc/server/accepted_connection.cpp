@@ -77,8 +77,10 @@ void AcceptedConnection::on_closed(const Error& why) {
   const bool had_calls = channel_->live_calls() > 0;
   const bool is_ordinary =
       why.kind == ErrorKind::kDisconnected && !had_calls && !transport::is_device_fault(why);
+  was_refused_ = handshake_.running() && why.kind == ErrorKind::kNoResources;
   transport::had_memory([&] {
-    log(is_ordinary ? LogLevel::kDebug : LogLevel::kWarning, "disconnected: " + why.message);
+    log(is_ordinary ? LogLevel::kDebug : LogLevel::kWarning,
+        (was_refused_ ? "refused: " : "disconnected: ") + why.message);
   });
   Dispatcher& dispatcher = dispatcher_;
   std::exchange(destroy_, {})();  // No member may be used after this.

@@ -31,6 +31,8 @@ class AcceptedConnection final : public channel::ServerChannel::Events {
 
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] channel::ServerChannel& channel() const { return *channel_; }
+  /// It has closed during its set-up, for lack of a resource such as pinned memory.
+  [[nodiscard]] bool was_refused() const { return was_refused_; }
   [[nodiscard]] ConnectionStatus status() const;
 
  private:
@@ -52,6 +54,7 @@ class AcceptedConnection final : public channel::ServerChannel::Events {
   transport::Job destroy_;
   std::unique_ptr<channel::ServerChannel> channel_;
   transport::Timer handshake_;
+  bool was_refused_ = false;
   bool warned_of_results_ = false;
 };
 

@@ -136,7 +136,7 @@ ServerStatistics ServerCore::statistics() {
     loop.add_to(totals);
     if (&loop != loops_.front().get()) return;
     totals.connections_accepted = accepted_;
-    totals.connections_refused = refused_;
+    totals.connections_refused += refused_;
   });
   return totals;
 }

@@ -54,7 +54,12 @@ void ServerLoop::update(const ServerOptions& options) {
   });
   // Connections within their shares can add as much again.
   resources_.budget->inline_memory.limit = std::max(eighth, kLeastInlineBytes);
-  if (options.loop == nullptr) resources_.context.pool->limit_spares(2 * eighth);
+  if (options.loop == nullptr) {
+    // The loops' pools have one limit.
+    resources_.context.pool->limit_spares(
+        options.threads *
+        std::min<std::uint64_t>(2 * eighth, transport::SlabStore::kUsualSpareBytes));
+  }
   resources_.grant_limits.usual = options.credits;
   resources_.statistics.measures_time = options.measures_time;
   dispatcher_.set_limits(options.workers, {shared_eighth, options.reply_cache_time},
@@ -67,7 +72,10 @@ void ServerLoop::accept(Arrival arrival) {
       connections_.emplace_front(runtime_->loop(), dispatcher_, log_, arrival);
   const bool started = transport::had_memory([&] {
     connection.start(open_channel(arrival, connection), options_.handshake_timeout,
-                     [this, place = connections_.begin()] { connections_.erase(place); });
+                     [this, place = connections_.begin()] {
+                       if (place->was_refused()) ++refused_;
+                       connections_.erase(place);
+                     });
   });
   if (started) return;
   connections_.pop_front();
@@ -126,6 +134,7 @@ void ServerLoop::close() {
 void ServerLoop::add_to(ServerStatistics& totals) const {
   totals.calls += dispatcher_.calls();
   totals.connections += connections_.size();
+  totals.connections_refused += refused_;
   totals.orphaned_calls += resources_.orphans.size();
   for (const AcceptedConnection& each : connections_)
     totals.calls_in_progress += each.channel().live_calls();

@@ -54,6 +54,7 @@ class ServerLoop {
   channel::ServerResources resources_;
   std::map<const transport::Scheme*, std::unique_ptr<transport::Provider>> providers_;
   std::list<AcceptedConnection> connections_;
+  std::uint64_t refused_ = 0;
   bool closed_ = false;
 
   std::vector<std::promise<void>> drain_waiters_;

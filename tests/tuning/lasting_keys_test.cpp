@@ -129,6 +129,24 @@ TEST_CASE("With lasting keys, a call that times out has its memory back first", 
   CHECK(memory == Data(20'000));
 }
 
+TEST_CASE("A lasting key that cannot be made is tried once for each connection") {
+  struct Refusing final : transport::LastingKeys::Holder {
+    Result<transport::LastingKeys::Key> make_lasting_key(Bytes /*memory*/) override {
+      ++tries;
+      return Error{ErrorKind::kNoResources, "no room"};
+    }
+    int tries = 0;
+  } connection;
+  const auto keys = std::make_shared<transport::LastingKeys>();
+  const Data memory(100);
+  const transport::LastingKeys::Permit permit(keys, memory);
+  CHECK((!keys->key_for(memory, connection) && !keys->key_for(memory, connection)));
+  CHECK(connection.tries == 1);
+  keys->revoke(connection);
+  CHECK(!keys->key_for(memory, connection));
+  CHECK(connection.tries == 2);
+}
+
 void check_reads_register_nothing(std::uint64_t reads) {
   constexpr std::size_t kSize = 8192;
   constexpr std::size_t kDepth = 16;

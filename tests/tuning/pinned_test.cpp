@@ -55,7 +55,9 @@ TEST_CASE("At its limit on pinned memory a server refuses connections, and serve
   CHECK(echo(second, kMiB));
   CHECK(rig.server.statistics().pinned_bytes <= (pins ? 5 * kMiB : 0));
   if (!pins) return;
-  CHECK_THAT(rig.log.at(2), ContainsSubstring("the limit on pinned memory is 5242880 bytes"));
+  CHECK_THAT(rig.log.at(2), ContainsSubstring("refused: cannot pin") &&
+                                ContainsSubstring("the limit on pinned memory is 5242880 bytes"));
+  CHECK(rig.server.statistics().connections_refused > 0);
 
   first.reset();
   rig.run_until([&] { return rig.server.statistics().connections == 1; });

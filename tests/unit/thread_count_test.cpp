@@ -21,6 +21,7 @@ TEST_CASE("The daemon has a loop for each core, as far as its other limits allow
   CHECK(loops(64, [](auto& config) { config.workers = 4; }) == 2);
   CHECK(loops(64, [](auto& config) { config.inline_bytes = 256 << 10; }) == 1);
   CHECK(loops(64, [](auto& config) { config.credits = 4096; }) == 2);
+  CHECK(loops(64, [](auto& config) { config.listen = {"tcp://host:1?credits=4096"}; }) == 2);
   const LowerLimit limit(RLIMIT_NOFILE, 100);
   CHECK(loops(64, as_it_is) == 1);
 }

@@ -25,12 +25,11 @@ std::optional<std::uint32_t> LastingKeys::key_for(Bytes memory, Holder& holder) 
   const std::scoped_lock lock(mutex_);
   for (Permit& permit : permits_) {
     if (!encloses(permit.memory_, memory)) continue;
-    if (const auto known = permit.keys_.find(&holder); known != permit.keys_.end()) {
-      return known->second.value;
+    auto known = permit.keys_.find(&holder);
+    if (known == permit.keys_.end()) {
+      known = permit.keys_.emplace(&holder, holder.make_lasting_key(permit.memory_)).first;
     }
-    if (Result<Key> made = holder.make_lasting_key(permit.memory_)) {
-      return permit.keys_.emplace(&holder, *std::move(made)).first->second.value;
-    }
+    if (known->second) return known->second->value;
   }
   return std::nullopt;
 }

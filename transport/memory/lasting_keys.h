@@ -37,7 +37,7 @@ class LastingKeys {
     friend class LastingKeys;
     std::shared_ptr<LastingKeys> home_;
     Bytes memory_;
-    std::map<const Holder*, Key> keys_;
+    std::map<const Holder*, Result<Key>> keys_;  ///< What has failed is not tried again.
   };
 
   /// Nothing if no permit covers `memory`, or if the key cannot be made.
