@@ -107,6 +107,7 @@ target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_bridges rdmarpc_capture rdma
   rdmarpc_fuzz_targets rdmarpc_load rdmarpc_nfs_client rdmarpc_sim rdmarpc_sizing rdmarpc_stock)
 target_link_options(rdmarpc_tests PRIVATE 
   LINKER:--wrap=fsync,--wrap=rdma_get_cm_event,--wrap=rdma_ack_cm_event)
+add_subdirectory(typed)
 add_catch_tests(rdmarpc_tests)
 
 function(add_tool name source)
@@ -125,8 +126,8 @@ add_tool(out_of_memory programs/out_of_memory.cpp rdmarpc_test_program -Wl,--wra
 add_test(NAME programs/out_of_memory COMMAND out_of_memory)
 add_tool(bridge_client bridge/client.c rdmarpc_bridges rdmarpc_stock)
 add_tool(bridge_server bridge/server.c rdmarpc_bridges rdmarpc_stock)
-set(scripts bridge commands config copy_safety cuts nfs_commands nfs_host nfs_ordinary_user odd_text
-  reload)
+set(scripts bridge commands config copy_safety cuts file_commands nfs_commands nfs_host
+  nfs_ordinary_user odd_text reload)
 
 if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need no second run.
   add_tool(capture_fields interop/capture_fields.cpp rdmarpc_capture)

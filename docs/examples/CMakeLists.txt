@@ -6,7 +6,7 @@ if(NOT TARGET rdmarpc::rdmarpc)
 endif()
 
 rdmarpc_add_service(greeter_rpc greeter.x)
-foreach(program greeter_server greeter_client event_loop)
+foreach(program greeter_server greeter_client event_loop deferred_server forwarding_server)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE greeter_rpc)
 endforeach()

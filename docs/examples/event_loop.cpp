@@ -1,5 +1,6 @@
 // event_loop URL: a callback and a coroutine, driven by the application's own poll().
 #include <poll.h>
+#include <rdmarpc/task.h>
 
 #include <iostream>
 
@@ -7,24 +8,13 @@
 
 namespace {
 
-/// The least that C++20 asks of a coroutine's type. Your framework's task works too.
-struct Detached {
-  struct promise_type {  // NOLINTBEGIN(*-to-static): the compiler calls these on an instance.
-    Detached get_return_object() { return {}; }
-    std::suspend_never initial_suspend() { return {}; }
-    std::suspend_never final_suspend() noexcept { return {}; }
-    void return_void() {}
-    void unhandled_exception() { std::terminate(); }
-  };  // NOLINTEND(*-to-static)
-};
-
 void print(const rdmarpc::TypedCall<greeting>::Outcome& outcome, int& pending) {
   std::cout << (outcome ? outcome->results().text : outcome.error().message) << '\n';
   --pending;
 }
 
-Detached greet_later(greeter_1_client greeter, std::string name, int& pending) {
-  auto call = greeter.greet(name.data());  // Named: g++ 12 mishandles temporaries in co_await.
+rdmarpc::Task<> greet_later(greeter_1_client greeter, std::string name, int& pending) {
+  auto call = greeter.greet(name.c_str());  // Named: g++ 12 mishandles temporaries in co_await.
   print(co_await std::move(call), pending);
 }
 
@@ -35,9 +25,8 @@ int main(int argc, char** argv) try {
   rdmarpc::EventLoop loop;
   auto client = rdmarpc::Client::connect(argc > 1 ? argv[1] : "", {.loop = &loop}).value();
   greeter_1_client greeter(client);
-  std::string name = "callback";
-  greeter.greet(name.data()).then([&](const auto& outcome) { print(outcome, pending); });
-  greet_later(greeter, "coroutine", pending);
+  greeter.greet("callback").then([&](const auto& outcome) { print(outcome, pending); });
+  greet_later(greeter, "coroutine", pending).start();
 
   while (pending > 0) {
     pollfd entry{.fd = loop.descriptor(), .events = POLLIN, .revents = 0};

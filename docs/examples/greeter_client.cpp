@@ -6,8 +6,7 @@
 int main(int argc, char** argv) try {
   auto client = rdmarpc::Client::connect(argc > 1 ? argv[1] : "iwarp://127.0.0.1").value();
   greeter_1_client greeter(client);
-  std::string name = "world";
-  const auto reply = greeter.greet(name.data()).wait().value();
+  const auto reply = greeter.greet("world").wait().value();
   std::cout << reply.results().text << ", visitor " << reply.results().visitor << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

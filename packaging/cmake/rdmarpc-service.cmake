@@ -1,4 +1,4 @@
-# rdmarpc_add_service(TARGET NAME.x [BULK TYPE.FIELD...] [MAX_REPLY PROCEDURE=BYTES...])
+# rdmarpc_add_service(TARGET NAME.x [BULK TYPE.FIELD...] [MAX_REPLY PROCEDURE=BYTES... default=BYTES])
 #
 # Makes a library target whose header NAME.rdmarpc.h has a typed client and a server interface.
 # LIBRARY names the target to link instead of rdmarpc::rdmarpc.

@@ -113,6 +113,15 @@ void rdmarpc_request_on_release(rdmarpc_request* request, void (*action)(void*),
          [&] { request->request.on_release([action, context] { action(context); }); });
 }
 
+bool rdmarpc_request_caller_is_gone(rdmarpc_request* request) noexcept {
+  return request->request.caller_is_gone();
+}
+
+bool rdmarpc_request_on_caller_gone(rdmarpc_request* request, void (*action)(void*),
+                                    void* context) noexcept {
+  return request->request.on_caller_gone([action, context] { action(context); });
+}
+
 void rdmarpc_request_reply(rdmarpc_request* request) noexcept {
   fence(nullptr, [&] { take(request).request.reply(); });
 }

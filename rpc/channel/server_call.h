@@ -6,12 +6,14 @@
 
 #include "proto/rpc_message.h"
 #include "proto/rpcrdma/read_plan.h"
+#include "rpc/channel/caller_presence.h"
 #include "rpc/channel/memory_budget.h"
 #include "rpc/channel/outbound_message.h"
 #include "rpc/channel/pace.h"
 #include "rpc/channel/progress.h"
 #include "rpc/channel/rdma/chain_tag.h"
 #include "rpc/channel/recycler.h"
+#include "rpc/channel/release_actions.h"
 #include "transport/schemes.h"
 
 namespace rdmarpc::channel {
@@ -70,7 +72,7 @@ struct Handling {
   explicit Handling(transport::BufferPool& pool) : reply(pool) {}
   void clear() {
     reply.clear();
-    if (on_release) std::exchange(on_release, {})();
+    release_actions.run();
     on_answered = {};
     scratch.clear();
     max_results.reset();
@@ -84,7 +86,7 @@ struct Handling {
   OutboundMessage reply;
   std::optional<std::size_t> max_results;  ///< What its service has declared.
   std::vector<transport::Buffer> scratch;
-  UniqueFunction<void()> on_release;
+  ReleaseActions release_actions;
   /// Runs on the loop when it comes back from its handler, even if its connection has closed.
   UniqueFunction<void(ServerCall&)> on_answered;
   /// While it waits for a worker.
@@ -103,7 +105,8 @@ struct OwnerTag;   ///< For the queue that owns it.
 struct RosterTag;  ///< For its connection's list of all calls, or the server's list of orphans.
 struct OrderTag;   ///< For its place in ArrivalOrder.
 
-/// While it is lent, the loop changes only its `channel`, its `memory` and its place in a roster.
+/// While it is lent, the loop changes only its `channel`, `caller` and `memory`, and its place in a
+/// roster.
 struct ServerCall : Recycler<ServerCall>::Record,
                     ChainSubject,
                     transport::ListHook<OwnerTag>,
@@ -118,6 +121,7 @@ struct ServerCall : Recycler<ServerCall>::Record,
   const std::shared_ptr<transport::Loop> loop;
   transport::BufferPool& pool;
   ServerChannel* channel = nullptr;  ///< Null once the connection has closed.
+  CallerPresence caller;
 
   Progress progress;
   Inbound inbound;

@@ -166,6 +166,7 @@ void ServerCall::reset() {
   } else if (channel != nullptr) {
     channel->retire(*this);
   }
+  caller.reset();
   handling.clear();
   inbound.message = {};
   pool.empty(inbound.storage);
@@ -189,7 +190,7 @@ void ServerChannel::disown_calls() {
     call.channel = nullptr;
     if (call.progress.is_lent()) {
       admission_.make_orphan(call);
-      resources_.orphans.push_back(call);
+      resources_.new_orphans.push_back(call);
     } else {
       ArrivalOrder::give_up_place(call);
       admission_.release(call);

@@ -22,6 +22,8 @@ struct ServerResources {
   bool draining = false;
   /// Calls that a handler or worker still has, though their connection has closed.
   Roster orphans{};
+  /// The same, until their handlers have been told. That cannot be done while a channel is dying.
+  Roster new_orphans{};
 };
 
 /// What a call needs before its handler may start.

@@ -20,6 +20,7 @@ void PendingCall::reset() {
   failure.reset();
   short_sink.reset();
   bytes_after_bulk.reset();
+  release_actions.run();
   scratch.clear();
   done = {};
   resendable = one_way = offered_write_chunks = false;
@@ -82,6 +83,9 @@ Call& Call::one_way() {
 
 MutableBytes Call::allocate(std::size_t bytes) { return call_->allocate(bytes); }
 MutableBytes Reply::allocate(std::size_t bytes) { return call_->allocate(bytes); }
+void Reply::on_release(UniqueFunction<void()> action) {
+  call_->release_actions.add(std::move(action));
+}
 std::uint32_t Call::xid() const { return call_->xid; }
 
 CallId Call::id() const {
@@ -114,6 +118,7 @@ std::size_t Decoder::bulk() {
 }
 
 Bytes Decoder::bulk_bytes() {
+  if (next_sink_ == call_->sinks.size()) return opaque(UINT32_MAX);
   const Bytes item = rest();
   const std::size_t size = bulk();
   if (size == 0) return {};

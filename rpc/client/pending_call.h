@@ -6,6 +6,7 @@
 
 #include "rpc/channel/client_channel.h"
 #include "rpc/channel/recycler.h"
+#include "rpc/channel/release_actions.h"
 #include "transport/loop/deadline.h"
 
 namespace rdmarpc::detail {
@@ -34,6 +35,7 @@ struct PendingCall : channel::ClientCall,
   bool is_null_procedure = false;  ///< Number 0, which by convention is answered at once.
   Client::Callback done;
   std::vector<transport::Buffer> scratch;
+  channel::ReleaseActions release_actions;
   Bytes results;
   /// The bulk result that decoding found to be larger than its memory, if any.
   struct ShortSink {

@@ -9,19 +9,23 @@ import sys
 import tempfile
 from pathlib import Path
 
-from binding import bound_reply, check_types, mark_bulk
-from model import Unsupported
+from binding import bound_replies, check_types, mark_bulk
+from c_header import AUTH_SYS_HEADER, AUTH_SYS_STAND_IN, for_both_languages
+from model import Specification, Unsupported
 from stubs import Stubs
 from syntax import Parser
 
-MAX_REPLY_BYTES = 1 << 30
+UNITS = {"": 1, "B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
 
 def reply_bound(text: str) -> tuple[str, int]:
-    match = re.fullmatch(r"(\w+)=([0-9]+)", text)
-    if not match or int(match[2]) > MAX_REPLY_BYTES:
-        raise argparse.ArgumentTypeError(f"{text!r} is not PROCEDURE=BYTES, of at most 1 GiB")
-    return match[1], int(match[2])
+    match = re.fullmatch(rf"(\w+)=([0-9]+)({'|'.join(UNITS)})", text)
+    if not match or (size := int(match[2]) * UNITS[match[3]]) > UNITS["GiB"]:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not PROCEDURE=BYTES or default=BYTES, such as 512, 64KiB or 1MiB, "
+            "of at most 1 GiB"
+        )
+    return match[1], size
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -52,15 +56,25 @@ def generate(arguments: argparse.Namespace) -> None:
     check_types(specification)
     for path in arguments.bulk:
         mark_bulk(specification, path, str(source))
-    for name, size in arguments.max_reply:
-        bound_reply(specification, name, size, str(source))
+    bound_replies(specification, dict(arguments.max_reply), str(source))
     typed = Stubs(specification, stem).header()
+    write_c_header(arguments, specification)
+    typed_header.write_text(typed, encoding="utf-8")
 
+
+def write_c_header(arguments: argparse.Namespace, specification: Specification) -> None:
+    name = f"{arguments.source.stem}.h"
+    style = ["-N"] if any(len(each.arguments) > 1 for each in specification.procedures()) else []
     # rpcgen refuses to overwrite, and names the header's guard after its output.
     with tempfile.TemporaryDirectory(dir=arguments.output) as scratch:
-        run(arguments.rpcgen, "-h", "-o", Path(scratch, f"{stem}.h"), source)
-        Path(scratch, f"{stem}.h").replace(arguments.output / f"{stem}.h")
-    typed_header.write_text(typed, encoding="utf-8")
+        run(arguments.rpcgen, *style, "-h", "-o", Path(scratch, name), arguments.source)
+        header = Path(scratch, name).read_text(encoding="latin-1")  # Any bytes come through.
+    header = for_both_languages(header, specification)
+    (arguments.output / name).write_text(header, encoding="latin-1")
+    if f"<{AUTH_SYS_HEADER}>" in header:
+        stand_in = arguments.output / AUTH_SYS_HEADER
+        stand_in.parent.mkdir(exist_ok=True)
+        stand_in.write_text(AUTH_SYS_STAND_IN, encoding="ascii")
 
 
 def main() -> int:

@@ -12,18 +12,26 @@ class Unsupported(Exception):
     def __init__(self, place: str, reason: str) -> None:
         super().__init__(f"{place}: error: {reason}")
 
+    @staticmethod
+    def together(errors: list[Unsupported], note: str) -> Unsupported:
+        first = errors[0]
+        first.args = ("\n".join([*map(str, errors), note]),)
+        return first
+
 
 @dataclass(frozen=True)
 class Builtin:
     c_type: str
     operation: str  # The member of rdmarpc::xdr::Writer and Reader that codes it.
-    max_bytes: int
+    max_bytes: int | None
+    is_exact: bool = True  # Every value has that size.
 
 
 def _builtins() -> dict[str, Builtin]:
     words = (
         "int u_int char u_char short u_short long u_long int8_t uint8_t u_int8_t "
-        "int16_t uint16_t u_int16_t int32_t uint32_t u_int32_t"
+        "int16_t uint16_t u_int16_t int32_t uint32_t u_int32_t "
+        "enum_t rpcprog_t rpcvers_t rpcproc_t rpcprot_t rpcport_t"
     )
     hypers = "quad_t u_quad_t int64_t uint64_t u_int64_t"
     return {
@@ -32,7 +40,12 @@ def _builtins() -> dict[str, Builtin]:
         "bool": Builtin("bool_t", "boolean", 4),
         "float": Builtin("float", "real", 4),
         "double": Builtin("double", "real", 8),
-        "netobj": Builtin("::netobj", "net_object", 1028),
+        "bool_t": Builtin("bool_t", "boolean", 4),
+        "netobj": Builtin("::netobj", "net_object", 1028, is_exact=False),
+        "netbuf": Builtin("::netbuf", "net_buffer", None, is_exact=False),
+        "opaque_auth": Builtin("::opaque_auth", "opaque_auth", 408, is_exact=False),
+        "authsys_parms": Builtin("::authunix_parms", "auth_sys", 340, is_exact=False),
+        "authunix_parms": Builtin("::authunix_parms", "auth_sys", 340, is_exact=False),
         "des_block": Builtin("::des_block", "des_key", 8),
     }
 
@@ -50,8 +63,8 @@ class Shape(enum.Enum):
 @dataclass
 class Declaration:
     place: str
-    type: str  # A definition, a builtin, "opaque", "string" or "void".
-    name: str = ""
+    type: str  # A definition, a builtin, a foreign type, "opaque", "string" or "void".
+    name: str = ""  # As the file has it, which rpcgen uses for its own names, such as NAME_len.
     shape: Shape = Shape.ONE
     bound: str = ""  # A C expression; empty for none.
     bulk: bool = False
@@ -100,9 +113,10 @@ class Procedure:
     place: str
     name: str
     number: str
-    argument: Declaration
+    arguments: list[Declaration]
+    argument: Declaration  # All of them: void, the only one, or the struct that `rpcgen -N` makes.
     result: Declaration
-    max_reply: int | None = None
+    max_reply: int | None = None  # What MAX_REPLY gives for it.
 
 
 @dataclass
@@ -117,6 +131,23 @@ class Version:
 class Specification:
     definitions: dict[str, Definition] = field(default_factory=dict)
     versions: list[Version] = field(default_factory=list)
+    passed_through: list[str] = field(default_factory=list)  # The lines that start with "%".
+    renamed: dict[str, str] = field(default_factory=dict)  # Names that are keywords of C++.
+    default_reply: int | None = None  # For replies that have no bound, or too large a one.
+
+    def cxx(self, name: str) -> str:
+        """How C++ spells a name or a constant of this file."""
+        return self.renamed.get(name, name)
+
+    def is_foreign(self, name: str) -> bool:
+        """Whether a type is left to a C header, and its xdr_ routine."""
+        return not (name in ("string", "opaque", "void") or name in BUILTINS
+                    or name in self.definitions)
+
+    def foreign_types(self) -> list[str]:
+        used = [each for whole in self.definitions.values() for each in declarations_of(whole)]
+        used += [each for whole in self.procedures() for each in (whole.argument, whole.result)]
+        return sorted({each.type for each in used if self.is_foreign(each.type)})
 
     def procedures(self) -> list[Procedure]:
         return [each for version in self.versions for each in version.procedures]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import re
+from dataclasses import replace
 
-from binding import Measure
 from coders import Coders, indent
+from extents import Extent, Measure
 from model import BUILTINS, Declaration, Procedure, Specification, Version
-from syntax import CXX_KEYWORDS
+from syntax import C_KEYWORDS, ONLY_CXX_KEYWORDS
 
 # Ours, and the system's macros in lower case.
 TAKEN_NAMES = frozenset("add_to assert errno linux offsetof stderr stdin stdout unix".split())
@@ -20,6 +21,7 @@ class Stubs:
         self.stem = stem
         self.namespace = "rdmarpc_coders_" + re.sub(r"\W", "_", stem, flags=re.ASCII)
         self.coders = Coders(specification)
+        self.cxx = specification.cxx
 
     def header(self) -> str:
         lines = [
@@ -27,6 +29,7 @@ class Stubs:
             "#pragma once",
             "",
             "#include <rdmarpc/typed.h>",
+            "#include <rdmarpc/typed_foreign.h>",
             "",
             f'#include "{self.stem}.h"',
             "",
@@ -37,7 +40,7 @@ class Stubs:
         parameters = {
             each.type: each
             for procedure in self.specification.procedures()
-            for each in (procedure.argument, procedure.result)
+            for each in (procedure.argument, *procedure.arguments, procedure.result)
         }
         for parameter in parameters.values():
             lines += self.codec_definition(parameter)
@@ -47,14 +50,16 @@ class Stubs:
         return "\n".join([*lines, ""])
 
     def c_type(self, parameter: Declaration) -> str:
-        if parameter.type in self.specification.definitions:
-            return f"::{parameter.type}"
+        kind = parameter.type
+        if kind in self.specification.definitions or self.specification.is_foreign(kind):
+            return f"::{self.cxx(kind)}"
         special = {"void": "::rdmarpc::Void", "string": "::rdmarpc::String"}
-        return special.get(parameter.type) or BUILTINS[parameter.type].c_type
+        return special.get(kind) or BUILTINS[kind].c_type
 
     def codec_definition(self, parameter: Declaration) -> list[str]:
         c_type = self.c_type(parameter)
-        code = " ".join(self.coders.statement(parameter, "value_"))
+        unbounded = replace(parameter, bound="")  # Strings of any bound share one codec.
+        code = " ".join(self.coders.statement(unbounded, "value_"))
         return [
             "",
             f"inline constexpr auto codec_{parameter.type} = ::rdmarpc::xdr::make_codec<{c_type}>(",
@@ -64,10 +69,12 @@ class Stubs:
     def codec(self, parameter: Declaration) -> str:
         return f"::{self.namespace}::codec_{parameter.type}"
 
-    def arguments(self, procedure: Procedure) -> list[str]:
-        if procedure.argument.type == "void":
-            return []
-        return [f"const {self.c_type(procedure.argument)}& args_"]
+    def is_string(self, parameter: Declaration) -> bool:
+        return self.specification.resolve(parameter).type == "string"
+
+    def identity(self, version: Version, procedure: Procedure) -> str:
+        names = (version.program, version.name, procedure.name)
+        return f"{{{', '.join(map(self.cxx, names))}}}"
 
     def client(self, version: Version) -> list[str]:
         name = f"{_prefix(version)}_client"
@@ -95,57 +102,73 @@ class Stubs:
 
     def client_method(self, version: Version, procedure: Procedure) -> list[str]:
         extent = Measure(self.specification).reply(procedure)
-        parameters = self.arguments(procedure)
+        size = extent.size
+        if self.specification.default_reply is not None and procedure.max_reply is None:
+            size = f"({size} <= 1U << 30 ? {size} : {self.specification.default_reply})"
         too_large = (
             f"{procedure.place}: the reply of {procedure.name} can exceed 1 GiB; "
             f"add MAX_REPLY {procedure.name}=BYTES"
         )
+        parameters: list[str] = []
         body = [
-            f"static_assert({extent.size} <= 1U << 30, {json.dumps(too_large)});",
-            f"constexpr ::rdmarpc::Procedure called_{_identity(version, procedure)};",
+            f"static_assert({size} <= 1U << 30, {json.dumps(too_large)});",
+            f"constexpr ::rdmarpc::Procedure called_{self.identity(version, procedure)};",
             "::rdmarpc::Call call_ = credentials_ ? client_->prepare(called_, *credentials_)",
             "                                     : client_->prepare(called_);",
         ]
-        if parameters:
-            body.append(f"{self.codec(procedure.argument)}.encode(call_.args(), args_);")
-        for index, item in enumerate(extent.bulk):
-            # The library can stand in for the caller's memory only if it knows how much to take.
-            memory = f"{item.name}_memory{index + 1 if index else ''}"
-            if all(each.bound for each in extent.bulk[index:]):
-                parameters.append(f"std::optional<::rdmarpc::MutableBytes> {memory} = {{}}")
-                given, own = f"expect_bulk(*{memory})", f"expect_bulk_up_to({item.bound})"
-                body.append(f"{memory} ? call_.{given} : call_.{own};")
-            else:
-                parameters.append(f"::rdmarpc::MutableBytes {memory}")
-                body.append(f"call_.expect_bulk({memory});")
-        if extent.after_bulk is not None:
-            body.append(f"call_.bytes_after_bulk({extent.after_bulk});")
-        body.append(f"call_.max_results({extent.size});")
+        for name, argument in _named_arguments(procedure):
+            is_string = self.is_string(argument)
+            text = f"const char* {name}"
+            parameters.append(text if is_string else self.reference(argument, name))
+            value = f"::rdmarpc::AsString{{{name}}}" if is_string else name
+            body.append(f"{self.codec(argument)}.encode(call_.args(), {value});")
+        _take_result_memory(extent, parameters, body)
+        body.append(f"call_.max_results({size});")
         body.append(f"return {{*client_, std::move(call_), {self.codec(procedure.result)}}};")
         result = f"::rdmarpc::TypedCall<{self.c_type(procedure.result)}>"
         return [f"{result} {_method(procedure)}({', '.join(parameters)}) {{", *indent(body), "}"]
 
+    def reference(self, argument: Declaration, name: str) -> str:
+        return f"const {self.c_type(argument)}& {name}"
+
+    def responder(self, procedure: Procedure) -> str:
+        return f"::rdmarpc::Responder<{self.c_type(procedure.result)}> responder_"
+
+    def unpacker(self, procedure: Procedure) -> list[str]:
+        """Hands the fields of the struct of arguments to the procedure's method."""
+        parameters = f"{self.reference(procedure.argument, 'args_')}, {self.responder(procedure)}"
+        fields = ", ".join(f"args_.{self.cxx(each.name)}" for each in procedure.arguments)
+        return [
+            f"void unpack_{_method(procedure)}({parameters}) {{",
+            f"  {_method(procedure)}({fields}, std::move(responder_));",
+            "}",
+        ]
+
     def server(self, version: Version) -> list[str]:
         name = f"{_prefix(version)}_server"
         methods, additions = [f"virtual ~{name}() = default;"], []
+        unpackers: list[str] = []
         for procedure in version.procedures:
-            responder = f"::rdmarpc::Responder<{self.c_type(procedure.result)}> responder_"
-            parameters = ", ".join([*self.arguments(procedure), responder])
+            arguments = [self.reference(each, own) for own, each in _named_arguments(procedure)]
+            parameters = ", ".join([*arguments, self.responder(procedure)])
             is_null = procedure.number == "0" and procedure.result.type == "void"
             default = "{ responder_.reply(); }" if is_null else "= 0;"
             if is_null:
                 parameters = parameters.replace("const ", "[[maybe_unused]] const ")
             methods.append(f"virtual void {_method(procedure)}({parameters}) {default}")
-            identity = _identity(version, procedure)
+            identity = self.identity(version, procedure)
             codecs = f"{self.codec(procedure.argument)}, {self.codec(procedure.result)}"
             method = f"&{name}::{_method(procedure)}"
+            if len(procedure.arguments) > 1:
+                method = f"&{name}::unpack_{_method(procedure)}"
+                unpackers += self.unpacker(procedure)
             handler = f"::rdmarpc::xdr::make_handler(*this, {method}, {codecs})"
             if procedure.max_reply is not None:
                 handler = f"::rdmarpc::xdr::with_max_results({procedure.max_reply}, {handler})"
             additions += [
                 f"server_.add({identity},",
                 f"            {handler},",
-                f"            placement_({procedure.name}));",
+                f"            placement_({self.cxx(procedure.name)}));",
             ]
         return [
             f"/// Serves {version.program}, version {version.name}. It must outlive its server.",
@@ -159,6 +182,7 @@ class Stubs:
             "  void add_to(::rdmarpc::Server& server_, ::rdmarpc::Placement placement_ = {}) {",
             *indent(indent(additions)),
             "  }",
+            *(["", " private:", *indent(unpackers)] if unpackers else []),
             "};",
         ]
 
@@ -168,11 +192,32 @@ def _prefix(version: Version) -> str:
     return f"{version.program}_{version.number}".lower()
 
 
-def _identity(version: Version, procedure: Procedure) -> str:
-    return f"{{{version.program}, {version.name}, {procedure.name}}}"
+def _named_arguments(procedure: Procedure) -> list[tuple[str, Declaration]]:
+    several = len(procedure.arguments) > 1
+    return [(f"{each.name}_arg" if several else "args_", each) for each in procedure.arguments]
+
+
+def _take_result_memory(extent: Extent, parameters: list[str], body: list[str]) -> None:
+    """Adds to a client's method what it needs for the reply's bulk items."""
+    if extent.bulk_varies:
+        parameters.append("std::span<const ::rdmarpc::MutableBytes> bulk_memories = {}")
+        body.append("for (const auto memory_ : bulk_memories) call_.expect_bulk(memory_);")
+        return
+    for index, item in enumerate(extent.bulk):
+        # The library can stand in for the caller's memory only if it knows how much to take.
+        memory = f"{item.name}_memory{index + 1 if index else ''}"
+        if all(each.bound for each in extent.bulk[index:]):
+            parameters.append(f"std::optional<::rdmarpc::MutableBytes> {memory} = {{}}")
+            given, own = f"expect_bulk(*{memory})", f"expect_bulk_up_to({item.bound})"
+            body.append(f"{memory} ? call_.{given} : call_.{own};")
+        else:
+            parameters.append(f"::rdmarpc::MutableBytes {memory}")
+            body.append(f"call_.expect_bulk({memory});")
+    if extent.after_bulk is not None:
+        body.append(f"call_.bytes_after_bulk({extent.after_bulk});")
 
 
 def _method(procedure: Procedure) -> str:
     name = procedure.name.lower()
-    taken = name == procedure.name or name in CXX_KEYWORDS or name in TAKEN_NAMES
+    taken = name == procedure.name or name in C_KEYWORDS | ONLY_CXX_KEYWORDS | TAKEN_NAMES
     return f"{name}_" if taken else name

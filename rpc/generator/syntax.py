@@ -27,14 +27,18 @@ NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 VALUE = re.compile(r'-?\w+|"[^"]*"', re.ASCII)
 END = "the end of the file"
 
-CXX_KEYWORDS = frozenset(
-    """alignas alignof and and_eq asm auto bitand bitor break catch class co_await co_return
-    co_yield compl concept const_cast consteval constexpr constinit continue decltype default
-    delete do dynamic_cast else explicit export extern false for friend goto if inline mutable
-    namespace new noexcept not not_eq nullptr operator or or_eq private protected public register
-    reinterpret_cast requires return signed sizeof static static_assert static_cast template this
-    thread_local throw true try typeid typename using virtual volatile while xor xor_eq bool case
-    char const double enum float int long short struct switch typedef union unsigned void""".split()
+C_KEYWORDS = frozenset(
+    """asm auto bool break case char const continue default do double else enum extern float for
+    goto if inline int long register return short signed sizeof static struct switch typedef typeof
+    union unsigned void volatile while""".split()
+)
+ONLY_CXX_KEYWORDS = frozenset(
+    """alignas alignof and and_eq bitand bitor catch char8_t char16_t char32_t class co_await
+    co_return co_yield compl concept const_cast consteval constexpr constinit decltype delete
+    dynamic_cast explicit export false friend mutable namespace new noexcept not not_eq nullptr
+    operator or or_eq private protected public reinterpret_cast requires static_assert static_cast
+    template this thread_local throw true try typeid typename using virtual wchar_t xor
+    xor_eq""".split()
 )
 
 
@@ -60,7 +64,8 @@ class Parser:
     def __init__(self, text: str) -> None:
         self.tokens = list(tokenize(text))
         self.position = 0
-        self.specification = Specification()
+        passed_through = [line for line in text.split("\n") if line.startswith("%")]
+        self.specification = Specification(passed_through=passed_through)
 
     @property
     def token(self) -> Token:
@@ -88,9 +93,14 @@ class Parser:
         return self.accept(self.token.text)
 
     def name(self) -> str:
-        if self.token.text in CXX_KEYWORDS:
-            reason = f"'{self.token.text}' is a keyword of C++, and cannot be a name"
-            raise Unsupported(self.token.place, reason)
+        text = self.token.text
+        if text in C_KEYWORDS:
+            raise Unsupported(self.token.place, f"'{text}' is a keyword of C, and cannot be a name")
+        if text in ONLY_CXX_KEYWORDS:
+            renamed = f"{text}_"
+            while any(each.text == renamed for each in self.tokens):
+                renamed += "_"
+            self.specification.renamed[text] = renamed
         return self.match(NAME, "a name")
 
     def value(self) -> str:
@@ -193,10 +203,13 @@ class Parser:
             declaration.shape, declaration.bound = Shape.FIXED, self.value()
             self.expect("]")
         elif self.accept("<"):
-            declaration.shape = Shape.VARIABLE
-            declaration.bound = "" if self.token.text == ">" else self.value()
-            self.expect(">")
+            declaration.shape, declaration.bound = Shape.VARIABLE, self.variable_bound()
         return declaration
+
+    def variable_bound(self) -> str:
+        bound = "" if self.token.text == ">" else self.value()
+        self.expect(">")
+        return bound
 
     def program(self) -> None:
         program = self.name()
@@ -210,7 +223,15 @@ class Parser:
                 procedures.append(self.procedure())
             version = Version(program, name, self.assigned_value(), procedures)
             self.specification.versions.append(version)
+            for procedure in procedures:
+                self.gather_arguments(procedure, version)
         self.assigned_value()
+
+    def gather_arguments(self, procedure: Procedure, version: Version) -> None:
+        if len(procedure.arguments) > 1:
+            name = f"{procedure.name.lower()}_{version.number}_argument"
+            self.define(Struct(procedure.place, name, procedure.arguments))
+            procedure.argument = Declaration(procedure.place, name)
 
     def parameter(self) -> Declaration:
         declaration = Declaration(self.token.place, self.type())
@@ -218,12 +239,27 @@ class Parser:
             declaration.shape = Shape.VARIABLE
         return declaration
 
+    def argument(self, number: int) -> Declaration:
+        argument = self.parameter()
+        is_named = NAME.fullmatch(self.token.text)
+        argument.name = self.name() if is_named else f"arg{number}"
+        if argument.type == "string" and self.accept("<"):
+            argument.bound = self.variable_bound()
+        return argument
+
     def procedure(self) -> Procedure:
         result = self.parameter()
         place, name = self.token.place, self.name()
         self.expect("(")
-        argument = self.parameter()
-        if self.token.text == ",":
-            raise Unsupported(place, f"{name} takes several arguments; put them in one struct")
+        arguments = [] if self.token.text == ")" else [self.argument(1)]
+        while self.accept(","):
+            arguments.append(self.argument(len(arguments) + 1))
         self.expect(")")
-        return Procedure(place, name, self.assigned_value(), argument, result)
+        if len(arguments) > 1 and any(each.type == "void" for each in arguments):
+            raise Unsupported(place, f"{name} has void beside other arguments")
+        # rpcgen ignores the name and the bound of an only argument.
+        only = Declaration(place, "void")
+        if len(arguments) == 1:
+            only = Declaration(arguments[0].place, arguments[0].type, shape=arguments[0].shape)
+            arguments = [] if only.type == "void" else [only]
+        return Procedure(place, name, self.assigned_value(), arguments, only, result)

@@ -181,6 +181,12 @@ void Dispatcher::drop_orphans() {
   in_order_.drop_orphans(kMaxOrderedOrphans);
 }
 
+void Dispatcher::tell_caller_is_gone(channel::ServerCall& call) const {
+  if (channel::CallerPresence::Action action = call.caller.leave()) {
+    guard(call.handling.header.procedure, std::move(action));
+  }
+}
+
 void Dispatcher::cancel() {
   cache_->close();
   workers_.cancel();

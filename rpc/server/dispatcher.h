@@ -46,6 +46,8 @@ class Dispatcher {
 
   /// For the waiting calls of a connection that has closed.
   void drop_orphans();
+  /// Runs what the handler gave to Request::on_caller_gone(), which may end the call.
+  void tell_caller_is_gone(channel::ServerCall& call) const;
   /// Drops all calls that wait, and the cached replies.
   void cancel();
   [[nodiscard]] std::uint64_t calls() const { return calls_.load(std::memory_order_relaxed); }

@@ -47,13 +47,13 @@ MutableBytes Request::allocate(std::size_t bytes) {
 }
 
 void Request::on_release(UniqueFunction<void()> action) {
-  if (call_->handling.on_release) {
-    action = [first = std::move(call_->handling.on_release), second = std::move(action)]() mutable {
-      first();
-      std::exchange(second, {})();  // What it holds may depend on what the first holds.
-    };
-  }
-  call_->handling.on_release = std::move(action);
+  call_->handling.release_actions.add(std::move(action));
+}
+
+bool Request::caller_is_gone() const { return call_->caller.is_gone(); }
+
+bool Request::on_caller_gone(UniqueFunction<void()> action) {
+  return call_->caller.watch(std::move(action));
 }
 
 void Request::declare_max_results(std::size_t bytes) { call_->handling.max_results = bytes; }

@@ -75,6 +75,7 @@ void ServerLoop::accept(Arrival arrival) {
                      [this, place = connections_.begin()] {
                        if (place->was_refused()) ++refused_;
                        connections_.erase(place);
+                       tell_of_orphans();
                      });
   });
   if (started) return;
@@ -96,6 +97,14 @@ std::unique_ptr<channel::ServerChannel> ServerLoop::open_channel(Arrival& arriva
   auto& socket = std::get<transport::Socket>(arrival.link);
   socket.route = settings.queue_pair.route;
   return channel::accept_tcp(resources_, std::move(socket), settings, connection);
+}
+
+void ServerLoop::tell_of_orphans() {
+  while (!resources_.new_orphans.empty()) {
+    channel::ServerCall& call = transport::pop_front(resources_.new_orphans);
+    resources_.orphans.push_back(call);
+    dispatcher_.tell_caller_is_gone(call);
+  }
 }
 
 bool ServerLoop::drop(std::uint64_t id) {
@@ -123,6 +132,7 @@ void ServerLoop::close() {
   closed_ = true;
   resources_.calls->close();
   connections_.clear();
+  tell_of_orphans();
   resources_.orphans.clear();
   providers_.clear();
   dispatcher_.cancel();

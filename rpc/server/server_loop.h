@@ -43,6 +43,7 @@ class ServerLoop {
  private:
   std::unique_ptr<channel::ServerChannel> open_channel(Arrival& arrival,
                                                        AcceptedConnection& connection);
+  void tell_of_orphans();
   void check_drained();
 
   std::uint32_t index_;

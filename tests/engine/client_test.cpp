@@ -1,4 +1,6 @@
 // Reconnection, cancellation, and the ways to wait.
+#include <rdmarpc/task.h>
+
 #include <coroutine>
 
 #include "proto/rpcrdma/transport_header.h"
@@ -200,18 +202,8 @@ TEST_CASE("A call can be cancelled before it starts, while it waits, in flight, 
   must(client.call(std::move(reuses_a_record)));
 }
 
-struct Detached {
-  struct promise_type {  // NOLINTBEGIN(*-to-static)
-    Detached get_return_object() { return {}; }
-    std::suspend_never initial_suspend() { return {}; }
-    std::suspend_never final_suspend() noexcept { return {}; }
-    void return_void() {}
-    void unhandled_exception() { std::terminate(); }
-  };  // NOLINTEND(*-to-static)
-};
-
 /// Owns its client, and so destroys it inside the last callback.
-Detached await_three(Client client, Outcomes& outcomes) {
+Task<> await_three(Client client, Outcomes& outcomes) {
   outcomes.all.push_back(null_call(client));
   for (const std::uint32_t number : {0, 1}) {
     Call call = client.prepare(procedure(number));
@@ -226,7 +218,7 @@ TEST_CASE("A coroutine awaits calls, and may not block inside the loop") {
   Rig rig({.kind = GENERATE(from_range(transports()))});
   rig.hold(1);
   Outcomes outcomes;
-  await_three(rig.connect(), outcomes);
+  await_three(rig.connect(), outcomes).start();
   rig.run_until([&] { return rig.server.statistics().connections == 0; });
   REQUIRE(outcomes.all.size() == 4);
   CHECK(outcomes.successes() == 2);

@@ -15,28 +15,41 @@ program() { printf 'program P { version V {\n%s\n} = 1; } = 7;' "$1"; }
 refuses 4 "expected ';', and found '}'" 'struct s {\nint a }; '
 refuses 3 "found the end of the file" 'struct s { int a;'
 refuses 4 "'mystery' is not defined" 'struct s {\nmystery m; };'
-refuses 3 "'class' is a keyword of C\+\+" 'struct s { int class; };'
+refuses 3 "'static' is a keyword of C," 'struct s { int static; };'
 refuses 3 "nested type" 'struct s { struct { int a; } inner; };'
 refuses 3 "'s' is used before it is defined" 'struct s { s again; };'
 refuses 4 "defined twice" 'typedef int t;\ntypedef int t;'
 refuses 3 "a string needs" 'struct s { string name[8]; };'
-refuses 4 "several arguments" "$(program 'int ADD(int, int) = 1;')"
+refuses 4 "void beside other arguments" "$(program 'int ADD(int, void) = 1;')"
 refuses 5 "no largest size, because of 'all' at bad.x:3; add MAX_REPLY LIST=BYTES" \
   "typedef int all<>;\n$(program 'all LIST(void) = 1;')"
 refuses 3 "only a variable-length opaque" 'struct s { int a; };' --bulk s.a
 refuses 3 "with a real field" 'struct s { int a; };' --bulk s.b
 refuses 1 "no such procedure" 'struct s { int a; };' --max-reply GET=8
-refuses 4 "cannot be in an array" \
-  "struct s { opaque d<8>; };\ntypedef s many<4>;\n$(program 'many GET(void) = 1;')" --bulk s.d
-refuses 4 "follows one that may be absent" \
-  "typedef opaque d<8>;\nstruct s { d *first; d second; };\n$(program 's GET(void) = 1;')" --bulk d
-refuses 5 "hides the type 'at'" 'typedef int at;\nstruct s { at at;\nat size; };'
+printf '%b\n' "typedef int all<>;\n$(program 'all ONE(void) = 1;\nstring TWO(void) = 2;')" >two.x
+expect 1 'two.x:3: .*ONE=BYTES' generate two.x
+expect 1 'two.x:4: .*TWO=BYTES' generate two.x
+expect 2 'such as 512, 64KiB' generate two.x --max-reply ONE=1MB
+generate two.x --max-reply ONE=2KiB default=1MiB
+[[ $(grep -oP 'call_.max_results\(\K\d+' out/two.rdmarpc.h | xargs) == '2048 1048576' ]] || fail "wrong bounds"
 printf '%b\n' "typedef string n<65535>;\ntypedef n all<65535>;\n$(program 'all ERRNO(void) = 1;')" >huge.x
 generate huge.x
 includes=(-I/usr/include/tirpc)
 for layer in proto transport rpc/channel rpc; do includes+=("-I$generator/../../$layer/include"); done
-expect 1 'huge.x:4: the reply of ERRNO can exceed 1 GiB' \
-  c++ -std=c++20 -fsyntax-only -fmax-errors=1 -w "${includes[@]}" -xc++ out/huge.rdmarpc.h
+printf '#include <rdmarpc/%s>\n' typed.h typed_foreign.h >common.h
+c++ -std=c++20 -w "${includes[@]}" -xc++-header common.h
+compiles() { c++ -std=c++20 -fsyntax-only -fmax-errors=1 -w "${includes[@]}" -Iout -include common.h -xc++ "$1"; }
+expect 1 'huge.x:4: the reply of ERRNO can exceed 1 GiB' compiles out/huge.rdmarpc.h
+generate huge.x --max-reply default=1MiB
+compiles out/huge.rdmarpc.h
+
+# The system's files, but for any that rpcgen itself refuses.
+for file in /usr/include/rpcsvc/*.x /usr/include/tirpc/*/*.x; do
+  rpcgen -h "$file" &>/dev/null || continue
+  generate "$file" --max-reply default=64KiB
+  compiles "out/$(basename "$file" .x).rdmarpc.h"
+done
+[[ -e out/rpcb_prot.rdmarpc.h && -e out/nis_callback.rdmarpc.h ]] || fail "files were skipped"
 rm -r out
 expect 1 'missing.x' generate missing.x
 

@@ -24,6 +24,14 @@ build found -S examples -DCMAKE_PREFIX_PATH="$scratch/prefix"
 run_examples found
 start_server greeter_server tcp://127.0.0.1:0
 [[ $(found/event_loop "$url") == $'Hello, callback\nHello, coroutine' ]] || fail "event_loop"
+start_server forwarding_server iwarp://127.0.0.1:0 "$url"
+expect 0 '^Hello, world, visitor 3$' found/greeter_client "$url"
+start_server deferred_server tcp://127.0.0.1:0
+expect 124 '^$' timeout 1 found/greeter_client "$url" # It must be forgotten.
+found/greeter_client "$url" >first &
+found/greeter_client "$url" >second
+wait $!
+[[ $(sort first second) == $'world meets world, visitor 1\nworld meets world, visitor 2' ]] || fail "deferred_server"
 expect 0 'copied by the client' found/block_demo
 
 PKG_CONFIG_PATH=$(dirname "$(find "$scratch/prefix" -name rdmarpc.pc)")

@@ -104,12 +104,21 @@ class [[nodiscard]] Result {
   const T* operator->() const { return &std::get<0>(state_); }
   [[nodiscard]] const Error& error() const { return std::get<1>(state_); }
   /// The value, for callers who would rather catch an Exception.
-  T value() && {
-    if (!*this) throw Exception(error());
-    return std::get<0>(std::move(state_));
+  T value() && { return std::move(value()); }
+  T& value() & {
+    throw_if_error();
+    return **this;
+  }
+  [[nodiscard]] const T& value() const& {
+    throw_if_error();
+    return **this;
   }
 
  private:
+  void throw_if_error() const {
+    if (!*this) throw Exception(error());
+  }
+
   std::variant<T, Error> state_;
 };
 

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include <rdmarpc/error.h>
+#include <rdmarpc/function.h>
 #include <rdmarpc/xdr.h>
 
 namespace rdmarpc {
@@ -82,6 +83,7 @@ class RDMARPC_API Decoder : public XdrReader {
   /// The bytes are in that memory afterwards: if they came inline, this copies them there.
   std::size_t bulk();
   /// The same for memory that was given in one piece: returns the part of it that was filled.
+  /// Once the call's memories have all been used, it returns items from inside the reply.
   Bytes bulk_bytes();
 
  private:
@@ -103,6 +105,8 @@ class RDMARPC_API Reply {
   [[nodiscard]] Error decoding_error() const;
   /// Memory that lasts as long as this, for what is decoded. It is not zeroed.
   MutableBytes allocate(std::size_t bytes);
+  /// Runs `action` when this is dropped, before that memory is.
+  void on_release(UniqueFunction<void()> action);
 
  private:
   friend class detail::ClientCore;

@@ -201,6 +201,12 @@ RDMARPC_API bool rdmarpc_request_auth_sys(rdmarpc_request* request,
 RDMARPC_API void* rdmarpc_request_allocate(rdmarpc_request* request, size_t size) RDMARPC_NOEXCEPT;
 RDMARPC_API void rdmarpc_request_on_release(rdmarpc_request* request, void (*action)(void*),
                                             void* context) RDMARPC_NOEXCEPT;
+/* Whether the call's connection has closed. */
+RDMARPC_API bool rdmarpc_request_caller_is_gone(rdmarpc_request* request) RDMARPC_NOEXCEPT;
+/* `action` runs on the connection's thread if that closes before the request is answered; an answer
+ * from another thread may cross it. False, and nothing runs, if the caller has already gone. */
+RDMARPC_API bool rdmarpc_request_on_caller_gone(rdmarpc_request* request, void (*action)(void*),
+                                                void* context) RDMARPC_NOEXCEPT;
 /* Each of these two ends the handle. RDMARPC_AUTH_ERROR is sent as AUTH_TOOWEAK. The version
  * mismatches are the library's to send: from here they would name no versions. */
 RDMARPC_API void rdmarpc_request_reply(rdmarpc_request* request) RDMARPC_NOEXCEPT;

@@ -56,6 +56,13 @@ class RDMARPC_API Request {
   /// Runs `action`, on any thread, when the memory given to results() is no longer needed.
   void on_release(UniqueFunction<void()> action);
 
+  /// Whether the call's connection has closed, so that no answer can reach it.
+  [[nodiscard]] bool caller_is_gone() const;
+  /// Runs `action` on the connection's thread if that closes before the call is answered, and never
+  /// inside this function. It replaces an earlier action. An answer from another thread may cross
+  /// it, so it should look the request up. False, and nothing runs, if the caller has already gone.
+  [[nodiscard]] bool on_caller_gone(UniqueFunction<void()> action);
+
   /// What callers allow for the results, apart from bulk data. Larger ones work on tcp:// alone, so
   /// the log warns of them.
   void declare_max_results(std::size_t bytes);

@@ -32,6 +32,12 @@ struct AsOpaque {
   }
 };
 
+/// Converts to one of rpcgen's strings, which then points at the same text. A plain value.
+struct AsString {
+  const char* text;
+  operator String() const { return const_cast<String>(text); }
+};
+
 /// Decoded results. They, and all that they point to, last as long as this.
 ///
 /// Threads: any, one at a time.
@@ -125,6 +131,12 @@ class Responder {
   void reply(const T& results) {
     codec_->encode(request_.results(), results);
     std::move(request_).reply();
+  }
+  template <std::same_as<char> Char>
+  void reply(const Char* text)
+    requires std::is_same_v<T, String>
+  {
+    reply(String(AsString{text}));
   }
   void reply()
     requires std::is_same_v<T, Void>

@@ -43,9 +43,26 @@ class Coder {
   }
   void net_object(auto& object) { self().opaque(object.n_bytes, object.n_len, 1024); }
   void des_key(auto& block) { self().fixed(block.c, sizeof block.c); }
+  void net_buffer(auto& buffer) {
+    self().word(buffer.maxlen);
+    self().opaque(buffer.buf, buffer.len, buffer.maxlen);
+  }
+  /// RFC 5531, appendix A.
+  void auth_sys(auto& who) {
+    self().word(who.aup_time);
+    self().string(who.aup_machname, 255);
+    self().word(who.aup_uid);
+    self().word(who.aup_gid);
+    self().array(who.aup_gids, who.aup_len, 16, [&](auto& group) { self().word(group); });
+  }
+  void opaque_auth(auto& auth) {
+    self().word(auth.oa_flavor);
+    self().opaque(auth.oa_base, auth.oa_length, 400);
+  }
+
+  [[nodiscard]] Stream& stream() const { return *stream_; }
 
  protected:
-  [[nodiscard]] Stream& stream() const { return *stream_; }
   bool count_node() { return require(++nodes_ <= kMaxNodes); }
 
  private:
@@ -83,7 +100,7 @@ class Writer : public Coder<Writer, Encoder> {
   }
 
   void fixed(const char* data, std::size_t size) { stream().fixed(checked(data, size, size)); }
-  void opaque(const char* data, std::size_t size, std::uint64_t limit) {
+  void opaque(const void* data, std::size_t size, std::uint64_t limit) {
     stream().opaque(checked(data, size, limit));
   }
   void bulk_opaque(const char* data, std::size_t size, std::uint64_t limit) {
@@ -108,9 +125,9 @@ class Writer : public Coder<Writer, Encoder> {
 
  private:
   std::size_t length(const char* text) { return require(text != nullptr) ? std::strlen(text) : 0; }
-  Bytes checked(const char* data, std::size_t size, std::uint64_t limit) {
+  Bytes checked(const void* data, std::size_t size, std::uint64_t limit) {
     if (!require(size <= limit && (data != nullptr || size == 0))) return {};
-    return std::as_bytes(std::span(data, size));
+    return {static_cast<const std::byte*>(data), size};
   }
 };
 
@@ -119,9 +136,10 @@ class Writer : public Coder<Writer, Encoder> {
 template <typename Stream, typename Owner>
 class Reader : public Coder<Reader<Stream, Owner>, Stream> {
   using Base = Coder<Reader, Stream>;
-  using Base::stream;
 
  public:
+  using Base::stream;
+
   Reader(Stream& input, Owner& owner)
       : Base(input), owner_(&owner), allowance_(kAllowance + kExpansion * input.rest().size()) {}
   using Base::require;
@@ -146,7 +164,7 @@ class Reader : public Coder<Reader<Stream, Owner>, Stream> {
   }
 
   void fixed(char* data, std::size_t size) { copy(stream().fixed(size), data); }
-  void opaque(char*& data, std::uint32_t& size, std::uint64_t limit) {
+  void opaque(auto*& data, std::uint32_t& size, std::uint64_t limit) {
     borrow(stream().opaque(limit), data, size);
   }
   void bulk_opaque(char*& data, std::uint32_t& size, std::uint64_t limit) {
@@ -181,7 +199,28 @@ class Reader : public Coder<Reader<Stream, Owner>, Stream> {
     return static_cast<T*>(std::memset(memory, 0, size));
   }
 
+  /// Runs `release(value)` when the owner lets go of what was decoded. False on failure.
+  bool release_later(void (*release)(void*), void* value) {
+    if (releases_ == nullptr) {
+      releases_ = make<Release>(1);
+      if (releases_ == nullptr) return false;
+      owner_->on_release([head = releases_] {
+        for (Release* each = head->next; each != nullptr; each = each->next) each->run(each->value);
+      });
+    }
+    auto* const added = make<Release>(1);
+    if (added == nullptr) return false;
+    *added = {std::exchange(releases_->next, added), release, value};
+    return true;
+  }
+
  private:
+  struct Release {
+    Release* next;
+    void (*run)(void*);
+    void* value;
+  };
+
   /// C structs are larger than their XDR: a union is as large as its largest arm.
   static constexpr std::size_t kExpansion = 16;
   static constexpr std::size_t kAllowance = std::size_t{1} << 20;
@@ -190,7 +229,7 @@ class Reader : public Coder<Reader<Stream, Owner>, Stream> {
   static void copy(Bytes from, char* to) {
     if (!from.empty()) std::memcpy(to, from.data(), from.size());
   }
-  static void borrow(Bytes bytes, char*& data, std::uint32_t& size) {
+  static void borrow(Bytes bytes, auto*& data, std::uint32_t& size) {
     data = const_cast<char*>(reinterpret_cast<const char*>(bytes.data()));
     size = static_cast<std::uint32_t>(bytes.size());
   }
@@ -215,6 +254,7 @@ class Reader : public Coder<Reader<Stream, Owner>, Stream> {
   std::size_t allowance_;
   std::size_t next_block_ = 256;
   MutableBytes room_;
+  Release* releases_ = nullptr;  ///< The head of a list, which is no entry itself.
 };
 
 template <typename T>
