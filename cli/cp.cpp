@@ -21,13 +21,15 @@ std::uint64_t total_bytes(const Item& item) {
 
 }  // namespace
 
-Copy::Copy(const Item& top, bool recursive) : umask_(current_umask()) {
+Copy::Copy(const Item& top, bool recursive)
+    : umask_(current_umask()), setbacks_([this] {
+        if (progress_) progress_->wipe();
+      }) {
   if (top.is(nfs::FileType::kDirectory) && !recursive) {
     throw Failure(ExitCode::kUsage,
                   fmt::format("{} is a directory; add -r", in_quotes(top.path.native())));
   }
-  const std::filesystem::path last =
-      (top.path.has_filename() ? top.path : top.path.parent_path()).filename();
+  const std::filesystem::path last = without_last_slash(top.path).filename();
   name_ = last.empty() || last == ".." ? std::filesystem::path(".") : last;
 }
 
@@ -42,20 +44,9 @@ void Copy::count(std::uint64_t bytes) {
   if (progress_) progress_->update(done_bytes_);
 }
 
-void Copy::for_one_file(const std::function<void()>& action) try {
-  action();
-} catch (const Failure& failure) {
-  if (failure.code() != ExitCode::kFailed) throw;
-  if (progress_) progress_->wipe();
-  fmt::print(stderr, "rdmarpc: {}\n", failure.what());
-  ++failures_;
-}
-
 void Copy::finish() {
   progress_.reset();
-  if (failures_ == 0) return;
-  throw Failure(ExitCode::kFailed, fmt::format("the copy is not complete: {} {}", failures_,
-                                               failures_ == 1 ? "error" : "errors"));
+  setbacks_.throw_if_any("the copy is not complete");
 }
 
 std::uint32_t with_owner_bits(std::uint32_t made, std::uint32_t wanted) {

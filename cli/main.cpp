@@ -3,11 +3,11 @@
 
 #include "check/check.h"
 #include "cli/bench.h"
+#include "cli/call.h"
 #include "cli/check.h"
-#include "cli/cp.h"
 #include "cli/doctor.h"
 #include "cli/echo.h"
-#include "cli/ls.h"
+#include "cli/flags.h"
 #include "cli/ping.h"
 #include "cli/reload.h"
 #include "cli/status.h"
@@ -23,18 +23,6 @@ constexpr const char* kFooter =
     "Exit codes: 1 other failure, 2 usage, 3 refused or unreachable, 4 timed out,\n"
     "5 wrong program, 6 wrong data, 7 connection lost.";
 
-std::string check_seconds(const std::string& text) {
-  double seconds = 0;
-  const bool valid = CLI::detail::lexical_cast(text, seconds) && seconds >= 0.001 && seconds <= 1e6;
-  return valid ? "" : "must be from 0.001 to 1000000 seconds";
-}
-
-void add_timeout(CLI::App& command, double& seconds) {
-  command.add_option("--timeout", seconds, "Seconds to wait for each reply")
-      ->capture_default_str()
-      ->check(check_seconds);
-}
-
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& purpose,
                       Target& target) {
   CLI::App& command = *app.add_subcommand(name, purpose);
@@ -46,14 +34,18 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 void add_ping(CLI::App& app, PingOptions& options) {
   CLI::App& command =
       add_command(app, "ping", "Call procedure 0 and show what was negotiated", options.target);
-  command.add_option("--program", options.procedure.program, "Default: rdmarpcd's test program");
-  command.add_option("--version", options.procedure.version, "The program's version")
-      ->capture_default_str();
+  const CLI::Option* const program = command.add_option("--program", options.procedure.program,
+                                                        "Default: rdmarpcd's test program");
+  const CLI::Option* const version = command.add_option(
+      "--version", options.procedure.version, "The program's version (default: found by asking)");
   command.add_option("--count", options.count, "How many calls")
       ->capture_default_str()
       ->check(CLI::Range(1U, 10'000'000U));
   command.add_flag("--json", options.json, "Print one JSON object");
-  command.callback([&] { ping(options); });
+  command.callback([&options, program, version] {
+    options.finds_versions = !program->empty() && version->empty();
+    ping(options);
+  });
 }
 
 void add_echo(CLI::App& app, EchoOptions& options) {
@@ -86,31 +78,22 @@ void add_bench(CLI::App& app, BenchOptions& options) {
   command.callback([&] { bench(options); });
 }
 
-void add_remote(CLI::App& command, RemoteOptions& options) {
-  command
-      .add_option("--mount-port", options.mount_port, "MOUNT's TCP port (default: found by asking)")
-      ->check(CLI::Range(1, UINT16_MAX));
-  add_timeout(command, options.timeout_s);
-}
-
-void add_cp(CLI::App& app, CpOptions& options) {
-  CLI::App& command = *app.add_subcommand("cp", "Copy to or from an NFS server");
-  command
-      .add_option("FROM", options.from, "URL/absolute/path, or a local path; - is standard input")
-      ->required();
-  command.add_option("TO", options.to, "The other of the two; - is standard output")->required();
-  command.add_flag("-r,-R,--recursive", options.recursive, "Copy directories, and links as links");
-  add_remote(command, options.remote);
-  command.callback([&] { cp(options); });
-}
-
-void add_ls(CLI::App& app, LsOptions& options) {
-  CLI::App& command = *app.add_subcommand("ls", "List a directory of an NFS server");
-  command.add_option("URL", options.url, "URL/absolute/path")->required();
-  command.add_flag("-l,--long", options.detailed, "Show modes, owners, sizes and times");
-  command.add_flag("--json", options.json, "Print one JSON array");
-  add_remote(command, options.remote);
-  command.callback([&] { ls(options); });
+void add_call(CLI::App& app, CallOptions& options) {
+  CLI::App& command =
+      add_command(app, "call", "Call any procedure, with XDR in hexadecimal", options.target);
+  command.add_option("PROGRAM", options.procedure.program, "Its number")->required();
+  command.add_option("VERSION", options.procedure.version, "The program's version")->required();
+  command.add_option("PROCEDURE", options.procedure.number, "Its number")->required();
+  CLI::Option* const hex = command.add_option("HEX", options.hex, "The arguments");
+  command.add_option("--file", options.input, "Take them from a file; - is standard input")
+      ->excludes(hex);
+  CLI::Option* const output = command.add_option(
+      "-o,--output", options.output, "Write the results to a file; - is standard output");
+  command.add_flag("--json", options.json, "Print one JSON object")->excludes(output);
+  command.add_flag("--auth-sys", options.auth_sys, "Send your user and group");
+  command.add_option("--max-reply", options.max_reply, "Bytes of results on RDMA (default: 64KiB)")
+      ->transform(CLI::AsSizeValue(false).description(""));
+  command.callback([&] { call_procedure(options); });
 }
 
 void add_check(CLI::App& app, CheckOptions& options) {
@@ -178,14 +161,13 @@ ExitCode run(int argc, char** argv) {
   EchoOptions echo_options;
   BenchOptions bench_options;
   CheckOptions check_options;
-  CpOptions cp_options;
-  LsOptions ls_options;
+  CallOptions call_options;
   StatusOptions status_options;
   ReloadOptions reload_options;
   DoctorOptions doctor_options;
-  add_ls(app, ls_options);
-  add_cp(app, cp_options);
+  add_file_commands(app);
   add_ping(app, ping_options);
+  add_call(app, call_options);
   add_echo(app, echo_options);
   add_bench(app, bench_options);
   add_check(app, check_options);

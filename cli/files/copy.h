@@ -6,6 +6,7 @@
 
 #include "cli/cp.h"
 #include "cli/files/progress_bar.h"
+#include "cli/files/setbacks.h"
 
 namespace rdmarpc::cli {
 
@@ -23,6 +24,9 @@ class Copy {
  public:
   /// Refuses a directory, unless the copy is recursive.
   Copy(const Item& top, bool recursive);
+  Copy(const Copy&) = delete;
+  Copy& operator=(const Copy&) = delete;
+  ~Copy() = default;
 
   /// The name that the source takes inside a directory. "." stands for that directory itself.
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -32,7 +36,7 @@ class Copy {
   void start(const Item& top);
   void count(std::uint64_t bytes);
   /// A failure that concerns one file is printed, and the copy goes on.
-  void for_one_file(const std::function<void()>& action);
+  void for_one_file(const std::function<void()>& action) { setbacks_.attempt(action); }
   /// Throws if any file has failed.
   void finish();
 
@@ -41,7 +45,7 @@ class Copy {
   std::uint32_t umask_;
   std::optional<ProgressBar> progress_;
   std::uint64_t done_bytes_ = 0;
-  std::uint64_t failures_ = 0;
+  Setbacks setbacks_;
 };
 
 /// A new directory is open to its owner while it is filled. This gives its mode after that, and

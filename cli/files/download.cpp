@@ -42,7 +42,7 @@ class Download {
     } else {
       refuse_special(item);
     }
-    if (is_top) flush_directory((to.has_filename() ? to : to.parent_path()).parent_path());
+    if (is_top) flush_directory(without_last_slash(to).parent_path());
   }
 
  private:

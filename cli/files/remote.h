@@ -1,6 +1,8 @@
 // What the subcommands that use NFS share.
 #pragma once
 
+#include <filesystem>
+
 #include <rdmarpc/nfs.h>
 
 #include "cli/command.h"
@@ -12,6 +14,7 @@ struct RemoteOptions {
   std::uint16_t mount_port = 0;
 };
 
+nfs::MountOptions mount_options(const RemoteOptions& options);
 nfs::Mount open_mount(const nfs::Location& location, const RemoteOptions& options);
 
 /// Throws "cannot ACTION PATH: the reason".
@@ -22,6 +25,9 @@ T value_or_fail(Result<T> result, std::string_view action, std::string_view path
   if (!result) fail_remote(action, path, result.error());
   return *std::move(result);
 }
+
+/// So that its filename() is its last name.
+std::filesystem::path without_last_slash(const std::filesystem::path& path);
 
 /// Sorted by name.
 std::vector<nfs::Entry> sorted_entries(const nfs::Mount& mount, const nfs::Handle& directory,

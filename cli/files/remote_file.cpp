@@ -15,6 +15,15 @@ void check_replaceable(const nfs::Mount& mount, const nfs::File& old, const std:
                 {ErrorKind::kFailed, "Permission denied, or the export is read-only"});
 }
 
+Result<> rename_once(const nfs::Mount& mount, const RemoteName& from, const RemoteName& to,
+                     const nfs::File& file) {
+  Result<> renamed = mount.rename(from.directory, from.name, to.directory, to.name);
+  if (renamed || renamed.error().code != std::errc::no_such_file_or_directory) return renamed;
+  const Result<nfs::File> there = mount.look_up(to.directory, to.name);
+  if (there && there->attributes.file_id == file.attributes.file_id) return {};
+  return renamed;
+}
+
 RemoteFile::RemoteFile(const nfs::Mount& mount, RemoteName final)
     : mount_(mount), final_(std::move(final)), temporary_(temporary_name()) {}
 
@@ -47,16 +56,8 @@ const std::string& RemoteFile::keep() {
 
 void RemoteFile::commit() {
   PostponedSignals::check();
-  const Result<> renamed =
-      mount_.rename(final_.directory, temporary_, final_.directory, final_.name);
-  if (!renamed) {
-    // A server that has restarted may have done it, and then refused the repeat.
-    if (renamed.error().code != std::errc::no_such_file_or_directory)
-      fail_remote("create", final_.path, renamed.error());
-    const Result<nfs::File> there = mount_.look_up(final_.directory, final_.name);
-    if (!there || there->attributes.file_id != file_.attributes.file_id)
-      fail_remote("create", final_.path, renamed.error());
-  }
+  const RemoteName staged{final_.directory, temporary_, final_.path};
+  value_or_fail(rename_once(mount_, staged, final_, file_), "create", final_.path);
   may_exist_ = false;
 }
 

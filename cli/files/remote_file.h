@@ -16,6 +16,11 @@ struct RemoteName {
 /// replace even one that it may not.
 void check_replaceable(const nfs::Mount& mount, const nfs::File& old, const std::string& path);
 
+/// Renames `file`. A server that has restarted may have done that, and then refuse the repeat; this
+/// takes that for the success that it is.
+Result<> rename_once(const nfs::Mount& mount, const RemoteName& from, const RemoteName& to,
+                     const nfs::File& file);
+
 /// A new file on the server, under a temporary name until commit(). If it is destroyed before that,
 /// it removes the file. Meanwhile the first signal to end the program is put off, and takes effect
 /// in the destructor. One at a time.

@@ -104,6 +104,14 @@ Result<Attributes> Mount::stat(const Handle& file) const {
   });
 }
 
+Result<Space> Mount::space(const Handle& file) const {
+  return attempt([&] {
+    const auto reply = connection_->call([&](Stubs nfs) { return nfs.fsstat(AsOpaque{file}); });
+    const FSSTAT3resok& ok = reply.results().FSSTAT3res_u.ok;
+    return Space{ok.tbytes, ok.fbytes, ok.abytes, ok.tfiles, ok.ffiles, ok.afiles};
+  });
+}
+
 Result<bool> Mount::may_write(const Handle& file) const {
   return attempt([&] {
     const auto reply =

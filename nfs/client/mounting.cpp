@@ -150,13 +150,13 @@ class ExportFinder {
     return root_in(reply.results(), path);
   }
 
-  TypedReply<mountres3> ask_to_mount(std::string path) {
-    const auto send = [&] { return mountd_.mountproc3_mnt(path.data()).resendable().wait(); };
+  TypedReply<mountres3> ask_to_mount(const std::string& path) {
+    const auto send = [&] { return mountd_.mountproc3_mnt(path.c_str()).resendable().wait(); };
     TypedReply reply = detail::repeat_if_garbled(send(), send).value();
     // The server's list of mounts is only advice, and a program that is killed could not leave it.
     if (reply.results().status == 0 && answers_umnt_)
       answers_umnt_ = static_cast<bool>(
-          mountd_.mountproc3_umnt(path.data()).timeout(nfs_.brief_timeout()).wait());
+          mountd_.mountproc3_umnt(path.c_str()).timeout(nfs_.brief_timeout()).wait());
     return reply;
   }
 
@@ -195,24 +195,55 @@ class ExportFinder {
   bool answers_umnt_ = true;
 };
 
+/// The connections that mounting needs.
+struct ServerConnections {
+  ServerConnections(std::string_view url, MountOptions options) {
+    options.client.wait_for_connection = true;
+    if (!options.client.auth_sys) options.client.auth_sys = own_credentials();
+    nfs =
+        std::make_shared<detail::Connection>(Client::connect(url, options.client).value(), options);
+    own_mountd = detail::connect_to_mountd(*nfs, url, options);
+  }
+  Client& mountd() { return own_mountd ? *own_mountd : nfs->client(); }
+
+  std::shared_ptr<detail::Connection> nfs;
+  std::optional<Client> own_mountd;
+};
+
 }  // namespace
+
+Result<std::vector<ListedExport>> list_exports(std::string_view server,
+                                               const MountOptions& options) {
+  if (options.client.loop != nullptr) {
+    return Error{ErrorKind::kInvalid, "a list of exports takes no EventLoop"};
+  }
+  return detail::attempt([&] {
+    ServerConnections connections(server, options);
+    const TypedReply reply = mount_program_3_client(connections.mountd())
+                                 .mountproc3_export()
+                                 .resendable()
+                                 .wait()
+                                 .value();
+    std::vector<ListedExport> all;
+    for (const exportnode3* node = reply.results(); node != nullptr; node = node->next) {
+      all.push_back({node->directory});
+      for (const groupnode3* group = node->groups; group != nullptr; group = group->next) {
+        all.back().clients.emplace_back(group->name);
+      }
+    }
+    return all;
+  });
+}
 
 Result<Mount> Mount::open(const Location& location, const MountOptions& options) {
   if (options.client.loop != nullptr || !location.path.starts_with('/')) {
     return Error{ErrorKind::kInvalid, "a mount needs an absolute path, and takes no EventLoop"};
   }
-  MountOptions own = options;
-  own.client.wait_for_connection = true;
-  if (!own.client.auth_sys) own.client.auth_sys = own_credentials();
   return detail::attempt([&] {
+    ServerConnections connections(location.server, options);
     Mount mount;
-    mount.connection_ = std::make_shared<detail::Connection>(
-        Client::connect(location.server, own.client).value(), own);
-    Client& nfs = mount.connection_->client();
-    std::optional<Client> mountd =
-        detail::connect_to_mountd(*mount.connection_, location.server, own);
-    MountedExport found =
-        ExportFinder(mountd ? *mountd : nfs, *mount.connection_).find(location.path);
+    mount.connection_ = connections.nfs;
+    MountedExport found = ExportFinder(connections.mountd(), *connections.nfs).find(location.path);
     mount.export_path_ = std::move(found.path);
     mount.root_ = std::move(found.root);
     mount.connection_->ask_for_limits(mount.root_);

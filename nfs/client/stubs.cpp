@@ -197,6 +197,11 @@ TypedCall<READDIRPLUS3res> Stubs::readdirplus(const READDIRPLUS3args& args) {
   return expecting<READDIRPLUS3res, code_READDIRPLUS3res>(*client_, std::move(call));
 }
 
+TypedCall<FSSTAT3res> Stubs::fsstat(const nfs_fh3& args) {
+  Call call = nfs_call(*client_, NFSPROC3_FSSTAT, codec_nfs_fh3, args);
+  return expecting<FSSTAT3res, code_FSSTAT3res>(*client_, std::move(call));
+}
+
 TypedCall<FSINFO3res> Stubs::fsinfo(const nfs_fh3& args) {
   Call call = nfs_call(*client_, NFSPROC3_FSINFO, codec_nfs_fh3, args);
   return expecting<FSINFO3res, code_FSINFO3res>(*client_, std::move(call));

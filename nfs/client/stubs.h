@@ -30,6 +30,7 @@ class Stubs {
   /// A page that is cut short gives its whole entries, and `eof` is false.
   TypedCall<READDIR3res> readdir(const READDIR3args& args);
   TypedCall<READDIRPLUS3res> readdirplus(const READDIRPLUS3args& args);
+  TypedCall<FSSTAT3res> fsstat(const nfs_fh3& args);
   TypedCall<FSINFO3res> fsinfo(const nfs_fh3& args);
   TypedCall<COMMIT3res> commit(const COMMIT3args& args);
 

@@ -26,7 +26,8 @@ completions() {
     COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMP_LINE="$*"; COMP_POINT=${#COMP_LINE}
     _rdmarpc "$1"; echo "${COMPREPLY[*]}"' "$project/packaging/completion.bash" "$@"
 }
-[[ $(completions rdmarpc '') == 'ls cp ping echo bench check status reload doctor' ]] || fail "$(completions rdmarpc '')"
+commands='ls cp mv rm mkdir stat df exports ping call echo bench check status reload doctor'
+[[ $(completions rdmarpc '') == "$commands" ]] || fail "$(completions rdmarpc '')"
 [[ $(completions rdmarpcd --rea) == '--read-depth --read-only' ]] || fail "$(completions rdmarpcd --rea)"
 for flag in $(completions rdmarpcd -); do
   grep -qe "$flag\b" "$project/docs/man/rdmarpcd.md" || fail "the manual lacks $flag"

@@ -8,6 +8,7 @@
 #include <set>
 #include <thread>
 
+#include "proto/bytes.h"
 #include "tests/support/data.h"
 
 namespace rdmarpc::test {

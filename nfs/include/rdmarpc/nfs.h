@@ -47,6 +47,25 @@ struct MountOptions {
   std::size_t window_bytes = std::size_t{4} << 20;
 };
 
+/// How large a file system is. What is available is the part of the free that this caller may use.
+struct Space {
+  std::uint64_t total_bytes = 0;
+  std::uint64_t free_bytes = 0;
+  std::uint64_t available_bytes = 0;
+  std::uint64_t total_files = 0;
+  std::uint64_t free_files = 0;
+  std::uint64_t available_files = 0;
+};
+
+struct ListedExport {
+  std::string path{};
+  std::vector<std::string> clients{};  ///< In the server's own words. None means everyone.
+};
+
+/// What the server's MOUNT service says that it exports. `server` is a URL with no path. It blocks.
+RDMARPC_API Result<std::vector<ListedExport>> list_exports(std::string_view server,
+                                                           const MountOptions& options = {});
+
 /// What create() does about a regular file that has the name already.
 enum class IfExists : std::uint8_t { kFail, kKeep, kTruncate };
 /// Whether find() follows a symbolic link at the end of its path.
@@ -98,6 +117,8 @@ class RDMARPC_API Mount {
   [[nodiscard]] Result<File> find(std::string_view path, LastLink last = LastLink::kFollow) const;
   [[nodiscard]] Result<File> look_up(const Handle& directory, std::string_view name) const;
   [[nodiscard]] Result<Attributes> stat(const Handle& file) const;
+  /// Of the file system that has the file.
+  [[nodiscard]] Result<Space> space(const Handle& file) const;
   /// Whether the server would let this caller change the file's data.
   [[nodiscard]] Result<bool> may_write(const Handle& file) const;
   /// Through NFS_ACL. If the server lacks that, the code is std::errc::operation_not_supported, and
