@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "daemon/test_program/test_file.h"
+#include "tests/profiles/adapter.h"
 #include "tests/support/world.h"
 
 namespace rdmarpc::test {
@@ -18,7 +19,8 @@ TEST_CASE("Every length from 0 to 8,200 returns exactly, with the next field and
 TEST_CASE("Lengths around the inline threshold, and large ones, return exactly", "[device]") {
   Rig rig({.kind = any_transport()});
   Client client = rig.connect(GENERATE("", "?segment=4096&invalidate=off&crc=off"));
-  for (std::size_t size = 3960; size <= 4100; ++size) check_echo(client, size);
+  const std::size_t step = 140 / profiles::rounds(140, 20);
+  for (std::size_t size = 3960; size <= 4100; size += step) check_echo(client, size);
   for (const std::size_t size : {0, 1, 64511, 64512, 64513, 1 << 20, (3 << 20) + 1})
     check_echo(client, size);
 }

@@ -1,6 +1,7 @@
 // Credits, send-queue slots, buffer memory and round trips.
 #include "cli/load.h"
 #include "daemon/test_program/test_file.h"
+#include "tests/profiles/adapter.h"
 #include "tests/support/world.h"
 
 namespace rdmarpc::test {
@@ -28,7 +29,8 @@ cli::Load mix(Rig& rig, Client& client) {
           cli::kMixBytes, cli::kMixDepth, [&rig] { return rig.now(); }};
 }
 
-TEST_CASE("One call goes until the first reply, then the grant, and the rest wait", "[device]") {
+TEST_CASE("One call goes until the first reply, then the grant, and the rest wait",
+          "[device][waits]") {
   Rig rig({.kind = GENERATE(from_range(providers()))});
   rig.hold(0);  // Before any other procedure, the client would ask for its grant.
   Outcomes outcomes;
@@ -125,14 +127,14 @@ TEST_CASE("The smallest legal resources carry the mixed load", "[device]") {
            .sim = {.max_send_slots = 1}});
   Client client = rig.connect("?segment=4096&ird=1&inline=1024");
   cli::Load load = mix(rig, client);
-  run_mix(rig, load, 100);
+  run_mix(rig, load, profiles::rounds(100, 20));
 }
 
 TEST_CASE("Thousands of mixed calls have the right bytes", "[device]") {
   Rig rig({.kind = GENERATE(from_range(transports()))});
   Client client = rig.connect(GENERATE("?segment=4096&ird=4", "?invalidate=off"));
   cli::Load load = mix(rig, client);
-  run_mix(rig, load, 2000);
+  run_mix(rig, load, profiles::rounds(2000, 100));
 }
 
 TEST_CASE("Writes that exhaust the memory budget all finish, and NULL answers meanwhile") {

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "tests/profiles/adapter.h"
 #include "tests/support/wire.h"
 
 namespace {
@@ -137,7 +138,8 @@ TEST_CASE("A silenced peer's resources return on time, and an idle one stays con
   CHECK(idle.statistics().connections_made == 1);
 }
 
-TEST_CASE("An idle client, and one whose handler is slow, outlast the peer timeout", "[device]") {
+TEST_CASE("An idle client, and one whose handler is slow, outlast the peer timeout",
+          "[device][waits]") {
   const std::string kind = GENERATE(from_range(transports()));
   const transport::Duration timeout = kind == "rdma" ? 3s : 200ms;
   Rig rig({.kind = kind, .server = {.peer_timeout = timeout}});
@@ -174,7 +176,7 @@ TEST_CASE("A client that dies at any stage of a transfer costs another one nothi
 }
 
 TEST_CASE("After 10,000 closes from either side, descriptors, keys and memory are as before",
-          "[device]") {
+          "[device][waits]") {
   Rig rig({.kind = GENERATE(from_range(transports())), .query = "?credits=2"});
   const Data data = noise(5000);
   const auto churn = [&](int closes) {
@@ -202,7 +204,8 @@ TEST_CASE("After 10,000 closes from either side, descriptors, keys and memory ar
   };
   const bool emulated = rig.kind() == "rdma";
   const auto [descriptors, buffers, heap] = churn(emulated ? 14 : 140);
-  const auto [descriptors_now, buffers_now, heap_now] = churn(emulated ? 28 : 10'000);
+  const auto [descriptors_now, buffers_now, heap_now] =
+      churn(emulated ? profiles::rounds(28, 14) : 10'000);
   CHECK(descriptors_now == descriptors);
   CHECK(buffers_now <= buffers + 256 * kKiB);
   CHECK(heap_now <= heap + 64 * kKiB);
@@ -210,7 +213,7 @@ TEST_CASE("After 10,000 closes from either side, descriptors, keys and memory ar
 }
 
 TEST_CASE("Losing a device closes its connections only, and its listener returns with it",
-          "[device]") {
+          "[device][waits]") {
   Rig rig({.kind = providers().front()});
   const bool simulated = rig.kind() == "sim";
   rig.hold(1);

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <latch>
 
+#include "tests/profiles/adapter.h"
 #include "tests/support/wire.h"
 #include "transport/url.h"
 
@@ -34,7 +35,7 @@ TEST_CASE("Calls wait for the memory of results that the caller gave none for", 
   });
   Outcomes outcomes;
   Client client = rig.connect();
-  const std::size_t count = rig.kind() == "rdma" ? 16 : 64;
+  const std::size_t count = rig.kind() == "rdma" ? profiles::rounds(16, 10) : 64;
   for (std::size_t i = 0; i < count; ++i) {
     client.call(call_with_large_bound(client, number), outcomes.collector());
   }

@@ -1,6 +1,7 @@
 // The Read throttle.
 #include <fmt/core.h>
 
+#include "tests/profiles/adapter.h"
 #include "tests/support/wire.h"
 
 namespace rdmarpc::test {
@@ -95,14 +96,18 @@ TEST_CASE("A 64-segment chunk works at every pair of depths but 0", "[device]") 
   const std::uint32_t ord = GENERATE(0, 1, 8, 16);
   Rig rig({.kind = GENERATE(from_range(providers())), .query = fmt::format("?ord={}", ord)});
   const Data data = test_program::make_test_file(64 * 512);
+  const bool server_hears_ird = !profiles::plays(profiles::Depths::kUnspoken);
+  const bool client_hears_ord = server_hears_ird && !profiles::plays(profiles::Depths::kDictated);
   for (const std::uint32_t ird : {0, 1, 8, 16}) {
     CAPTURE(rig.kind(), ord, ird);
     const std::uint32_t depth = std::min(ird, ord);
     Client client = rig.connect(fmt::format("?ird={}&segment=512", ird));
-    CHECK(must(client.info()).read_depth == depth);
+    CHECK(must(client.info()).read_depth == (client_hears_ord ? depth : ird));
     const std::uint64_t reads = rig.loop().counters().reads;
     const Result<Reply> reply = client.call(write_call(client, data));
-    if (depth == 0) {
+    if (!server_hears_ird && ird == 0 && ord > 0) {
+      CHECK(error_of(reply).kind == ErrorKind::kDisconnected);
+    } else if (depth == 0) {
       CHECK(status_of(reply) == Status::kErrChunk);
     } else {
       CHECK(Data(reply->results().rest()) == words({data.size(), 1}));

@@ -1,4 +1,5 @@
-// What every provider promises. Tests tagged [device] also run on rxe and siw.
+// What every provider promises. Tests tagged [device] also run on rxe and siw, and as each profile.
+#include "tests/profiles/adapter.h"
 #include "tests/support/endpoint.h"
 
 namespace rdmarpc::test {
@@ -33,7 +34,11 @@ TEST_CASE("Private data crosses, and depths are negotiated down", "[device]") {
   CHECK(Data(at_client.peer_private_data).part(0, 15) == text("from the server"));
   CHECK(Data(at_server.peer_private_data).part(0, 15) == text("from the client"));
   CHECK(std::pair(at_client.ird, at_client.ord) == std::pair(4U, 2U));
-  CHECK(std::pair(at_server.ird, at_server.ord) == std::pair(2U, 4U));
+  // irdma's driver does not pass on the client's ORD, and erdma's passes on neither depth.
+  std::pair expected(2U, 4U);
+  if (profiles::plays(profiles::Depths::kDictated)) expected = {16, 4};
+  if (profiles::plays(profiles::Depths::kUnspoken)) expected = {16, 8};
+  CHECK(std::pair(at_server.ird, at_server.ord) == expected);
 }
 
 TEST_CASE("A closed port is reported as refused", "[device]") {
@@ -123,7 +128,7 @@ TEST_CASE("Keys can be bound and revoked over and over", "[device]") {
   Pair pair(any_provider());
   const bool remotely =
       GENERATE(false, true) && must(pair.client.link).capabilities.accepts_invalidate;
-  for (std::uint32_t i = 0; i < 300; ++i) {
+  for (int i = 0; i < profiles::rounds(300, 20); ++i) {
     const RemoteAddress from = pair.client.expose(noise(100, i), Access::kRemoteRead);
     REQUIRE(pair.server.read(100, from) == noise(100, i));
     pair.server.send(text("done"), remotely ? std::optional(from.key) : std::nullopt);
