@@ -9,6 +9,7 @@
 #include "cli/bench.h"
 #include "cli/check/report.h"
 #include "cli/check/work_directory.h"
+#include "cli/files/description.h"
 #include "daemon/test_program/test_file.h"
 #include "proto/text.h"
 #include "transport/url.h"
@@ -98,7 +99,7 @@ void check_server(const CheckOptions& options) {
   if (options.only.empty() && summary.still_answers)
     report["bench"] = short_bench({plan.url, options.remote.timeout_s}, summary.null_procedure);
   if (options.json) {
-    fmt::print("{}\n", report.dump(-1, ' ', true, Json::error_handler_t::replace));
+    print_json(report);
   } else {
     print_ending(report);
   }

@@ -62,6 +62,9 @@ ClientCore::ClientCore(std::shared_ptr<Runtime> runtime, Destination destination
 std::future<Result<>> ClientCore::open() {
   *next_xid_ = to_u32(runtime_->context().random());
   destination_.provider = runtime_->make_provider(*destination_.settings.scheme);
+  if (destination_.provider) {
+    destination_.provider->on_warning([this](std::string_view message) { warn_later(message); });
+  }
   std::future<Result<>> opened = opening_.emplace().get_future();
   for (std::uint32_t i = 0; i < connection_count_; ++i) add_connection();
   return opened;
@@ -320,6 +323,15 @@ void ClientCore::warn_of_large_results(const PendingCall& call) {
   if (std::ranges::count(warned_of_, called) > 0) return;
   warned_of_.push_back(called);
   on_warning_(*warning);
+}
+
+/// A provider warns in the middle of its work, where the application must not come in.
+void ClientCore::warn_later(std::string_view message) {
+  transport::had_memory([&] {
+    loop_.post([self = shared_from_this(), text = std::string(message)] {
+      if (self->on_warning_ && !self->closing_) self->on_warning_(text);
+    });
+  });
 }
 
 ClientStatistics ClientCore::statistics() const {

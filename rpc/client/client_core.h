@@ -61,6 +61,7 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   void complete_later();
   [[nodiscard]] Result<Reply> outcome_of(CallHandle call);
   void warn_of_large_results(const PendingCall& call);
+  void warn_later(std::string_view message);
 
   std::shared_ptr<Runtime> runtime_;
   transport::Loop& loop_;

@@ -20,12 +20,13 @@ TEST_CASE("By default, RoCE can resend a lost packet twice within a revocation's
   Rig rig({.kind = "rdma", .query = "?credits=2"});
   Client client = rig.connect("?credits=2");
   must(null_call(client));
-  for (const Side side : {Side::kClient, Side::kServer}) {
-    const profiles::PathOptions path = queue_pair_at(side).path;
-    CHECK_FALSE(path.traffic_class);  // The administrator's default holds.
-    REQUIRE(path.ack_timeout > 0);
-    CHECK(4096ns * (1 << *path.ack_timeout) < 500ms);
-  }
+  const profiles::PathOptions path = queue_pair_at(Side::kClient).path;
+  CHECK_FALSE(path.traffic_class);  // The administrator's default holds.
+  REQUIRE(path.ack_timeout > 0);
+  CHECK(4096ns * (1 << *path.ack_timeout) < 500ms);
+  // The kernel gives the server what the request carries, unless it sets its own.
+  CHECK_FALSE(queue_pair_at(Side::kServer).path.ack_timeout);
+  CHECK_FALSE(queue_pair_at(Side::kServer).path.traffic_class);
 }
 
 TEST_CASE("Every region has relaxed ordering, unless the URL turns it off", "[.profile]") {

@@ -147,6 +147,24 @@ TEST_CASE("A lasting key that cannot be made is tried once for each connection")
   CHECK(connection.tries == 2);
 }
 
+TEST_CASE("A client is warned once if its lasting key is beyond a limit", "[device]") {
+  World world(providers().back());
+  Data memory(8 * kMiB);
+  KeyKeeper server(world);
+  std::vector<std::string> warnings;
+  server.client.on_warning([&](std::string_view text) { warnings.emplace_back(text); });
+  world.context().pinned->set_limit(16 * kMiB);
+  const Registration registration = server.client.register_memory(memory, KeyLife::kConnection);
+  for (int i = 0; i < 2; ++i) {
+    server.start_read(MutableBytes(memory).first(5000));
+    server.answer();
+  }
+  CHECK(server.outcomes.successes() == 2);
+  const bool pins_keys = providers().back() == "rdma" && server.has_lasting_keys();
+  REQUIRE(warnings.size() == (pins_keys ? 1 : 0));
+  if (pins_keys) CHECK_THAT(warnings[0], ContainsSubstring("limit on pinned memory"));
+}
+
 void check_reads_register_nothing(std::uint64_t reads) {
   constexpr std::size_t kSize = 8192;
   constexpr std::size_t kDepth = 16;

@@ -61,9 +61,9 @@ void Adapter::on_event(const ibv_async_event& event) {
     static_cast<User*>(user)->on_fault(*std::move(fault));
   } else if (type == IBV_EVENT_DEVICE_FATAL) {
     fail_all();
-  } else if (warn_ && (type == IBV_EVENT_PORT_ERR || type == IBV_EVENT_PORT_ACTIVE)) {
+  } else if (type == IBV_EVENT_PORT_ERR || type == IBV_EVENT_PORT_ACTIVE) {
     // Connections outlive a short outage, so they are left to fail by themselves.
-    warn_(fmt::format(
+    warn(fmt::format(
         "port {} of {} is {}", event.element.port_num, device_.name,
         type == IBV_EVENT_PORT_ERR ? "down; check its cable and its switch" : "up again"));
   }

@@ -32,6 +32,9 @@ class Adapter {
   [[nodiscard]] int completion_vector() const;
   RegistrationGroup& registrations() { return registrations_; }
 
+  void warn(std::string_view message) {
+    if (warn_) warn_(message);
+  }
   void add(User& user) { users_.push_back(user); }
   /// Passes on the asynchronous events that are waiting.
   void take_events();

@@ -30,6 +30,8 @@ std::string_view likely_cause(ibv_wc_status status) {
       return "local memory was not registered for this use, or has been freed";
     case IBV_WC_MW_BIND_ERR:
       return "a memory window could not be bound or invalidated";
+    case IBV_WC_LOC_QP_OP_ERR:
+      return "on iWARP, most likely the peer has closed; else the kernel's log may say why";
     default:
       return "the kernel's log may say why";
   }

@@ -150,7 +150,11 @@ class RegionKeys final : public Keys, transport::LastingKeys::Holder {
     Result<OwnRegion> region = domain_.registrations().register_once(
         memory, IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_LOCAL_WRITE,
         Registrations::Use::kKept);
-    if (!region) return region.error();
+    if (!region) {
+      domain_.adapter().warn("no lasting key, so each call registers its own: " +
+                             region.error().message);
+      return region.error();
+    }
     const std::uint32_t key = (*region)->rkey;
     return transport::LastingKeys::Key{key, Region(*std::move(region))};
   }

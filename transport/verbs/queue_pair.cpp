@@ -94,7 +94,8 @@ Result<> VerbsQueuePair::join_device() {
   if (!set_option(*id_, RDMA_OPTION_ID_ACK_TIMEOUT, options_.ack_timeout)) {
     return failure(ErrorKind::kUnreachable, "set the ACK timeout");
   }
-  if (!options_.ack_timeout && needs_ack_timeout(domain_->device(), *id_)) {
+  // A server takes the timeout that its client has asked for.
+  if (initiator_ && !options_.ack_timeout && needs_ack_timeout(domain_->device(), *id_)) {
     set_option(*id_, RDMA_OPTION_ID_ACK_TIMEOUT, kRoceAckTimeout);  // An old kernel keeps its own.
   }
   return {};

@@ -142,7 +142,7 @@ class RDMARPC_API Client {
 
   /// `handler` is told, on the loop's thread, of results that were larger than their call allowed
   /// for: once for each procedure on each of the client's threads. They get through on tcp://, and
-  /// can fail on RDMA.
+  /// can fail on RDMA. It is also told when a lasting key cannot be made, or a port goes down.
   void on_warning(WarningHandler handler);
 
   /// The memory must be writable.
