@@ -4,7 +4,7 @@ source "$(dirname "$0")/../support/lib.sh"
 cd "$scratch"
 mkdir -m 777 data
 
-for list in '' 1-0 0, 0-1024 one '0 1' -1; do
+for list in '' 1-0 '0,' 0-1024 one '0 1' -1; do
   echo "cpus = '$list'" >bad.toml
   expect 2 'bad.toml:1: "cpus": must be "near", "all", or a list' "$bin/rdmarpcd" --config bad.toml --check
 done
