@@ -6,6 +6,7 @@
 #include <exception>
 #include <future>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include <rdmarpc/event_loop.h>
