@@ -1,20 +1,20 @@
 #!/usr/bin/env bash
 # The Catch2 tests on $DEVICE, rxe or siw, as each family of adapters that it plays.
-# If $SANITIZED is set the programs have ASan, and only the first family is played.
+# If $SANITIZED names a build with ASan, that plays the first family.
 source "$(dirname "$0")/lib.sh"
 
 mapfile -t profiles < <("$bin/list_profiles" "$DEVICE")
 ((${#profiles[@]})) || fail "$DEVICE plays no profile"
-[[ -z ${SANITIZED:-} ]] || profiles=("${profiles[0]}")
 
 # passes_as PROFILE CONDITION   runs those of a family's tests that also meet Catch2's CONDITION.
 passes_as() {
-  local filter tags=(device profile)
+  local filter folder=$bin tags=(device profile)
+  [[ $1 != "${profiles[0]}" ]] || folder=${SANITIZED:-$bin}
   if [[ $DEVICE == rxe ]]; then tags+=(roce); else tags+=(iwarp_family); fi
   [[ $1 != mlx5 ]] || tags+=(mlx5)
   filter=$(printf "[%s]$2," "${tags[@]}")
   passes in_guest env "RDMARPC_TEST_PROFILE=$1" "RDMARPC_TEST_RDMA_HOST=$GUEST_IP" \
-    "$bin/rdmarpc_tests" --abortx 3 "${filter%,}"
+    "$folder/rdmarpc_tests" --abortx 3 "${filter%,}"
 }
 
 # doctor_on_old_kernel [VARIABLE=VALUE]...
@@ -38,8 +38,6 @@ done
 for job in "${waiting[@]}"; do wait "$job"; done
 echo "the tests that wait have passed after $SECONDS s"
 
-if [[ -z ${SANITIZED:-} ]]; then
-  expect 0 '^note +fork: .*can corrupt' doctor_on_old_kernel
-  expect 0 '^ok +fork' doctor_on_old_kernel RDMAV_FORK_SAFE=1
-fi
+expect 0 '^note +fork: .*can corrupt' doctor_on_old_kernel
+expect 0 '^ok +fork' doctor_on_old_kernel RDMAV_FORK_SAFE=1
 check_console
