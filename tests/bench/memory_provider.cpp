@@ -26,10 +26,9 @@ namespace {
 
 class MemoryQueuePair final : public QueuePair {
  public:
-  MemoryQueuePair(Context& context, const QueuePairOptions& options, Rings::Ring& in,
-                  Rings::Ring& out)
+  MemoryQueuePair(Context& context, QueuePairOptions options, Rings::Ring& in, Rings::Ring& out)
       : QueuePair(context),
-        options_(options),
+        options_(std::move(options)),
         in_(in),
         out_(out),
         starter_(*context.loop, [this] { establish(); }),

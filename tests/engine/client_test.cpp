@@ -203,7 +203,7 @@ TEST_CASE("A call can be cancelled before it starts, while it waits, in flight, 
 }
 
 /// Owns its client, and so destroys it inside the last callback.
-Task<> await_three(Client client, Outcomes& outcomes) {
+rdmarpc::Task<> await_three(Client client, Outcomes& outcomes) {
   outcomes.all.push_back(null_call(client));
   for (const std::uint32_t number : {0, 1}) {
     Call call = client.prepare(procedure(number));

@@ -9,8 +9,8 @@ using namespace transport;
 
 struct Pair : World {
   explicit Pair(const std::string& kind,
-                const QueuePairOptions& client_options = Endpoint::kOptions,
-                const QueuePairOptions& server_options = Endpoint::kOptions)
+                const QueuePairOptions& client_options = Endpoint::usual_options(),
+                const QueuePairOptions& server_options = Endpoint::usual_options())
       : World(kind) {
     client.connect(server.listen(server_options), client_options);
     client.send(text("hello"));  // On iWARP, the end that connects speaks first.
@@ -24,8 +24,8 @@ struct Pair : World {
 std::string any_provider() { return GENERATE(from_range(providers())); }
 
 TEST_CASE("Private data crosses, and depths are negotiated down", "[device]") {
-  QueuePairOptions client = Endpoint::kOptions;
-  QueuePairOptions server = Endpoint::kOptions;
+  QueuePairOptions client = Endpoint::usual_options();
+  QueuePairOptions server = Endpoint::usual_options();
   // The client has the lower values: as responder, siw would raise its IRD to the client's ORD.
   client.ird = 4, client.ord = 2, server.ird = 16, server.ord = 8;
   const Pair pair(any_provider(), client, server);
@@ -171,7 +171,7 @@ TEST_CASE("A forbidden access ends the connection and touches nothing", "[device
 }
 
 TEST_CASE("A Send without a Receive that fits it is fatal", "[device]") {
-  QueuePairOptions client = Endpoint::kOptions;
+  QueuePairOptions client = Endpoint::usual_options();
   client.receives = 2;
   Pair pair(any_provider(), client);
   const bool too_large = GENERATE(false, true);

@@ -10,7 +10,7 @@ using namespace transport;
 /// A raw initiator, and our responder.
 struct RawInitiator : World {
   explicit RawInitiator(std::string_view request = "50 02 0004 0008 0008",
-                        const QueuePairOptions& options = Endpoint::kOptions)
+                        const QueuePairOptions& options = Endpoint::usual_options())
       : World("iwarp") {
     peer.connect(ours.listen(options));
     peer.send(mpa_request(request));
@@ -48,7 +48,7 @@ TEST_CASE("The responder answers each kind of MPA Request in kind") {
 }
 
 TEST_CASE("Either end's C bit turns CRC on") {
-  QueuePairOptions options = Endpoint::kOptions;
+  QueuePairOptions options = Endpoint::usual_options();
   options.crc = GENERATE(false, true);
   RawInitiator test("10 02 0004 0008 0008", options);
   CHECK(test.reply[16] == (options.crc ? std::byte{0x50} : std::byte{0x10}));
@@ -172,7 +172,7 @@ TEST_CASE("FPDUs of up to 65,535 bytes may be split anywhere, and kinds may inte
 }
 
 TEST_CASE("Each broken rule gets the Terminate that the RFCs name") {
-  QueuePairOptions options = Endpoint::kOptions;
+  QueuePairOptions options = Endpoint::usual_options();
   options.receives = 1;
   RawInitiator test("50 02 0004 0008 0008", options);
   const RemoteAddress readable = test.ours.expose(noise(16), Access::kRemoteRead);

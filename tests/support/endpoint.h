@@ -15,16 +15,18 @@ class Endpoint final : transport::QueuePair::Events {
     std::optional<std::uint32_t> invalidated;
   };
 
-  static inline const transport::QueuePairOptions kOptions{
-      .send_slots = 256, .receives = 64, .receive_bytes = 4096, .ird = 8, .ord = 8};
+  static transport::QueuePairOptions usual_options() {
+    return {.send_slots = 256, .receives = 64, .receive_bytes = 4096, .ird = 8, .ord = 8};
+  }
 
   explicit Endpoint(World& world, Data private_data = {})
       : world_(world), private_data_(std::move(private_data)), provider_(world.make_provider()) {}
 
   /// Takes the next connection; returns the URL.
-  std::string listen(const transport::QueuePairOptions& options = kOptions);
+  std::string listen(const transport::QueuePairOptions& options = usual_options());
   /// Waits until it is established or closed.
-  void connect(const std::string& url, const transport::QueuePairOptions& options = kOptions);
+  void connect(const std::string& url,
+               const transport::QueuePairOptions& options = usual_options());
   void stop_listening() { listener_.reset(); }
 
   /// Keeps a copy, binds it, and waits for that.

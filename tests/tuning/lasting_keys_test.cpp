@@ -90,7 +90,7 @@ TEST_CASE("A client's key works for no other server that it reaches", "[device]"
   Endpoint first(world);
   Endpoint second(world);
   Endpoint client(world);
-  transport::QueuePairOptions options = Endpoint::kOptions;
+  transport::QueuePairOptions options = Endpoint::usual_options();
   options.ord = 0;
   options.lasting_keys = std::make_shared<transport::LastingKeys>();
   Data memory(5000);

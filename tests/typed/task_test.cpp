@@ -9,23 +9,22 @@
 namespace rdmarpc::test {
 namespace {
 
-Task<int> at_once(int value) { co_return value; }
+rdmarpc::Task<int> at_once(int value) { co_return value; }
 
-Task<bool> call_once(Client& client, std::uint32_t number) {
+rdmarpc::Task<bool> call_once(Client& client, std::uint32_t number) {
   auto call = client.async_call(client.prepare(procedure(number)));
   const Result<Reply> outcome = co_await call;
   co_return static_cast<bool>(outcome);
 }
 
-Task<> count_call(Client& client, std::uint32_t number, int& answered) {
-  Task<bool> call = call_once(client, number);
-  const bool succeeded = co_await call;
+rdmarpc::Task<> count_call(Client& client, std::uint32_t number, int& answered) {
+  const bool succeeded = co_await call_once(client, number);
   if (!succeeded) throw std::runtime_error("refused");
   ++answered;
 }
 
 TEST_CASE("Tasks that end at once use no stack") {
-  const auto sum = []() -> Task<std::int64_t> {
+  const auto sum = []() -> rdmarpc::Task<std::int64_t> {
     std::int64_t total = 0;
     for (int i = 1; i <= 300'000; ++i) total += co_await at_once(i);
     co_return total;
@@ -36,7 +35,7 @@ TEST_CASE("Tasks that end at once use no stack") {
 
 TEST_CASE("A task runs only when asked to, and one that is dropped frees its parameters") {
   const auto token = std::make_shared<int>();
-  const auto bump = [](std::shared_ptr<int> count) -> Task<> {
+  const auto bump = [](std::shared_ptr<int> count) -> rdmarpc::Task<> {
     ++*count;
     co_return;
   };
@@ -55,7 +54,7 @@ TEST_CASE("when_all keeps its calls in flight together, and ends after all with 
   });
   Client client = rig.connect();
   int answered = 0;
-  std::vector<Task<>> tasks;
+  std::vector<rdmarpc::Task<>> tasks;
   tasks.push_back(count_call(client, 99, answered));
   for (int i = 0; i < 64; ++i) tasks.push_back(count_call(client, 1, answered));
   CHECK_THROWS_WITH(when_all(std::move(tasks)).wait(rig.loop()), "refused");

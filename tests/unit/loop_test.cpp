@@ -109,7 +109,7 @@ TEST_CASE("The descriptor is readable exactly while there is work") {
   world.loop().progress();
   CHECK(poll(&entry, 1, 0) == 0);
   int runs = 0;
-  Task task(*world.context().loop, [&] { ++runs; });
+  transport::Task task(*world.context().loop, [&] { ++runs; });
   task.schedule();
   task.schedule();
   CHECK(poll(&entry, 1, 0) == 1);

@@ -17,8 +17,8 @@ constexpr std::size_t kHugePageBytes = 2 * kMiB;
 constexpr std::size_t kStretchBytes = 16 * kHugePageBytes;
 
 std::size_t page_bytes() { return static_cast<std::size_t>(getpagesize()); }
-std::size_t round_up(std::size_t bytes, std::size_t unit) {
-  return (bytes + unit - 1) / unit * unit;
+std::size_t round_up(std::size_t value, std::size_t unit) {
+  return (value + unit - 1) / unit * unit;
 }
 
 }  // namespace

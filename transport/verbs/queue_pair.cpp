@@ -29,12 +29,12 @@ Error resolve_error() {
 }  // namespace
 
 VerbsQueuePair::VerbsQueuePair(transport::Context& context, Domains& domains,
-                               const transport::QueuePairOptions& options,
+                               transport::QueuePairOptions options,
                                const transport::SocketAddress& peer,
                                std::optional<CmRequest> request)
     : QueuePair(context),
       domains_(domains),
-      options_(options),
+      options_(std::move(options)),
       peer_(peer),
       initiator_(!request),
       watch_(*context.loop,

@@ -13,9 +13,8 @@ namespace rdmarpc::verbs {
 class VerbsQueuePair final : public transport::QueuePair, WorkQueues::Owner {
  public:
   /// Without a request, it connects to `peer`.
-  VerbsQueuePair(transport::Context& context, Domains& domains,
-                 const transport::QueuePairOptions& options, const transport::SocketAddress& peer,
-                 std::optional<CmRequest> request);
+  VerbsQueuePair(transport::Context& context, Domains& domains, transport::QueuePairOptions options,
+                 const transport::SocketAddress& peer, std::optional<CmRequest> request);
   ~VerbsQueuePair() override { release(); }
 
   [[nodiscard]] const transport::SocketAddress& peer() const override { return peer_; }

@@ -160,6 +160,7 @@ class [[nodiscard]] Task {
 
 namespace detail {
 
+// NOLINTBEGIN(misc-const-correctness): it does not see that co_await changes its operand.
 class AllTasks : public std::suspend_always {
  public:
   explicit AllTasks(std::vector<Task<>>& tasks) : tasks_(&tasks), failures_(tasks.size()) {}
@@ -198,5 +199,6 @@ inline Task<> when_all(std::vector<Task<>> tasks) {
   detail::AllTasks all(tasks);
   co_await all;
 }
+// NOLINTEND(misc-const-correctness)
 
 }  // namespace rdmarpc
