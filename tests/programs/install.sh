@@ -26,7 +26,7 @@ start_server greeter_server tcp://127.0.0.1:0
 [[ $(found/event_loop "$url") == $'Hello, callback\nHello, coroutine' ]] || fail "event_loop"
 start_server forwarding_server iwarp://127.0.0.1:0 "$url"
 expect 0 '^Hello, world, visitor 3$' found/greeter_client "$url"
-start_server deferred_server tcp://127.0.0.1:0
+start_server deferred_server iwarp://127.0.0.1:0
 expect 124 '^$' timeout 1 found/greeter_client "$url" # It must be forgotten.
 found/greeter_client "$url" >first &
 found/greeter_client "$url" >second
@@ -68,7 +68,7 @@ for header in prefix/include/rdmarpc/*.h; do
 done
 
 expect 0 'SONAME +librdmarpc.so.1$' objdump -p "$libdir/librdmarpc.so"
-public='rdmarpc::(Call|Client|Decoder|Encoder|EventLoop|Exception|Reply|Request|Server|XdrWriter|add_dispatch|list_devices|detail::ReleaseCall)\b'
+public='rdmarpc::(Call|Client|Decoder|Encoder|EventLoop|Exception|Reply|Request|Server|XdrWriter|add_dispatch|list_devices|devices_serving|fork_is_safe|detail::ReleaseCall)\b'
 nm -DC --defined-only "$libdir/librdmarpc.so" | cut -d' ' -f3- >exported
 expect 0 '^rdmarpc_client_connect@' cat exported
 silent sed -E "/^(RDMARPC_0|rdmarpc_\w+@|((typeinfo|typeinfo name|vtable) for )?$public)/d" exported
