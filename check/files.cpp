@@ -71,6 +71,9 @@ Data inline_data(const nfs3::Item& item) {
     broken("an item of {} bytes, with its roundup, has only {} in the Payload stream", item.length,
            item.rest.size());
   }
+  const Bytes roundup = Bytes(item.rest).first(xdr_padded(item.length)).subspan(item.length);
+  if (std::ranges::count(roundup, std::byte{0}) != std::ssize(roundup))
+    broken({4506, "4.10"}, "roundup that is not zero, and so may be the server's old memory");
   return to_data(Bytes(item.rest).first(item.length));
 }
 

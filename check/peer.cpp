@@ -14,6 +14,24 @@ constexpr transport::Duration kLongestTurn = std::chrono::milliseconds(100);
 /// A segment starts this far into its key's memory, so that its offset is never 0.
 constexpr std::size_t kLeadBytes = 8;
 
+/// What any reply to a sound call must keep to, whatever the check is about.
+void require_common_rules(const Reply& reply, const proto::PrivateData& announced) {
+  if (!reply.is_decoded || reply.is_error()) return;
+  const proto::TransportHeader& header = reply.header;
+  if (header.vers != proto::kRdmaVersion)
+    broken({8166, "4.2.2"}, "a reply of version {}", header.vers);
+  if (header.credit == 0) broken({8166, "3.3.1"}, "a reply with a grant of 0");
+  if (!header.read_list.empty()) broken({8166, "4.3.1"}, "a reply with a Read list");
+  if (header.proc == proto::RdmaProc::kMsg && XdrReader(reply.payload).u32() != header.xid)
+    broken({8166, "4.2.1"}, "a reply whose RPC message has another XID than its header");
+  if (reply.send.size() > announced.receive_bytes) {
+    broken({8166, "3.3.2"}, "{}, over the inline threshold of {}", reply.describe(),
+           announced.receive_bytes);
+  }
+  if (reply.invalidated && !announced.remote_invalidation)
+    broken({8797, "4.1"}, "a Send With Invalidate, though our R is clear");
+}
+
 }  // namespace
 
 Peer::Peer(Session& session, Offer offer) : session_(session), offer_(std::move(offer)) {
@@ -115,6 +133,12 @@ Result<Reply> Peer::try_receive(transport::Duration limit) {
   received_.pop_front();
   // Only now, so that a server cannot fill our memory with messages that nobody asked for.
   if (!failure_) queue_pair_->post_receives(1);
+  try {
+    require_common_rules(reply, announced_);
+  } catch (const Finding& finding) {
+    // The check goes on, since it may have more to say of this reply.
+    if (!session_.breach) session_.breach.emplace(finding);
+  }
   return reply;
 }
 

@@ -10,8 +10,7 @@
 
 namespace rdmarpc::check {
 
-/// One Send. It may be anything: a check judges only the fields that it is about, so that one
-/// fault of a server does not fail them all.
+/// One Send. It may be anything.
 struct Reply {
   Reply(Bytes message, std::optional<std::uint32_t> invalidated_handle);
 

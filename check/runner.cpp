@@ -75,7 +75,9 @@ Outcome attempt(const Check& check, Session& session, bool server_answers) {
   try {
     if (check.needs_path()) std::ignore = session.directory();
     if (!server_answers) skip("the server no longer answers");
+    session.breach.reset();
     outcome.seen = check.run(session);
+    if (session.breach && !check.needs_faults()) throw Finding(*session.breach);
   } catch (const Finding& finding) {
     outcome.verdict = finding.verdict();
     outcome.citation = finding.citation().value_or(check.citation);

@@ -3,6 +3,7 @@
 
 #include "check/call.h"
 #include "check/check.h"
+#include "check/finding.h"
 #include "check/nfs3.h"
 #include "transport/provider.h"
 #include "transport/url.h"
@@ -31,6 +32,8 @@ class Session {
   std::string new_name();
 
   transport::SocketAddress address;
+  /// The first rule for all replies that one has broken in the current check.
+  std::optional<Finding> breach;
   Procedure null_procedure;
 
  private:

@@ -25,6 +25,9 @@ struct Check {
 
 using Checks = std::vector<Check>;
 
+/// Read as version 1, it would allow the largest sizes.
+Data private_data_of_unknown_version();
+
 Checks connection_checks();
 Checks long_message_checks();
 Checks invalidation_checks();

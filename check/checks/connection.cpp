@@ -66,9 +66,7 @@ std::string without_private_data(Session& session) {
 }
 
 std::string unknown_private_data(Session& session) {
-  Data unknown = proto::encode_private_data({});
-  std::fill(unknown.begin() + kVersionByte, unknown.end(), std::byte{0xff});
-  Peer peer(session, {.private_data = unknown});
+  Peer peer(session, {.private_data = private_data_of_unknown_version()});
   return fill_inline_threshold(peer);
 }
 
@@ -128,6 +126,12 @@ std::string full_window(Session& session) {
 }
 
 }  // namespace
+
+Data private_data_of_unknown_version() {
+  Data unknown = proto::encode_private_data({});
+  std::fill(unknown.begin() + kVersionByte, unknown.end(), std::byte{0xff});
+  return unknown;
+}
 
 Checks connection_checks() {
   using enum Needs;

@@ -9,7 +9,8 @@ namespace {
 constexpr transport::Duration kLongestHold = std::chrono::seconds(3);
 
 Peer connect_with_small_ird(Session& session) try {
-  if (session.url().tuning.mpa == 1U) skip("MPA revision 1 does not tell the server our IRD");
+  if (Peer(session).link().mpa_revision == 1)
+    skip("MPA revision 1 does not tell the server our IRD");
   return Peer(session, {.ird = kSmallIrd});
 } catch (const Exception& failure) {
   Peer(session).ping();  // Shows that the IRD was the cause.

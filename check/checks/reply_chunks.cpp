@@ -40,8 +40,10 @@ std::string announced_threshold(Session& session) {
 }
 
 std::string default_threshold(Session& session) {
-  Peer peer(session, {.private_data = Data()});
-  return cross_reply_threshold(peer);
+  Peer without(session, {.private_data = Data()});
+  cross_reply_threshold(without);
+  Peer unknown(session, {.private_data = private_data_of_unknown_version()});
+  return cross_reply_threshold(unknown);
 }
 
 std::string long_listing(Session& session) {
@@ -89,7 +91,7 @@ Checks reply_chunk_checks() {
       {"reply-threshold", {8797, "4.2"}, kPath,
        "a receive size of 1,024, and READs whose replies cross it", announced_threshold},
       {"default-reply-threshold", {8166, "3.3.3"}, kPath,
-       "no private data, and READs whose replies cross 1,024 bytes", default_threshold},
+       "no or unknown private data, and READs whose replies cross 1,024 bytes", default_threshold},
       {"readdir", {8267, "3"}, kPath, "a READDIR with a Reply chunk", long_listing},
       {"resent-call", {1813, "4.5"}, kPath,
        "a guarded CREATE, and the same on a new connection with a new Reply chunk", resent_call}};

@@ -41,6 +41,48 @@ class VersionTwo(Behaviour):
         reply.vers = 2
 
 
+@fails(write_chunk="must: a reply with a grant of 0")
+class GrantsNothingAfterData(Behaviour):
+    def reply(self, link, call, reply):
+        if call.is_nfs(NFS_READ):
+            reply.credit = 0
+
+
+@fails(read_chunk="must: a reply whose RPC message has another XID")
+class OtherXidAfterReads(Behaviour):
+    def reply(self, link, call, reply):
+        if call.reads:
+            reply.payload[0] ^= 1
+
+
+@fails(write_chunk="must: a reply of version 7")
+class OtherVersionWithChunks(Behaviour):
+    def reply(self, link, call, reply):
+        if call.writes:
+            reply.vers = 7
+
+
+@fails(write_chunk="must: a Send With Invalidate, though our R is clear")
+class InvalidatesWriteChunks(Behaviour):
+    def reply(self, link, call, reply):
+        if call.writes:
+            reply.invalidate = call.writes[0][0].handle
+
+
+@fails(reply_threshold="must: roundup that is not zero")
+class LeaksInRoundup(Behaviour):
+    def reply(self, link, call, reply):
+        if call.is_nfs(NFS_READ) and reply.proc == RDMA_MSG and reply.payload[127] % 4:
+            reply.payload[-1] = 0xaa
+
+
+@fails(default_reply_threshold="must: .* over the inline threshold")
+class TrustsUnknownPrivateData(Behaviour):
+    def request(self, link, frame):
+        if frame.private:
+            frame.private[4] = 1
+
+
 @fails(private_data="must: reserved bits are set: 0x81")
 class ReservedBits(Behaviour):
     def accept(self, link, frame):
