@@ -7,6 +7,7 @@
 #include "cli/files/files.h"
 #include "cli/files/remote_file.h"
 #include "cli/files/setbacks.h"
+#include "proto/text.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -22,6 +23,22 @@ bool is_missing(const Result<T>& result) {
 
 [[noreturn]] void refuse(std::string_view action, std::string_view path, std::string why) {
   fail_remote(action, path, {ErrorKind::kFailed, std::move(why)});
+}
+
+/// Elsewhere a last "?" starts an empty list of settings. Here that would hit another file.
+nfs::Location exact_location(const std::string& url) {
+  if (url.ends_with('?')) {
+    throw Failure(
+        ExitCode::kUsage,
+        fmt::format("bad URL {}: in a path, write ? as %3F; it is no wildcard", in_quotes(url)));
+  }
+  return nfs::Location::parse(url).value();
+}
+
+/// The export is chosen by the path's spelling, so after a link ".." could lead to another one.
+void refuse_parent_steps(std::string_view action, const std::string& path) {
+  if (std::ranges::count(std::filesystem::path(path), "..") > 0)
+    refuse(action, path, R"(it has "..")");
 }
 
 /// The last name of `path`, in its directory.
@@ -53,8 +70,7 @@ void for_each_path(const std::vector<std::string>& urls, const RemoteOptions& op
                    Setbacks& setbacks,
                    const std::function<void(const nfs::Mount&, const std::string&)>& action) {
   std::vector<nfs::Location> locations(urls.size());
-  std::ranges::transform(urls, locations.begin(),
-                         [](const std::string& url) { return nfs::Location::parse(url).value(); });
+  std::ranges::transform(urls, locations.begin(), exact_location);
   for (const nfs::Location& location : locations) {
     setbacks.attempt([&] {
       const Result<nfs::Mount> mount = nfs::Mount::open(location, mount_options(options));
@@ -122,6 +138,7 @@ void make_directories(const MkdirOptions& options) {
 void remove_files(const RmOptions& options) {
   Setbacks setbacks;
   const auto remove = [&](const nfs::Mount& mount, const std::string& path) {
+    refuse_parent_steps("remove", path);
     const Result<RemoteName> name = last_name_of(mount, path);
     const Result<nfs::File> file = file_at(mount, name);
     if (options.ignores_missing && is_missing(file)) return;
@@ -135,8 +152,10 @@ void remove_files(const RmOptions& options) {
 }
 
 void move_file(const MvOptions& options) {
-  const nfs::Location from = nfs::Location::parse(options.from).value();
-  const nfs::Location to = nfs::Location::parse(options.to).value();
+  const nfs::Location from = exact_location(options.from);
+  const nfs::Location to = exact_location(options.to);
+  refuse_parent_steps("move", from.path);
+  refuse_parent_steps("move to", to.path);
   if (from.server != to.server) {
     throw Failure(ExitCode::kUsage, "FROM and TO must differ only in their paths; else use cp");
   }
@@ -151,6 +170,13 @@ void move_file(const MvOptions& options) {
     refuse("move to", path, "Not a directory");
   }
   const RemoteName target = value_or_fail(last_name_of(mount, path), "move to", path);
+  // A link that took the place of the file that it leads to would destroy that.
+  const Result<nfs::File> replaced = mount.look_up(target.directory, target.name);
+  const auto is_replaced = [&](const Result<nfs::File>& other) {
+    return replaced && other && replaced->attributes.file_id == other->attributes.file_id;
+  };
+  if (is_replaced(file) || is_replaced(mount.find(from.path)))
+    refuse("move to", path, "it is the same file");
   value_or_fail(rename_once(mount, source, target, file), "move to", path);
 }
 

@@ -50,6 +50,12 @@ silent rdmarpc mv "$top/a/e/" "$top/new/"
 silent rdmarpc mv "$top/link" "$top/dangling"
 [[ $(cat 'export/renamed?') == data && -d export/new && $(readlink export/dangling) == a/file ]] ||
   fail "mv left $(find export)"
+user ln -s 'renamed?' export/alias
+expect 1 'the same file' rdmarpc mv "$top/alias" "$top/renamed%3F"
+expect 1 'the same file' rdmarpc mv "$top/alias" "$top"
+expect 2 'no wildcard' rdmarpc mv "$top/alias" "$top/new?"
+expect 2 'no wildcard' rdmarpc rm -r "$top/new/?"
+silent rdmarpc rm "$top/alias"
 expect 1 'Not a directory' rdmarpc mv "$top/renamed%3F" "$top/absent/"
 expect 1 'Invalid argument' rdmarpc mv "$top/a" "$top/a/b"
 expect 1 'leads out of the export' rdmarpc mv "$top/a" "$url$scratch/other"
@@ -63,7 +69,7 @@ user touch export/new/kept export/a/d/locked
 user chmod 500 export/a/d
 expect 1 'add -r' rdmarpc rm "$top/a"
 expect 1 'Not a directory' rdmarpc rm -r "$top/a/inside/"
-for path in '' / /. /a/.. /a/../; do expect 1 'top of an export|last name' rdmarpc rm -r "$top$path"; done
+for path in '' / /. /a/.. /a/../; do expect 1 'top of an export|last name|has ".."' rdmarpc rm -r "$top$path"; done
 expect 1 'not everything was removed: 1 error$' rdmarpc rm -r "$top/a"
 [[ $(find export/a export/new outside | sort | xargs) == \
   'export/a export/a/d export/a/d/locked export/new export/new/kept outside outside/precious' ]] ||
