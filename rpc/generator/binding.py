@@ -5,9 +5,21 @@ from __future__ import annotations
 import re
 
 from extents import Measure
-from model import Declaration, Shape, Specification, Unsupported, declarations_of
+from model import (
+    Declaration,
+    Definition,
+    Shape,
+    Specification,
+    Struct,
+    Typedef,
+    Union,
+    Unsupported,
+    declarations_of,
+)
 
 EVERY_OTHER_PROCEDURE = "default"  # It is a keyword, so no procedure has this name.
+# rpcgen's header includes <rpc/rpc.h>, which has XDR routines for these too.
+TYPES_OF_RPC_H = frozenset("pmap pmaplist rpcb rp__list rpcblist_ptr rpcb_entry rpcb_stat".split())
 
 
 def check_types(specification: Specification) -> None:
@@ -17,13 +29,20 @@ def check_types(specification: Specification) -> None:
             _check_type(specification, declaration)
             by_value = declaration.shape in (Shape.ONE, Shape.FIXED)
             later = declaration.type in specification.definitions.keys() - defined
-            if by_value and later:
+            if by_value and later and not _is_forward_name(specification, definition):
                 reason = f"'{declaration.type}' is used before it is defined"
                 raise Unsupported(declaration.place, reason)
         defined.add(definition.name)
     for procedure in specification.procedures():
         _check_type(specification, procedure.argument)
         _check_type(specification, procedure.result)
+
+
+def _is_forward_name(specification: Specification, definition: Definition) -> bool:
+    """As in "typedef struct later name;"."""
+    if not isinstance(definition, Typedef) or definition.declaration.shape is not Shape.ONE:
+        return False
+    return isinstance(specification.definitions[definition.declaration.type], Struct | Union)
 
 
 def _check_type(specification: Specification, declaration: Declaration) -> None:
@@ -42,7 +61,7 @@ def _check_type(specification: Specification, declaration: Declaration) -> None:
 
 def _may_come_from_c(specification: Specification, name: str) -> bool:
     source = re.compile(rf"#\s*include|\b{name}\b")
-    return any(source.search(line) for line in specification.passed_through)
+    return name in TYPES_OF_RPC_H or any(map(source.search, specification.passed_through))
 
 
 def mark_bulk(specification: Specification, path: str, source: str) -> None:

@@ -133,11 +133,18 @@ class Specification:
     versions: list[Version] = field(default_factory=list)
     passed_through: list[str] = field(default_factory=list)  # The lines that start with "%".
     renamed: dict[str, str] = field(default_factory=dict)  # Names that are keywords of C++.
+    macros: set[str] = field(default_factory=set)  # Constants, programs, versions and procedures.
+    macro_prefix: str = ""  # For the constants that stand in for macros_in_the_way().
     default_reply: int | None = None  # For replies that have no bound, or too large a one.
 
     def cxx(self, name: str) -> str:
-        """How C++ spells a name or a constant of this file."""
-        return self.renamed.get(name, name)
+        """How generated code spells a name or a constant of this file."""
+        prefix = self.macro_prefix if name in self.macros and not name.isupper() else ""
+        return prefix + self.renamed.get(name, name)
+
+    def macros_in_the_way(self) -> list[str]:
+        """Generated code has no name in capitals, so only the others can spoil it."""
+        return sorted(self.renamed.get(each, each) for each in self.macros if not each.isupper())
 
     def is_foreign(self, name: str) -> bool:
         """Whether a type is left to a C header, and its xdr_ routine."""

@@ -8,11 +8,15 @@ from dataclasses import replace
 
 from coders import Coders, indent
 from extents import Extent, Measure
-from model import BUILTINS, Declaration, Procedure, Specification, Version
+from model import BUILTINS, Declaration, Procedure, Shape, Specification, Version
 from syntax import C_KEYWORDS, ONLY_CXX_KEYWORDS
 
 # Ours, and the system's macros in lower case.
-TAKEN_NAMES = frozenset("add_to assert errno linux offsetof stderr stdin stdout unix".split())
+TAKEN_NAMES = frozenset(
+    """add_to assert errno linux offsetof stderr stdin stdout unix auth_destroy clnt_abort clnt_call
+    clnt_control clnt_destroy clnt_freeres clnt_geterr clrbit howmany isclr isset roundup setbit
+    svc_destroy svc_freeargs svc_getargs svc_recv svc_reply svc_stat""".split()
+)
 
 
 class Stubs:
@@ -20,6 +24,7 @@ class Stubs:
         self.specification = specification
         self.stem = stem
         self.namespace = "rdmarpc_coders_" + re.sub(r"\W", "_", stem, flags=re.ASCII)
+        specification.macro_prefix = f"{self.namespace}_"
         self.coders = Coders(specification)
         self.cxx = specification.cxx
 
@@ -33,12 +38,28 @@ class Stubs:
             "",
             f'#include "{self.stem}.h"',
             "",
+        ]
+        return "\n".join([*lines, *self.without_macros(self.declarations()), ""])
+
+    def without_macros(self, lines: list[str]) -> list[str]:
+        """A constant such as `max` is a macro. Inside `lines`, it is an ordinary constant."""
+        before, after = [], []
+        used = set(re.findall(r"\w+", "\n".join(lines)))
+        for macro in self.specification.macros_in_the_way():
+            if (constant := self.specification.macro_prefix + macro) in used:
+                before.append(f"inline constexpr auto {constant} = {macro};")
+            before += [f'#pragma push_macro("{macro}")', f"#undef {macro}"]
+            after.append(f'#pragma pop_macro("{macro}")')
+        return [*before, *lines, *after]
+
+    def declarations(self) -> list[str]:
+        lines = [
             f"namespace {self.namespace} {{",
             "",
             *self.coders.all(),
         ]
         parameters = {
-            each.type: each
+            _codec_name(each): each
             for procedure in self.specification.procedures()
             for each in (procedure.argument, *procedure.arguments, procedure.result)
         }
@@ -47,27 +68,36 @@ class Stubs:
         lines += ["", f"}}  // namespace {self.namespace}"]
         for version in self.specification.versions:
             lines += ["", *self.client(version), "", *self.server(version)]
-        return "\n".join([*lines, ""])
+        return lines
 
     def c_type(self, parameter: Declaration) -> str:
         kind = parameter.type
+        if parameter.shape is Shape.OPTIONAL:
+            return self.c_type(replace(parameter, shape=Shape.ONE)) + "*"
         if kind in self.specification.definitions or self.specification.is_foreign(kind):
             return f"::{self.cxx(kind)}"
         special = {"void": "::rdmarpc::Void", "string": "::rdmarpc::String"}
         return special.get(kind) or BUILTINS[kind].c_type
 
     def codec_definition(self, parameter: Declaration) -> list[str]:
-        c_type = self.c_type(parameter)
+        name, c_type = _codec_name(parameter), self.c_type(parameter)
         unbounded = replace(parameter, bound="")  # Strings of any bound share one codec.
         code = " ".join(self.coders.statement(unbounded, "value_"))
         return [
             "",
-            f"inline constexpr auto codec_{parameter.type} = ::rdmarpc::xdr::make_codec<{c_type}>(",
+            f"inline constexpr auto {name} = ::rdmarpc::xdr::make_codec<{c_type}>(",
             f"    []([[maybe_unused]] auto& io_, [[maybe_unused]] {c_type}& value_) {{ {code} }});",
         ]
 
     def codec(self, parameter: Declaration) -> str:
-        return f"::{self.namespace}::codec_{parameter.type}"
+        return f"::{self.namespace}::{_codec_name(parameter)}"
+
+    def method(self, procedure: Procedure) -> str:
+        name = procedure.name.lower()
+        taken = {*C_KEYWORDS, *ONLY_CXX_KEYWORDS, *TAKEN_NAMES, procedure.name}
+        while name in taken or name in self.specification.macros_in_the_way():
+            name += "_"
+        return name
 
     def is_string(self, parameter: Declaration) -> bool:
         return self.specification.resolve(parameter).type == "string"
@@ -126,10 +156,11 @@ class Stubs:
         body.append(f"call_.max_results({size});")
         body.append(f"return {{*client_, std::move(call_), {self.codec(procedure.result)}}};")
         result = f"::rdmarpc::TypedCall<{self.c_type(procedure.result)}>"
-        return [f"{result} {_method(procedure)}({', '.join(parameters)}) {{", *indent(body), "}"]
+        signature = f"{result} {self.method(procedure)}({', '.join(parameters)})"
+        return [signature + " {", *indent(body), "}"]
 
     def reference(self, argument: Declaration, name: str) -> str:
-        return f"const {self.c_type(argument)}& {name}"
+        return f"{self.c_type(argument)} const& {name}"
 
     def responder(self, procedure: Procedure) -> str:
         return f"::rdmarpc::Responder<{self.c_type(procedure.result)}> responder_"
@@ -139,8 +170,8 @@ class Stubs:
         parameters = f"{self.reference(procedure.argument, 'args_')}, {self.responder(procedure)}"
         fields = ", ".join(f"args_.{self.cxx(each.name)}" for each in procedure.arguments)
         return [
-            f"void unpack_{_method(procedure)}({parameters}) {{",
-            f"  {_method(procedure)}({fields}, std::move(responder_));",
+            f"void unpack_{self.method(procedure)}({parameters}) {{",
+            f"  {self.method(procedure)}({fields}, std::move(responder_));",
             "}",
         ]
 
@@ -150,17 +181,18 @@ class Stubs:
         unpackers: list[str] = []
         for procedure in version.procedures:
             arguments = [self.reference(each, own) for own, each in _named_arguments(procedure)]
-            parameters = ", ".join([*arguments, self.responder(procedure)])
+            declared = [*arguments, self.responder(procedure)]
+            parameters = ", ".join(declared)
             is_null = procedure.number == "0" and procedure.result.type == "void"
             default = "{ responder_.reply(); }" if is_null else "= 0;"
             if is_null:
-                parameters = parameters.replace("const ", "[[maybe_unused]] const ")
-            methods.append(f"virtual void {_method(procedure)}({parameters}) {default}")
+                parameters = ", ".join(f"[[maybe_unused]] {each}" for each in declared)
+            methods.append(f"virtual void {self.method(procedure)}({parameters}) {default}")
             identity = self.identity(version, procedure)
             codecs = f"{self.codec(procedure.argument)}, {self.codec(procedure.result)}"
-            method = f"&{name}::{_method(procedure)}"
+            method = f"&{name}::{self.method(procedure)}"
             if len(procedure.arguments) > 1:
-                method = f"&{name}::unpack_{_method(procedure)}"
+                method = f"&{name}::unpack_{self.method(procedure)}"
                 unpackers += self.unpacker(procedure)
             handler = f"::rdmarpc::xdr::make_handler(*this, {method}, {codecs})"
             if procedure.max_reply is not None:
@@ -192,6 +224,10 @@ def _prefix(version: Version) -> str:
     return f"{version.program}_{version.number}".lower()
 
 
+def _codec_name(parameter: Declaration) -> str:
+    return f"codec{'pointer' if parameter.shape is Shape.OPTIONAL else ''}_{parameter.type}"
+
+
 def _named_arguments(procedure: Procedure) -> list[tuple[str, Declaration]]:
     several = len(procedure.arguments) > 1
     return [(f"{each.name}_arg" if several else "args_", each) for each in procedure.arguments]
@@ -200,7 +236,7 @@ def _named_arguments(procedure: Procedure) -> list[tuple[str, Declaration]]:
 def _take_result_memory(extent: Extent, parameters: list[str], body: list[str]) -> None:
     """Adds to a client's method what it needs for the reply's bulk items."""
     if extent.bulk_varies:
-        parameters.append("std::span<const ::rdmarpc::MutableBytes> bulk_memories = {}")
+        parameters.append("std::span<const ::rdmarpc::MutableBytes> bulk_memories")
         body.append("for (const auto memory_ : bulk_memories) call_.expect_bulk(memory_);")
         return
     for index, item in enumerate(extent.bulk):
@@ -215,9 +251,3 @@ def _take_result_memory(extent: Extent, parameters: list[str], body: list[str]) 
             body.append(f"call_.expect_bulk({memory});")
     if extent.after_bulk is not None:
         body.append(f"call_.bytes_after_bulk({extent.after_bulk});")
-
-
-def _method(procedure: Procedure) -> str:
-    name = procedure.name.lower()
-    taken = name == procedure.name or name in C_KEYWORDS | ONLY_CXX_KEYWORDS | TAKEN_NAMES
-    return f"{name}_" if taken else name

@@ -54,7 +54,7 @@ def tokenize(text: str) -> Iterator[Token]:
         if marker := LINE_MARKER.match(line):
             file, number = marker[2], int(marker[1])
             continue
-        if not line.startswith(("%", "#")):  # rpcgen copies these into its header.
+        if not line.lstrip().startswith(("%", "#")):  # rpcgen copies these into its header.
             yield from (Token(f"{file}:{number}", each) for each in TOKEN.findall(line))
         number += 1
     yield Token(f"{file}:{max(number - 2, 1)}", END)
@@ -64,7 +64,7 @@ class Parser:
     def __init__(self, text: str) -> None:
         self.tokens = list(tokenize(text))
         self.position = 0
-        passed_through = [line for line in text.split("\n") if line.startswith("%")]
+        passed_through = [line for line in text.split("\n") if line.lstrip().startswith("%")]
         self.specification = Specification(passed_through=passed_through)
 
     @property
@@ -103,6 +103,11 @@ class Parser:
             self.specification.renamed[text] = renamed
         return self.match(NAME, "a name")
 
+    def macro_name(self) -> str:
+        name = self.name()
+        self.specification.macros.add(name)
+        return name
+
     def value(self) -> str:
         return self.match(VALUE, "a number or a constant")
 
@@ -115,7 +120,7 @@ class Parser:
     def parse(self) -> Specification:
         while self.token.text != END:
             if self.accept("const"):
-                self.name()
+                self.macro_name()
                 self.assigned_value()
             elif self.accept("program"):
                 self.program()
@@ -212,11 +217,11 @@ class Parser:
         return bound
 
     def program(self) -> None:
-        program = self.name()
+        program = self.macro_name()
         self.expect("{")
         while not self.accept("}"):
             self.expect("version")
-            name = self.name()
+            name = self.macro_name()
             self.expect("{")
             procedures = []
             while not self.accept("}"):
@@ -241,6 +246,8 @@ class Parser:
 
     def argument(self, number: int) -> Declaration:
         argument = self.parameter()
+        if self.accept("*"):
+            argument.shape = Shape.OPTIONAL
         is_named = NAME.fullmatch(self.token.text)
         argument.name = self.name() if is_named else f"arg{number}"
         if argument.type == "string" and self.accept("<"):
@@ -249,7 +256,7 @@ class Parser:
 
     def procedure(self) -> Procedure:
         result = self.parameter()
-        place, name = self.token.place, self.name()
+        place, name = self.token.place, self.macro_name()
         self.expect("(")
         arguments = [] if self.token.text == ")" else [self.argument(1)]
         while self.accept(","):
@@ -257,9 +264,11 @@ class Parser:
         self.expect(")")
         if len(arguments) > 1 and any(each.type == "void" for each in arguments):
             raise Unsupported(place, f"{name} has void beside other arguments")
-        # rpcgen ignores the name and the bound of an only argument.
+        # rpcgen ignores the name, the bound and the "*" of an only argument.
         only = Declaration(place, "void")
         if len(arguments) == 1:
-            only = Declaration(arguments[0].place, arguments[0].type, shape=arguments[0].shape)
+            kind = arguments[0].type
+            shape = Shape.VARIABLE if kind == "string" else Shape.ONE
+            only = Declaration(arguments[0].place, kind, shape=shape)
             arguments = [] if only.type == "void" else [only]
         return Procedure(place, name, self.assigned_value(), arguments, only, result)

@@ -43,6 +43,27 @@ expect 1 'huge.x:4: the reply of ERRNO can exceed 1 GiB' compiles out/huge.rdmar
 generate huge.x --max-reply default=1MiB
 compiles out/huge.rdmarpc.h
 
+cat >odd.x <<'END'
+const max = 8;
+const ROOT = "/export/home";
+%#define IS_PUBLIC(class) (class)
+typedef struct later alias;
+struct later { int export; opaque class<max>; struct pmap map; };
+union either switch (int kind) { case max: alias one; default: void; };
+program P { version V {
+  either virtual(later *) = 1;
+  int CLNT_CALL(later *first, int second) = 2;
+} = 1; } = 7;
+END
+generate odd.x --max-reply default=512
+cat >odd.cpp <<'END'
+#include "odd.rdmarpc.h"
+static_assert(std::string_view(ROOT) == "/export/home" && max == 8);
+constexpr auto kFirst = &p_1_client::virtual__;
+constexpr auto kSecond = &p_1_client::clnt_call_;
+END
+compiles odd.cpp
+
 # The system's files, but for any that rpcgen itself refuses.
 for file in /usr/include/rpcsvc/*.x /usr/include/tirpc/*/*.x; do
   rpcgen -h "$file" &>/dev/null || continue
