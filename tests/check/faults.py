@@ -69,7 +69,7 @@ class InvalidatesWriteChunks(Behaviour):
             reply.invalidate = call.writes[0][0].handle
 
 
-@fails(reply_threshold="must: roundup that is not zero")
+@fails(inline_write="must: roundup that is not zero")
 class LeaksInRoundup(Behaviour):
     def reply(self, link, call, reply):
         if call.is_nfs(NFS_READ) and reply.proc == RDMA_MSG and reply.payload[127] % 4:

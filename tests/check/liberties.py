@@ -1,6 +1,6 @@
 """Servers that differ from ours in ways that the RFCs allow, with the checks that they skip."""
 from faults import NFS_READ, NFS_WRITE, refuse, total
-from relay import RDMA_MSG, RDMA_NOMSG, Behaviour, words
+from relay import RDMA_MSG, RDMA_NOMSG, Behaviour, Frame, words
 
 LIBERTIES = []
 
@@ -41,6 +41,21 @@ class NeedsDeepIrd(Behaviour):
     def request(self, link, frame):
         if frame.ird < 4:
             raise ConnectionError
+
+
+@skips("read-depth", "read-stall")
+class OnlyMpaRevisionOne(Behaviour):
+    class WithoutDepths(Frame):
+        def __bytes__(self):
+            flags_and_revision = bytes([self.start[16] & ~0x10, 1])
+            size = len(self.private).to_bytes(2, "big")
+            return self.start[:16] + flags_and_revision + size + self.private
+
+    def request(self, link, frame):
+        frame.ird, frame.flags = 128, 0
+
+    def accept(self, link, frame):
+        frame.__class__ = self.WithoutDepths
 
 
 @skips()

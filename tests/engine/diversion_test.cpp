@@ -104,13 +104,13 @@ TEST_CASE("Half a result never overwrites an argument that may be sent again") {
 TEST_CASE("On RDMA, a call whose result may lie over its argument is not sent again") {
   Rig rig;
   rig.hold(1);
-  Client client = rig.connect();
   Data memory(40'000);
+  Outcomes outcomes;
+  Client client = rig.connect();
   const bool overlaps = GENERATE(false, true);
   Call call = client.prepare(procedure(1));
   call.args().bulk(Bytes(memory).first(overlaps ? 20'001 : 20'000));
   call.expect_bulk(MutableBytes(memory).last(20'000)).resendable();
-  Outcomes outcomes;
   client.call(std::move(call), outcomes.collector());
   rig.run_until([&] { return rig.held.size() == 1; });
   rig.server.drop(rig.server.connections().at(0).id);
