@@ -145,7 +145,7 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
     other_servers status suspended system_calls tshark vanishing)
   foreach(device rxe siw)
     add_script_test(kernel/${device} ${CMAKE_CURRENT_SOURCE_DIR}/kernel/run ${device}.sh)
-    set_tests_properties(kernel/${device} PROPERTIES LABELS kernel)
+    set_tests_properties(kernel/${device} PROPERTIES LABELS kernel COST 20)
   endforeach()
 
   # The install test builds these as a user would. Here they are only for the linter.

@@ -16,6 +16,6 @@ if(NOT RDMARPC_SANITIZE)
 
   foreach(device rxe siw)
     add_script_test(kernel/profiles_${device} ${PROJECT_SOURCE_DIR}/tests/kernel/run profiles.sh)
-    set_tests_properties(kernel/profiles_${device} PROPERTIES LABELS kernel ENVIRONMENT DEVICE=${device})
+    set_tests_properties(kernel/profiles_${device} PROPERTIES LABELS kernel COST 10 ENVIRONMENT DEVICE=${device})
   endforeach()
 endif()
