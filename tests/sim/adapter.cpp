@@ -189,6 +189,8 @@ void Adapter::check_credits(Bytes send) {
   const auto grant = load_be<std::uint32_t>(send, 8);
   if (grant == 0) fault("a grant of 0");
   if (receives_ + --unanswered_ < grant) fault("a grant beyond the Receives posted");
+  // Or the spare ones would hide a Receive that is replaced too late.
+  if (receives_ + unanswered_ < options_.receives) fault("a reply before its Receive is replaced");
 }
 
 void Adapter::run_queue() {

@@ -26,6 +26,6 @@ plant 'a leaked credit' rpc/channel/rdma/requester.cpp \
 plant 'a buffer returned before revocation' rpc/channel/rdma/requester.cpp \
   's/^    exchange.revoking = true;/&release(exchange);/; s/^      release(exchange);//' 'memory was exposed'
 plant 'a reply before its Receive is replaced' rpc/channel/rdma/responder.cpp \
-  '/Before the reply/{h;d}; /submit(chain_/G' 'beyond the Receives'
+  '/Before the reply/{h;d}; /submit(chain_/G' 'before its Receive is replaced'
 plant 'a bypassed cache' rpc/server/dispatcher.cpp \
   's/entry->options->cache_replies/false/' 'ran twice'
