@@ -23,6 +23,8 @@ peers_announce_too_much() {
   wait_for grep -q 'out of memory' "$log"
   close_sockets
   wait_for "$bin/rdmarpc" ping "$url"
+  has_given_back() { (($(awk '/^VmData/ { print $2 }' "/proc/$server/status") < 100 * 1024)); }
+  wait_for has_given_back
   stop_server
 }
 

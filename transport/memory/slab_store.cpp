@@ -2,6 +2,8 @@
 
 #include <sanitizer/asan_interface.h>
 
+#include <new>
+
 namespace rdmarpc::transport {
 
 class SlabStore::Slab {
@@ -25,11 +27,17 @@ void SlabStore::use_huge_pages() {
   if (!huge_pages_) huge_pages_.emplace();
 }
 
-Pages SlabStore::map_pages(std::size_t size) {
+Pages SlabStore::map_pages(std::size_t size) try {
   std::unique_lock lock(mutex_);
   if (huge_pages_) return huge_pages_->take(size);
   lock.unlock();
   return Pages(size);
+} catch (const std::bad_alloc&) {
+  // If all that is in use now stayed as spares, nothing else could ever be allocated again.
+  constexpr std::size_t kLeastSpareBytes = 32 * kMiB;
+  const std::size_t half = std::max(mapped_bytes_ / 2, kLeastSpareBytes);
+  most_spare_bytes_ = std::min<std::size_t>(most_spare_bytes_, half);
+  throw;
 }
 
 MutableBytes SlabStore::add_slab(std::size_t size_class) {
