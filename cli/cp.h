@@ -5,13 +5,19 @@
 namespace rdmarpc::cli {
 
 struct CpOptions {
-  std::string from{};
-  std::string to{};
+  std::vector<std::string> paths{};  ///< The sources, and then the destination.
   RemoteOptions remote{};
   bool recursive = false;
+  bool preserves = false;
+  bool updates = false;
+
+  [[nodiscard]] std::span<const std::string> sources() const {
+    return std::span(paths).first(paths.size() - 1);
+  }
+  [[nodiscard]] const std::string& destination() const { return paths.back(); }
 };
 
-/// Copies a file or a tree to or from an NFS server.
+/// Copies files and trees to or from an NFS server.
 void cp(const CpOptions& options);
 
 }  // namespace rdmarpc::cli

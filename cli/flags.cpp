@@ -31,9 +31,12 @@ void add_cp(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("cp", "Copy to or from an NFS server");
   CpOptions& options = run_with_options(command, cp);
   command
-      .add_option("FROM", options.from, "URL/absolute/path, or a local path; - is standard input")
+      .add_option("PATHS", options.paths,
+                  "FROM... TO. One side is URL/absolute/path, and the other local; - is standard "
+                  "input or output")
       ->required();
-  command.add_option("TO", options.to, "The other of the two; - is standard output")->required();
+  command.add_flag("-p,--preserve", options.preserves, "Keep modes, times, owners and hard links");
+  command.add_flag("-u,--update", options.updates, "Skip files of the same size and time");
   command.add_flag("-r,-R,--recursive", options.recursive, "Copy directories, and links as links");
   add_remote(command, options.remote);
 }
@@ -95,10 +98,13 @@ void add_timeout(CLI::App& command, double& seconds) {
       ->check(check_seconds);
 }
 
-void add_remote(CLI::App& command, RemoteOptions& options) {
-  command
-      .add_option("--mount-port", options.mount_port, "MOUNT's TCP port (default: found by asking)")
+void add_mount_port(CLI::App& command, std::uint16_t& port) {
+  command.add_option("--mount-port", port, "MOUNT's TCP port (default: found by asking)")
       ->check(CLI::Range(1, UINT16_MAX));
+}
+
+void add_remote(CLI::App& command, RemoteOptions& options) {
+  add_mount_port(command, options.mount_port);
   add_timeout(command, options.timeout_s);
 }
 

@@ -17,6 +17,11 @@ void Latencies::add(std::chrono::nanoseconds time) {
   if (index < kSampleSize) sample_[index] = time;
 }
 
+void Latencies::merge(const Latencies& other) {
+  sample_.insert(sample_.end(), other.sample_.begin(), other.sample_.end());
+  count_ += other.count_;
+}
+
 double Latencies::percentile_us(double fraction) {
   if (sample_.empty()) return 0;
   const double rank = std::ceil(fraction * static_cast<double>(sample_.size()));

@@ -10,6 +10,8 @@ namespace rdmarpc::cli {
 class Latencies {
  public:
   void add(std::chrono::nanoseconds time);
+  /// For the results of threads that have done about as much as each other.
+  void merge(const Latencies& other);
   [[nodiscard]] std::uint64_t count() const { return count_; }
   /// By nearest rank; 0 if there are none.
   double percentile_us(double fraction);

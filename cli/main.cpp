@@ -19,7 +19,8 @@ namespace {
 
 constexpr const char* kFooter =
     "A URL is iwarp://HOST[:PORT], rdma://HOST[:PORT] or tcp://HOST:PORT, with settings such as\n"
-    "?crc=off&ird=4&inline=8192&credits=32&segment=4096.\n\n"
+    "?crc=off&ird=4&inline=8192&credits=32&segment=4096. It may list several hosts, with "
+    "commas.\n\n"
     "Exit codes: 1 other failure, 2 usage, 3 refused or unreachable, 4 timed out,\n"
     "5 wrong program, 6 wrong data, 7 connection lost.";
 
@@ -60,10 +61,22 @@ void add_echo(CLI::App& app, EchoOptions& options) {
 void add_bench(CLI::App& app, BenchOptions& options) {
   CLI::App& command =
       add_command(app, "bench", "Measure rate, bandwidth and latency", options.target);
-  command.add_option("--op", options.op, "mix is 50% reads, 20% writes and 30% metadata")
+  command.get_option("URL")->description("rdmarpcd; or with /absolute/path, any NFS server");
+  command
+      .add_option("--op", options.op,
+                  "Default: null; with a path, read. mix is 50% reads, 20% writes and 30% metadata")
+      ->check(CLI::IsMember({"null", "read", "write", "mix", "stat", "create"}));
+  command.add_option("--files", options.files, "With a path: how many to work on (default: 1)")
+      ->check(CLI::Range(1, 1'000'000));
+  command.add_option("--connections", options.connections, "To each address (default: --threads)")
+      ->check(CLI::Range(1, 64));
+  command.add_option("--threads", options.threads, "They share the depth and the connections")
       ->capture_default_str()
-      ->check(CLI::IsMember({"null", "read", "write", "mix"}));
-  command.add_option("--size", options.size, "Bytes in a transfer (default: 1MiB; mix: 32KiB)")
+      ->check(CLI::Range(1, 64));
+  add_mount_port(command, options.mount_port);
+  command
+      .add_option("--size", options.size,
+                  "Bytes in a transfer (default: 1MiB; mix: 32KiB; many files: 4KiB)")
       ->check(CLI::Range(0, TEST_MAX_DATA))
       ->transform(CLI::AsSizeValue(false).description(""));
   command.add_option("--depth", options.depth, "Calls in flight (default: 1; mix: 100)")

@@ -25,9 +25,11 @@ function(rdmarpc_add_nfs_library name file_name)
 endfunction()
 
 add_library(rdmarpc_nfs_client STATIC
-  client/acl.cpp client/browsing.cpp client/changing.cpp client/connection.cpp client/listing.cpp
-  client/location.cpp client/mountd.cpp client/mounting.cpp client/reading.cpp client/stubs.cpp
-  client/writing.cpp)
+  client/acl.cpp client/browsing.cpp client/cache.cpp client/calls.cpp client/changing.cpp
+  client/file_state.cpp client/job.cpp client/listing.cpp client/location.cpp client/mountd.cpp
+  client/mounting.cpp client/open_file.cpp client/reading.cpp client/replies.cpp client/step.cpp
+  client/stubs.cpp client/walking.cpp client/writing.cpp
+  client/blocking/mount.cpp client/blocking/writer.cpp)
 target_include_directories(rdmarpc_nfs_client PUBLIC include)
 target_link_libraries(rdmarpc_nfs_client PUBLIC rdmarpc_rpc PRIVATE rdmarpc_nfs_protocol)
 # Each file would otherwise compile all the stubs again. The linter can ask for single files.
@@ -35,8 +37,12 @@ set(unity ON)
 if(DEFINED CMAKE_UNITY_BUILD)
   set(unity ${CMAKE_UNITY_BUILD})
 endif()
-set_target_properties(rdmarpc_nfs_client PROPERTIES UNITY_BUILD ${unity} UNITY_BUILD_BATCH_SIZE 0)
-rdmarpc_add_nfs_library(nfs rdmarpc-nfs rdmarpc_nfs_client)
+# In a unity build g++ takes every source for a header, and so warns of each coroutine with a lambda.
+target_compile_options(rdmarpc_nfs_client PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+add_library(rdmarpc_nfs_c_api STATIC c_api/mount.cpp c_api/operations.cpp c_api/outcomes.cpp c_api/queue.cpp)
+target_link_libraries(rdmarpc_nfs_c_api PUBLIC rdmarpc_nfs_client)
+set_target_properties(rdmarpc_nfs_client rdmarpc_nfs_c_api PROPERTIES UNITY_BUILD ${unity} UNITY_BUILD_BATCH_SIZE 0)
+rdmarpc_add_nfs_library(nfs rdmarpc-nfs rdmarpc_nfs_client rdmarpc_nfs_c_api)
 
 # Only the server needs libsodium and libacl, so a project that embeds the rest can do without.
 if(RDMARPC_PROGRAMS OR RDMARPC_TESTS)

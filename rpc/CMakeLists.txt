@@ -3,7 +3,8 @@ add_subdirectory(channel)
 # Our own programs and tests link this, and everyone else the shared library.
 add_library(rdmarpc_rpc STATIC
   client/call.cpp client/call_outcome.cpp client/client.cpp client/client_connection.cpp
-  client/client_core.cpp client/client_threads.cpp client/result_memory.cpp
+  client/client_core.cpp client/client_threads.cpp client/destination.cpp
+  client/paths.cpp client/result_memory.cpp
   runtime/runtime.cpp
   server/accepted_connection.cpp server/dispatcher.cpp server/limited_log.cpp server/listeners.cpp
   server/balancer.cpp server/reply_cache.cpp server/reply_store.cpp

@@ -21,7 +21,7 @@ endfunction()
 # TSan gets the tests that have threads, and nothing else is built for it.
 if(RDMARPC_SANITIZE STREQUAL thread)
   add_executable(rdmarpc_tests support/data.cpp nfs/nfs_rig.cpp threads/nfs_threads_test.cpp
-    threads/loops_test.cpp threads/threads_test.cpp)
+    threads/async_threads_test.cpp threads/loops_test.cpp threads/threads_test.cpp)
   target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
   target_link_options(rdmarpc_tests PRIVATE LINKER:--wrap=fsync)
   add_catch_tests(rdmarpc_tests)
@@ -92,19 +92,20 @@ add_executable(rdmarpc_tests
   engine/causes_test.cpp engine/connection_test.cpp engine/diversion_test.cpp
   engine/fork_test.cpp engine/held_calls_test.cpp engine/memory_test.cpp
   engine/limits_test.cpp engine/liveness_test.cpp engine/reply_cache_test.cpp
-  engine/requester_test.cpp engine/responder_test.cpp engine/server_test.cpp
+  engine/paths_test.cpp engine/requester_test.cpp engine/responder_test.cpp engine/server_test.cpp
   engine/throttle_test.cpp fuzz/corpus_test.cpp fuzz/service_seeds.cpp threads/nfs_threads_test.cpp
   threads/loops_test.cpp threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
   interop/capture_test.cpp interop/nfsd_test.cpp interop/tirpc_test.cpp
   nfs/acl_test.cpp nfs/file_system_test.cpp nfs/flush_test.cpp nfs/tolerance_test.cpp
   nfs/handles_test.cpp nfs/nfs_client_test.cpp nfs/nfs_rig.cpp nfs/odd_server.cpp
-  nfs/procedures_test.cpp nfs/refusals_test.cpp)
+  nfs/procedures_test.cpp nfs/refusals_test.cpp
+  nfs/async_test.cpp nfs/async_faults_test.cpp nfs/c_api_test.cpp threads/async_threads_test.cpp)
 target_precompile_headers(rdmarpc_tests PRIVATE ${common_headers} support/catch.h)
 target_compile_definitions(rdmarpc_tests PRIVATE
   RDMARPC_CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/captures"
   RDMARPC_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
 target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_bridges rdmarpc_capture rdmarpc_catch
-  rdmarpc_fuzz_targets rdmarpc_load rdmarpc_nfs_client rdmarpc_sim rdmarpc_sizing rdmarpc_stock)
+  rdmarpc_fuzz_targets rdmarpc_load rdmarpc_nfs_c_api rdmarpc_sim rdmarpc_sizing rdmarpc_stock)
 target_link_options(rdmarpc_tests PRIVATE 
   LINKER:--wrap=fsync,--wrap=rdma_get_cm_event,--wrap=rdma_ack_cm_event)
 add_subdirectory(typed)
@@ -126,13 +127,14 @@ add_tool(out_of_memory programs/out_of_memory.cpp rdmarpc_test_program -Wl,--wra
 add_test(NAME programs/out_of_memory COMMAND out_of_memory)
 add_tool(bridge_client bridge/client.c rdmarpc_bridges rdmarpc_stock)
 add_tool(bridge_server bridge/server.c rdmarpc_bridges rdmarpc_stock)
-set(scripts bridge commands config copy_safety cuts file_commands nfs_commands nfs_host
+set(scripts bridge commands config copy_options copy_safety cuts file_commands nfs_commands nfs_host
   nfs_ordinary_user odd_text reload)
 
 if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need no second run.
   add_tool(capture_fields interop/capture_fields.cpp rdmarpc_capture)
   add_tool(long_call programs/long_call.cpp rdmarpc_test_program)
-  add_tool(allocations programs/allocations.cpp rdmarpc_services -Wl,--wrap=pthread_mutex_lock)
+  add_tool(allocations programs/allocations.cpp rdmarpc_nfs_client rdmarpc_nfs_serving rdmarpc_services
+    -Wl,--wrap=pthread_mutex_lock)
   add_executable(nfs_interposed support/data.cpp nfs/interposed_test.cpp nfs/nfs_rig.cpp)
   target_link_libraries(nfs_interposed PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
   target_link_options(nfs_interposed PRIVATE
@@ -141,16 +143,17 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   add_subdirectory(bench)
   add_test(NAME programs/allocations COMMAND allocations)
   add_script_test(programs/check_faults ${CMAKE_CURRENT_SOURCE_DIR}/check/faults.sh)
-  list(APPEND scripts flush generator install installed_files large_file layers limits manual
+  list(APPEND scripts failover flush generator install installed_files large_file layers limits manual
     other_servers status suspended system_calls tshark vanishing)
   foreach(device rxe siw)
     add_script_test(kernel/${device} ${CMAKE_CURRENT_SOURCE_DIR}/kernel/run ${device}.sh)
     set_tests_properties(kernel/${device} PROPERTIES LABELS kernel COST 20)
   endforeach()
 
-  # The install test builds these as a user would. Here they are only for the linter.
+  # The install test builds these as a user would. Here they are for the linter, and for any_server.sh.
   add_subdirectory(../docs/examples examples EXCLUDE_FROM_ALL)
   add_dependencies(rdmarpc_generated greeter_rpc block_rpc)
+  add_custom_target(loaders ALL DEPENDS loader c_loader)
 endif()
 foreach(script ${scripts})
   add_script_test(programs/${script} ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh)

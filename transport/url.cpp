@@ -26,7 +26,8 @@ struct NumberKey {
 
 constexpr std::array kSwitchKeys{
     SwitchKey{"crc", &Tuning::crc}, SwitchKey{"invalidate", &Tuning::invalidate},
-    SwitchKey{"relaxed", &Tuning::relaxed}, SwitchKey{"throttle", &Tuning::throttle}};
+    SwitchKey{"relaxed", &Tuning::relaxed}, SwitchKey{"spread", &Tuning::spread},
+    SwitchKey{"throttle", &Tuning::throttle}};
 
 // rdma_cm carries a depth in one byte, in which 255 means "choose for me".
 constexpr std::array kNumberKeys{
@@ -93,7 +94,8 @@ Result<> parse_setting(std::string_view name, std::string_view value, Tuning& tu
       fmt::format("there is no setting {}; the settings are:{} source", in_quotes(name), known));
 }
 
-Result<> parse_authority(std::string_view text, Url& url) {
+/// `usual` is the port for an address that has none.
+Result<> parse_authority(std::string_view text, std::optional<std::uint16_t> usual, Url& url) {
   std::size_t host_end = std::min(text.find(':'), text.size());
   if (text.starts_with('[')) {
     host_end = text.find(']');
@@ -110,7 +112,6 @@ Result<> parse_authority(std::string_view text, Url& url) {
   }
   text.remove_prefix(host_end);
   if (text.empty()) {
-    const std::optional<std::uint16_t> usual = url.scheme->default_port;
     if (!usual) return invalid(fmt::format("{}:// needs a port", url.scheme->name));
     url.port = *usual;
     return {};
@@ -120,6 +121,20 @@ Result<> parse_authority(std::string_view text, Url& url) {
   if (!port) return port.error();
   url.port = static_cast<std::uint16_t>(*port);
   return {};
+}
+
+/// From the last to the first, which is how ports are handed on.
+Result<> parse_authorities(std::string_view text, const Scheme& scheme, std::vector<Url>& urls) {
+  for (std::optional<std::uint16_t> port = scheme.default_port;; port = urls.front().port) {
+    if (urls.size() == kMaxAddresses)
+      return invalid(fmt::format("it lists more than {} addresses", kMaxAddresses));
+    const std::size_t comma = text.rfind(',');
+    const bool is_first = comma == std::string_view::npos;
+    Url& url = *urls.insert(urls.begin(), {.scheme = &scheme});
+    Result<> parsed = parse_authority(is_first ? text : text.substr(comma + 1), port, url);
+    if (!parsed || is_first) return parsed;
+    text = text.substr(0, comma);
+  }
 }
 
 /// As in "iwarp://, rdma:// or tcp://".
@@ -132,23 +147,30 @@ std::string list_of_schemes() {
   return list;
 }
 
-Result<> parse_into(std::string_view text, Url& url) {
-  url.scheme = scheme_of(text);
-  if (url.scheme == nullptr) return invalid("it must start with " + list_of_schemes());
+Result<> parse_into(std::string_view text, std::vector<Url>& urls) {
+  const Scheme* const scheme = scheme_of(text);
+  if (scheme == nullptr) return invalid("it must start with " + list_of_schemes());
   text.remove_prefix(text.find("://") + 3);
 
   std::string_view path = take_until(text, '?');
-  if (Result<> parsed = parse_authority(take_until(path, '/'), url); !parsed) return parsed;
+  if (Result<> parsed = parse_authorities(take_until(path, '/'), *scheme, urls); !parsed)
+    return parsed;
   if (!path.empty()) return invalid("a server's address takes no path");
+  Tuning tuning;
   while (!text.empty()) {
     std::string_view value = take_until(text, '&');
     const std::string_view key = take_until(value, '=');
-    if (Result<> parsed = parse_setting(key, value, url.tuning); !parsed) return parsed;
+    if (Result<> parsed = parse_setting(key, value, tuning); !parsed) return parsed;
   }
-  if (!is_inline_size(url.tuning.inline_bytes.value_or(kMinInlineBytes))) {
+  if (!is_inline_size(tuning.inline_bytes.value_or(kMinInlineBytes))) {
     return invalid("inline must be a multiple of 1024");
   }
+  for (Url& url : urls) url.tuning = tuning;
   return {};
+}
+
+Error bad_url(std::string_view text, std::string_view why) {
+  return invalid(fmt::format("bad URL {}: {}", in_quotes(text), why));
 }
 
 }  // namespace
@@ -158,12 +180,18 @@ const Scheme* scheme_of(std::string_view text) {
   return end != std::string_view::npos ? find_scheme(text.substr(0, end)) : nullptr;
 }
 
+Result<std::vector<Url>> parse_url_list(std::string_view text) {
+  std::vector<Url> urls;
+  const Result<> parsed = parse_into(text, urls);
+  if (!parsed) return bad_url(text, parsed.error().message);
+  return urls;
+}
+
 Result<Url> parse_url(std::string_view text) {
-  Url url;
-  if (const Result<> parsed = parse_into(text, url); !parsed) {
-    return invalid(fmt::format("bad URL {}: {}", in_quotes(text), parsed.error().message));
-  }
-  return url;
+  const Result<std::vector<Url>> urls = parse_url_list(text);
+  if (!urls) return urls.error();
+  if (urls->size() > 1) return bad_url(text, "it lists several addresses, and this takes only one");
+  return urls->front();
 }
 
 Result<Url> parse_listener_url(std::string_view text) {
@@ -172,6 +200,7 @@ Result<Url> parse_listener_url(std::string_view text) {
       (url->tuning.ird || url->tuning.segment_bytes || url->tuning.mpa || url->tuning.max_reply)) {
     return invalid("ird, segment, mpa and max_reply are a client's settings; a listener has ord");
   }
+  if (url && url->tuning.spread) return invalid("spread is a client's setting");
   if (url && url->tuning.source) {
     return invalid("source is a client's setting; a listener's address is its URL's host");
   }

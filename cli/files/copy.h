@@ -1,51 +1,101 @@
-// What cp's two directions share. A copy first surveys its source: that gives the progress bar its
+// What cp's two directions share. A copy first surveys its sources: that gives the progress bar its
 // total, and ends a copy of a tree into itself.
 #pragma once
 
 #include <filesystem>
+#include <map>
 
 #include "cli/cp.h"
+#include "cli/files/crew.h"
 #include "cli/files/progress_bar.h"
 #include "cli/files/setbacks.h"
 
 namespace rdmarpc::cli {
 
-/// A file of the source. A local one has no handle.
+/// A file of the source, or its copy. A local one has no handle.
 struct Item {
   std::filesystem::path path{};
   nfs::File file{};
+  std::uint64_t device = 0;  ///< Files on different ones are not hard links of each other.
+  bool is_stream = false;    ///< A pipe or a device that is read as a regular file is.
   std::vector<Item> children{};
 
   [[nodiscard]] bool is(nfs::FileType type) const { return file.attributes.type == type; }
   [[nodiscard]] bool is_sparse() const { return file.attributes.used < file.attributes.size; }
+  /// The name that a source takes inside a directory. "." stands for that directory itself.
+  [[nodiscard]] std::string name() const;
 };
 
+/// The order of a copy's work. Files go many at a time. Then come the further names of those that
+/// have several, and last the directories' own attributes, the deepest first.
 class Copy {
  public:
-  /// Refuses a directory, unless the copy is recursive.
-  Copy(const Item& top, bool recursive);
+  using Task = std::function<void()>;
+
+  explicit Copy(const CpOptions& options);
   Copy(const Copy&) = delete;
   Copy& operator=(const Copy&) = delete;
   ~Copy() = default;
 
-  /// The name that the source takes inside a directory. "." stands for that directory itself.
-  [[nodiscard]] const std::string& name() const { return name_; }
-  /// For a new copy of `item`.
-  [[nodiscard]] std::uint32_t mode_for(const Item& item) const;
+  /// Copies all sources, and throws if any file has failed. `survey` takes a source's index and
+  /// gives its tree. `transfer` takes both.
+  void run(const std::function<Item(std::size_t)>& survey,
+           const std::function<void(std::size_t, const Item&)>& transfer);
 
-  void start(const Item& top);
+  // The rest is for any thread.
+  [[nodiscard]] const CpOptions& options() const { return options_; }
+  /// Refuses a directory, unless the copy is recursive.
+  void check_source(const Item& top) const;
+  /// What a new copy of `item` is made with.
+  [[nodiscard]] std::uint32_t mode_for(const Item& item) const;
+  /// What -p and -u give it afterwards.
+  [[nodiscard]] nfs::Changes kept_of(const Item& item) const;
+  /// Whether -u leaves the file that has these attributes in place of the regular file `item`.
+  [[nodiscard]] bool skips(const Item& item, const nfs::Attributes& old) const;
   void count(std::uint64_t bytes);
-  /// A failure that concerns one file is printed, and the copy goes on.
-  void for_one_file(const std::function<void()>& action) { setbacks_.attempt(action); }
-  /// Throws if any file has failed.
-  void finish();
+
+  /// In all of these, a failure that concerns one file is printed, and the copy goes on.
+  void for_one_file(const Task& action) { setbacks_.attempt(action); }
+  void soon(Task task);
+  void at_end(std::size_t depth, Task task);
+  /// `make` copies a regular file and says what it has made. With -p, a further name of the same
+  /// file instead gets `link`, which takes that and returns false if it cannot link to it.
+  void copy_or_link(const Item& item, std::function<Item()> make,
+                    std::function<bool(const Item&)> link);
+
+  /// Holds a file back while others fill the memory that transfers may take.
+  class Room {
+   public:
+    Room(Copy& copy, const Item& item);
+    Room(const Room&) = delete;
+    Room& operator=(const Room&) = delete;
+    ~Room();
+
+   private:
+    Copy& copy_;
+    std::uint64_t bytes_;
+  };
 
  private:
-  std::string name_;
+  /// An odd server may give many files one id, so it takes more than that.
+  using Identity = std::tuple<std::uint64_t, std::uint64_t, std::uint64_t, nfs::Time, nfs::Time>;
+
+  void for_source(const Task& action);
+  void finish_files();
+
+  const CpOptions& options_;
   std::uint32_t umask_;
+  Setbacks setbacks_;
+
+  std::mutex mutex_;
   std::optional<ProgressBar> progress_;
   std::uint64_t done_bytes_ = 0;
-  Setbacks setbacks_;
+  std::uint64_t bytes_in_transfer_ = 0;
+  std::condition_variable has_room_;
+  std::map<Identity, std::optional<Item>> linked_;
+  std::vector<Task> links_;
+  std::map<std::size_t, std::vector<Task>, std::greater<>> by_depth_;
+  Crew crew_;
 };
 
 /// A new directory is open to its owner while it is filled. This gives its mode after that, and
@@ -53,10 +103,9 @@ class Copy {
 std::uint32_t with_owner_bits(std::uint32_t made, std::uint32_t wanted);
 
 [[noreturn]] void refuse_special(const Item& item);
+[[noreturn]] void refuse_several_into(const std::string& destination);
 
-void download(const nfs::Mount& mount, const std::string& from, const std::string& to,
-              bool recursive);
-void upload(const nfs::Mount& mount, const std::string& from, const std::string& to,
-            bool recursive);
+void download(const CpOptions& options);
+void upload(const CpOptions& options);
 
 }  // namespace rdmarpc::cli

@@ -22,13 +22,17 @@ void fail_local(std::string_view action, const fs::path& path) {
 }
 
 std::uint32_t current_umask() {
-  const mode_t mask = umask(0);
-  umask(mask);
+  // Only once, since other threads may later be making files.
+  static const mode_t mask = [] {
+    const mode_t found = umask(0);
+    umask(found);
+    return found;
+  }();
   return mask;
 }
 
 std::string temporary_name() {
-  std::random_device random;
+  thread_local std::random_device random;  // Making one is slow in a virtual machine.
   return fmt::format(".rdmarpc-{:08x}{:08x}", random(), random());
 }
 
@@ -49,14 +53,28 @@ std::string link_target(const fs::path& path) {
   return target;
 }
 
-void replace_with_symlink(const fs::path& path, const std::string& target) {
-  const fs::path temporary = path.parent_path() / temporary_name();
-  if (symlink(target.c_str(), temporary.c_str()) != 0) fail_local("create", path);
-  if (std::rename(temporary.c_str(), path.c_str()) == 0) return;
-  const int error = errno;
-  unlink(temporary.c_str());
-  errno = error;
-  fail_local("create", path);
+nfs::Attributes attributes_of(const struct stat& status) {
+  constexpr std::uint64_t kStatBlockBytes = 512;
+  const auto time = [](timespec given) {
+    // Nanoseconds in 64 bits reach 292 years each way.
+    constexpr time_t kMostSeconds = INT64_MAX / std::nano::den - 1;
+    return nfs::Time(std::chrono::seconds(std::clamp(given.tv_sec, -kMostSeconds, kMostSeconds)) +
+                     std::chrono::nanoseconds(given.tv_nsec));
+  };
+  nfs::FileType type = S_ISREG(status.st_mode) ? nfs::FileType::kRegular : nfs::FileType::kFifo;
+  if (S_ISDIR(status.st_mode)) type = nfs::FileType::kDirectory;
+  if (S_ISLNK(status.st_mode)) type = nfs::FileType::kSymlink;
+  return {.type = type,
+          .mode = status.st_mode & ALLPERMS,
+          .links = static_cast<std::uint32_t>(status.st_nlink),
+          .uid = status.st_uid,
+          .gid = status.st_gid,
+          .size = static_cast<std::uint64_t>(status.st_size),
+          .used = static_cast<std::uint64_t>(status.st_blocks) * kStatBlockBytes,
+          .file_id = status.st_ino,
+          .accessed = time(status.st_atim),
+          .modified = time(status.st_mtim),
+          .changed = time(status.st_ctim)};
 }
 
 void flush_to_disk(int fd, const fs::path& path) {

@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include <rdmarpc/nfs_types.h>
 #include <rdmarpc/xdr.h>
 
 namespace rdmarpc::cli {
@@ -21,7 +22,8 @@ std::string temporary_name();
 /// The paths of its entries, sorted.
 std::vector<std::filesystem::path> list_directory(const std::filesystem::path& path);
 std::string link_target(const std::filesystem::path& path);
-void replace_with_symlink(const std::filesystem::path& path, const std::string& target);
+/// Devices, pipes and sockets all come out as pipes.
+nfs::Attributes attributes_of(const struct stat& status);
 /// `path` is for the message.
 void flush_to_disk(int fd, const std::filesystem::path& path);
 /// Makes the names in it survive a power cut. An empty path is the current directory.

@@ -3,11 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <csignal>
 #include <cstring>
 
 #include "cli/files/acl.h"
+#include "cli/files/kept_attributes.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -17,36 +16,7 @@ namespace fs = std::filesystem;
 constexpr int kMaxLinks = 40;
 constexpr std::array<std::byte, 4096> kZeroBlock{};
 
-// NOLINTNEXTLINE(*-non-const-global-variables): a signal handler can reach nothing else.
-std::atomic<const char*> unfinished_file = nullptr;
-
-extern "C" void remove_and_die(int signal) {
-  if (const char* const path = unfinished_file) unlink(path);
-  std::ignore = std::signal(signal, SIG_DFL);
-  std::ignore = std::raise(signal);
-}
-
-void remove_on_signals(const char* path) {
-  unfinished_file = path;
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ}) {
-    if (std::signal(signal, remove_and_die) == SIG_IGN) std::ignore = std::signal(signal, SIG_IGN);
-  }
-}
-
 }  // namespace
-
-OutputFile::Temporary::Temporary(std::string path) : path_(std::move(path)) {
-  remove_on_signals(path_.c_str());
-}
-
-OutputFile::Temporary::~Temporary() {
-  if (unfinished_file.exchange(nullptr) != nullptr) unlink(path_.c_str());
-}
-
-void OutputFile::Temporary::rename_to(const fs::path& path) {
-  if (std::rename(path_.c_str(), path.c_str()) != 0) fail_local("create", path);
-  unfinished_file = nullptr;
-}
 
 OutputFile::OutputFile(const fs::path& path, const OutputOptions& options)
     : path_(path), options_(options) {
@@ -64,7 +34,7 @@ OutputFile::OutputFile(const fs::path& path, const OutputOptions& options)
   }
   if (access(path.c_str(), W_OK) != 0) fail_local("write", path);
   create_temporary(S_IRUSR | S_IWUSR);
-  take_permissions(existing);
+  if (!options.attributes.mode) take_permissions(existing);
 }
 
 bool OutputFile::open_directly(const struct stat* existing) {
@@ -93,10 +63,11 @@ void OutputFile::follow_links() {
 }
 
 void OutputFile::create_temporary(std::uint32_t mode) {
-  std::string name = path_.parent_path() / temporary_name();
-  const int fd = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-  if (fd < 0) fail_local("create", path_);
-  temporary_.emplace(std::move(name));
+  int fd = -1;
+  temporary_.emplace(path_, [&](const char* name) {
+    fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    return fd >= 0;
+  });
   file_ = stream_on(fd, "wb", path_);
 }
 
@@ -133,10 +104,12 @@ void OutputFile::commit() {
   if (std::fflush(file_.get()) != 0) fail_local("write", path_);
   if (options_.sparse && temporary_ && ftruncate(fd, ftello(file_.get())) != 0)
     fail_local("write", path_);
+  if (temporary_ && options_.attributes.modified)
+    keep_local_attributes(fd, options_.attributes, path_);
   flush_to_disk(fd, path_);
   if (std::fclose(file_.release()) != 0) fail_local("write", path_);
   if (!temporary_) return;
-  temporary_->rename_to(path_);
+  temporary_->commit();
   if (options_.flushes_directory) flush_directory(path_.parent_path());
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/files/files.h"
+#include "cli/files/temporary_name.h"
 
 namespace rdmarpc::cli {
 
@@ -10,11 +11,13 @@ struct OutputOptions {
   bool follows = true;  ///< If not, a link, a pipe or a device that has the name is replaced.
   bool sparse = false;  ///< Blocks of zeros become holes.
   bool flushes_directory = true;  ///< If not, the caller does, once for many files.
+  /// What the file is to have. With a mode, it takes nothing from the file that it replaces.
+  nfs::Changes attributes{};
 };
 
 /// Appears under its name only on commit(), when its data is on the disk, so that a failure, a
 /// signal or a power cut leaves an older file as it was. It takes that file's owner, group and ACL.
-/// A pipe, a device and "-" (standard output) are written directly. One at a time.
+/// A pipe, a device and "-" (standard output) are written directly.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path, const OutputOptions& options = {});
@@ -23,19 +26,6 @@ class OutputFile {
   void commit();
 
  private:
-  /// A file's name until commit(). Its destructor or a signal removes the file.
-  class Temporary {
-   public:
-    explicit Temporary(std::string path);
-    Temporary(const Temporary&) = delete;
-    Temporary& operator=(const Temporary&) = delete;
-    ~Temporary();
-    void rename_to(const std::filesystem::path& path);
-
-   private:
-    std::string path_;
-  };
-
   bool open_directly(const struct stat* existing);
   void follow_links();
   void create_temporary(std::uint32_t mode);
@@ -43,7 +33,7 @@ class OutputFile {
 
   std::filesystem::path path_;
   OutputOptions options_;
-  std::optional<Temporary> temporary_;
+  std::optional<TemporaryName> temporary_;
   FileHandle file_;
 };
 

@@ -1,26 +1,27 @@
 #pragma once
 
-#include <array>
-#include <csignal>
+#include <stdexcept>
 
 namespace rdmarpc::cli {
 
-/// Gives the program time to remove what it has made on a server. While this lives, the first
-/// signal to end the program is put off, and takes effect in the destructor. One at a time.
+class Interrupted : public std::runtime_error {
+ public:
+  Interrupted() : std::runtime_error("interrupted") {}
+};
+
+/// Gives the program time to remove what it has made on a server. While any of these lives, the
+/// first signal to end the program is put off, and takes effect in the last one's destructor. For
+/// any thread.
 class PostponedSignals {
  public:
+  /// Like check(), so that nothing new is begun.
   PostponedSignals();
   PostponedSignals(const PostponedSignals&) = delete;
   PostponedSignals& operator=(const PostponedSignals&) = delete;
   ~PostponedSignals();
 
-  /// Throws if a signal has come.
+  /// Throws Interrupted if a signal has come.
   static void check();
-
- private:
-  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
-
-  std::array<struct sigaction, kSignals.size()> earlier_{};
 };
 
 }  // namespace rdmarpc::cli

@@ -26,6 +26,19 @@ T value_or_fail(Result<T> result, std::string_view action, std::string_view path
   return *std::move(result);
 }
 
+/// Of several addresses, a change is not sent to a second when the first is lost. This does send
+/// it, for a caller that can tell whether it has run.
+template <typename Change>
+auto despite_lost_addresses(const Change& change) {
+  constexpr int kMostLosses = 32;
+  auto outcome = change();
+  for (int losses = 0; losses < kMostLosses; ++losses) {
+    if (outcome || outcome.error().kind != ErrorKind::kDisconnected) break;
+    outcome = change();
+  }
+  return outcome;
+}
+
 /// So that its filename() is its last name.
 std::filesystem::path without_last_slash(const std::filesystem::path& path);
 

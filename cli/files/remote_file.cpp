@@ -1,5 +1,7 @@
 #include "cli/files/remote_file.h"
 
+#include <rdmarpc/nfs_async.h>
+
 #include <iostream>
 
 #include "cli/files/files.h"
@@ -17,18 +19,29 @@ void check_replaceable(const nfs::Mount& mount, const nfs::File& old, const std:
 
 Result<> rename_once(const nfs::Mount& mount, const RemoteName& from, const RemoteName& to,
                      const nfs::File& file) {
-  Result<> renamed = mount.rename(from.directory, from.name, to.directory, to.name);
+  const auto has_name = [&](const RemoteName& name) {
+    const Result<nfs::File> there = mount.look_up(name.directory, name.name);
+    return there && there->attributes.file_id == file.attributes.file_id;
+  };
+  bool is_repeat = false;
+  Result<> renamed = despite_lost_addresses([&]() -> Result<> {
+    if (std::exchange(is_repeat, true) && !has_name(from)) {
+      return Error{.kind = ErrorKind::kFailed,
+                   .message = "an address was lost, and the file is under neither name",
+                   .code = std::make_error_code(std::errc::no_such_file_or_directory)};
+    }
+    return mount.rename(from.directory, from.name, to.directory, to.name);
+  });
   if (renamed || renamed.error().code != std::errc::no_such_file_or_directory) return renamed;
-  const Result<nfs::File> there = mount.look_up(to.directory, to.name);
-  if (there && there->attributes.file_id == file.attributes.file_id) return {};
-  return renamed;
+  return has_name(to) ? Result<>() : renamed;
 }
 
 RemoteFile::RemoteFile(const nfs::Mount& mount, RemoteName final)
     : mount_(mount), final_(std::move(final)), temporary_(temporary_name()) {}
 
 RemoteFile::~RemoteFile() {
-  if (may_exist_ && !mount_.remove(final_.directory, temporary_) && !file_.handle.empty()) {
+  const auto remove = [&] { return mount_.remove(final_.directory, temporary_); };
+  if (may_exist_ && !despite_lost_addresses(remove) && !file_.handle.empty()) {
     std::cerr << "rdmarpc: the unfinished " << temporary_ << " may be left on the server\n";
   }
 }
@@ -43,10 +56,23 @@ const nfs::File& RemoteFile::create(std::uint32_t mode) {
 
 void RemoteFile::create_symlink(const std::string& target) {
   may_exist_ = true;
-  Result<nfs::File> link = mount_.make_symlink(final_.directory, temporary_, target);
+  Result<nfs::File> link = despite_lost_addresses(
+      [&] { return mount_.make_symlink(final_.directory, temporary_, target); });
   if (!link && link.error().code == std::errc::file_exists)
     link = mount_.look_up(final_.directory, temporary_);
   file_ = value_or_fail(std::move(link), "create", final_.path);
+}
+
+bool RemoteFile::link_to(const nfs::File& existing) {
+  may_exist_ = true;
+  const Result<> linked = despite_lost_addresses(
+      [&] { return mount_.async().link(existing.handle, {final_.directory, temporary_}).wait(); });
+  const ErrorKind kind = linked ? ErrorKind::kFailed : linked.error().kind;
+  if (kind != ErrorKind::kFailed && kind != ErrorKind::kRejected)
+    fail_remote("create", final_.path, linked.error());
+  if (!linked && linked.error().code != std::errc::file_exists) return false;
+  file_ = existing;
+  return true;
 }
 
 const std::string& RemoteFile::keep() {

@@ -23,7 +23,7 @@ Result<> rename_once(const nfs::Mount& mount, const RemoteName& from, const Remo
 
 /// A new file on the server, under a temporary name until commit(). If it is destroyed before that,
 /// it removes the file. Meanwhile the first signal to end the program is put off, and takes effect
-/// in the destructor. One at a time.
+/// in the destructor.
 class RemoteFile {
  public:
   RemoteFile(const nfs::Mount& mount, RemoteName final);
@@ -33,6 +33,8 @@ class RemoteFile {
 
   const nfs::File& create(std::uint32_t mode);
   void create_symlink(const std::string& target);
+  /// False if the server cannot give `existing` this name too.
+  bool link_to(const nfs::File& existing);
   [[nodiscard]] const nfs::File& file() const { return file_; }
   void commit();
   /// Leaves the file under its temporary name, and returns that.

@@ -34,16 +34,20 @@ void Replacement::examine(const nfs::File& old) {
   }
 }
 
-void Replacement::finish(RemoteFile& staged, const Layout& layout) {
+nfs::Handle Replacement::finish(RemoteFile& staged, const Layout& layout) {
   // The upload may have taken long, and the file may have changed.
   const Result<nfs::File> now = mount_.look_up(name_.directory, name_.name);
   if (!now && now.error().code != std::errc::no_such_file_or_directory)
     fail_remote("replace", name_.path, now.error());
   const bool is_there = now && now->attributes.type != nfs::FileType::kSymlink;
   if (is_there) examine(*now);
-  if (is_there && !acl_) return overwrite(staged, layout);
+  if (is_there && !acl_) {
+    overwrite(staged, layout);
+    return old_.handle;
+  }
   give_permissions(staged.file(), acl_.value_or(nfs::acl_of_mode(old_.attributes.mode & S_IRWXU)));
   staged.commit();
+  return staged.file().handle;
 }
 
 void Replacement::give_permissions(const nfs::File& made, nfs::Acl acl) const {

@@ -25,7 +25,8 @@ class Replacement {
   Replacement(const nfs::Mount& mount, RemoteName name, const nfs::File& old);
 
   /// `staged` has all the new content, on the server's disk.
-  void finish(RemoteFile& staged, const Layout& layout);
+  /// Returns the handle of the file that then has the name.
+  nfs::Handle finish(RemoteFile& staged, const Layout& layout);
 
  private:
   void examine(const nfs::File& old);

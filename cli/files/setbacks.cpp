@@ -16,7 +16,7 @@ void Setbacks::attempt(const std::function<void()>& action) try {
 void Setbacks::throw_if_any(std::string_view summary) const {
   if (count_ == 0) return;
   throw Failure(ExitCode::kFailed,
-                fmt::format("{}: {} {}", summary, count_, count_ == 1 ? "error" : "errors"));
+                fmt::format("{}: {} {}", summary, count(), count() == 1 ? "error" : "errors"));
 }
 
 }  // namespace rdmarpc::cli

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "cli/command.h"
 
 namespace rdmarpc::cli {
 
-/// The failures that concern one file each, after which a command goes on.
+/// The failures that concern one file each, after which a command goes on. For any thread.
 class Setbacks {
  public:
   /// `before_printing` clears the terminal's line.
@@ -20,7 +21,7 @@ class Setbacks {
 
  private:
   std::function<void()> before_printing_;
-  std::uint64_t count_ = 0;
+  std::atomic<std::uint64_t> count_ = 0;
 };
 
 }  // namespace rdmarpc::cli

@@ -6,6 +6,7 @@
 #include "cli/files/acl.h"
 #include "cli/files/copy.h"
 #include "cli/files/files.h"
+#include "cli/files/kept_attributes.h"
 #include "cli/files/replacement.h"
 
 namespace rdmarpc::cli {
@@ -13,26 +14,22 @@ namespace {
 
 using nfs::FileType;
 
-constexpr std::uint64_t kStatBlockBytes = 512;
 constexpr int kMaxRemoteLinks = 40;
 
 /// With `follow`, a pipe or a device is read as a file is.
 Item local_item(const std::filesystem::path& path, bool follow) {
-  if (path == "-") return {path, {.attributes = {.mode = DEFFILEMODE}}};
+  if (path == "-")
+    return {.path = path, .file = {.attributes = {.mode = DEFFILEMODE}}, .is_stream = true};
   struct stat status{};
   if ((follow ? stat : lstat)(path.c_str(), &status) != 0) fail_local("read", path);
-  FileType type = follow || S_ISREG(status.st_mode) ? FileType::kRegular : FileType::kFifo;
-  if (S_ISDIR(status.st_mode)) type = FileType::kDirectory;
-  if (S_ISLNK(status.st_mode)) type = FileType::kSymlink;
+  Item item{path, {{}, attributes_of(status)}, status.st_dev};
+  nfs::Attributes& attributes = item.file.attributes;
   // A copy does not get its source's ACL, so its mode must not give more than that does.
-  const bool may_have_acl = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
-  const std::uint32_t mode =
-      may_have_acl ? mode_within(read_acl(path, status.st_mode)) : status.st_mode;
-  return {path,
-          {.attributes = {.type = type,
-                          .mode = mode,
-                          .size = static_cast<std::uint64_t>(status.st_size),
-                          .used = static_cast<std::uint64_t>(status.st_blocks) * kStatBlockBytes}}};
+  if (item.is(FileType::kRegular) || item.is(FileType::kDirectory))
+    attributes.mode &= mode_within(read_acl(path, status.st_mode)) | ~std::uint32_t{ACCESSPERMS};
+  item.is_stream = follow && item.is(FileType::kFifo);
+  if (item.is_stream) attributes.type = FileType::kRegular;
+  return item;
 }
 
 class Upload {
@@ -50,16 +47,13 @@ class Upload {
     }
   }
 
-  /// `is_new` says that the directory of `to` was made by this copy.
-  void send(const Item& item, const RemoteName& to, bool is_new) {
+  /// `is_new` says that the directory of `to` was made by this copy. `depth` is 1 for a source.
+  void send(const Item& item, const RemoteName& to, bool is_new, std::size_t depth) {
     const std::optional<nfs::File> old = is_new ? std::nullopt : existing(to);
-    if (item.is(FileType::kDirectory)) return send_directory(item, to, old);
-    if (item.is(FileType::kRegular)) return send_file(item, to, old);
+    if (item.is(FileType::kDirectory)) return send_directory(item, to, old, depth);
+    if (item.is(FileType::kRegular)) return send_regular(item, to, old);
     if (!item.is(FileType::kSymlink)) refuse_special(item);
-    if (old) check_replaceable(mount_, *old, to.path);
-    RemoteFile link(mount_, to);
-    link.create_symlink(link_target(item.path));
-    link.commit();
+    send_symlink(item, to, old);
   }
 
  private:
@@ -72,16 +66,72 @@ class Upload {
     return value_or_fail(std::move(found), "create", to.path);
   }
 
-  void send_file(const Item& item, const RemoteName& to, const std::optional<nfs::File>& old) {
+  /// What -p and -u ask for. A time that NFS cannot carry is reported, and the rest is kept.
+  Result<> keep(nfs::Changes wanted, const nfs::File& copy, const std::string& path) {
+    const auto apply = [&](const nfs::Changes& changes) {
+      return mount_.set_attributes(copy.handle, changes);
+    };
+    Result<> kept = keep_attributes(wanted, copy.attributes, apply);
+    if (kept || kept.error().kind != ErrorKind::kInvalid) return kept;
+    copy_.for_one_file([&] {
+      fail_remote("keep the times of", path, {ErrorKind::kFailed, kept.error().message});
+    });
+    wanted.accessed = wanted.modified = std::nullopt;
+    return keep_attributes(wanted, copy.attributes, apply);
+  }
+
+  void keep_or_fail(const nfs::Changes& wanted, const nfs::File& copy, const std::string& path) {
+    value_or_fail(keep(wanted, copy, path), "keep the mode and times of", path);
+  }
+
+  void send_symlink(const Item& item, const RemoteName& to, const std::optional<nfs::File>& old) {
+    const std::string target = link_target(item.path);
+    if (old && copy_.options().updates && old->attributes.type == FileType::kSymlink) {
+      const Result<std::string> old_target = mount_.read_link(old->handle);
+      if (old_target && *old_target == target) return;
+    }
+    if (old) check_replaceable(mount_, *old, to.path);
+    RemoteFile link(mount_, to);
+    link.create_symlink(target);
+    nfs::Changes kept = copy_.kept_of(item);
+    kept.mode.reset();
+    std::ignore = keep(kept, link.file(), to.path);  // Not every server can change a link.
+    link.commit();
+  }
+
+  void send_regular(const Item& item, const RemoteName& to, const std::optional<nfs::File>& old) {
+    const auto make = [this, &item, to, old] { return Item{to.path, send_file(item, to, old)}; };
+    const auto link = [this, to, old](const Item& first) {
+      if (old && old->handle == first.file.handle) return true;
+      if (old) check_replaceable(mount_, *old, to.path);
+      RemoteFile name(mount_, to);
+      if (!name.link_to(first.file)) return false;
+      name.commit();
+      return true;
+    };
+    copy_.copy_or_link(item, make, link);
+  }
+
+  nfs::File send_file(const Item& item, const RemoteName& to, const std::optional<nfs::File>& old) {
+    if (old && copy_.skips(item, old->attributes)) {
+      copy_.count(old->attributes.size);
+      return *old;
+    }
+    const nfs::Changes kept = copy_.kept_of(item);
     std::optional<Replacement> replacement;
-    if (old && old->attributes.type != FileType::kSymlink) replacement.emplace(mount_, to, *old);
+    if (old && kept.mode) check_replaceable(mount_, *old, to.path);
+    if (old && !kept.mode && old->attributes.type != FileType::kSymlink)
+      replacement.emplace(mount_, to, *old);
+    const Copy::Room room(copy_, item);
     RemoteFile file(mount_, to);
     InputFile input(item.path);
-    const nfs::File& made =
-        file.create(replacement ? Replacement::kStagingMode : copy_.mode_for(item));
+    nfs::File made = file.create(replacement ? Replacement::kStagingMode : copy_.mode_for(item));
     const Layout layout = send_data(item, input, made.handle, to.path);
-    if (replacement) return replacement->finish(file, layout);
-    file.commit();
+    made.attributes.modified = nfs::Time::min();  // Writing has changed it.
+    if (replacement) made.handle = replacement->finish(file, layout);
+    keep_or_fail(kept, made, to.path);
+    if (!replacement) file.commit();
+    return made;
   }
 
   Layout send_data(const Item& item, InputFile& input, const nfs::Handle& file,
@@ -114,15 +164,16 @@ class Upload {
     }
     value_or_fail(writer.commit(), "write", path);
     layout.size = ends_in_hole ? std::max(end, input.size().value_or(0)) : end;
-    if (layout.size > end)
-      value_or_fail(mount_.set_attributes(file, {.size = layout.size}), "write", path);
+    const auto extend = [&] { return mount_.set_attributes(file, {.size = layout.size}); };
+    if (layout.size > end) value_or_fail(despite_lost_addresses(extend), "write", path);
     return layout;
   }
 
-  void send_directory(const Item& item, const RemoteName& to, const std::optional<nfs::File>& old) {
+  void send_directory(const Item& item, const RemoteName& to, const std::optional<nfs::File>& old,
+                      std::size_t depth) {
     const std::uint32_t mode = copy_.mode_for(item);
-    Result<nfs::File> made =
-        old ? *old : mount_.make_directory(to.directory, to.name, mode | S_IRWXU);
+    const auto make = [&] { return mount_.make_directory(to.directory, to.name, mode | S_IRWXU); };
+    Result<nfs::File> made = old ? *old : despite_lost_addresses(make);
     const bool is_new = !old && made;
     if (!made && made.error().code == std::errc::file_exists)
       made = mount_.look_up(to.directory, to.name);
@@ -130,14 +181,34 @@ class Upload {
     if (directory.attributes.type != FileType::kDirectory) {
       fail_remote("create", to.path, {ErrorKind::kFailed, "it exists, and is not a directory"});
     }
+    send_children(item, directory.handle, to.path, is_new, depth + 1);
+    nfs::Changes kept = copy_.kept_of(item);
+    if (!kept.mode && !old && (mode & S_IRWXU) != S_IRWXU)
+      kept.mode = with_owner_bits(directory.attributes.mode, mode);
+    if (!kept.mode) return;
+    copy_.at_end(depth, [this, kept, handle = directory.handle, path = to.path] {
+      keep_or_fail(kept, {handle, value_or_fail(mount_.stat(handle), "change", path)}, path);
+    });
+  }
+
+  void send_children(const Item& item, const nfs::Handle& directory, const std::string& path,
+                     bool is_new, std::size_t depth) {
+    // One listing is cheaper than a LOOKUP for each file. What it does not show is looked up.
+    std::map<std::string, nfs::File> listed;
+    const auto note = [&](nfs::Entry entry) {
+      if (entry.file) listed.emplace(std::move(entry.name), *std::move(entry.file));
+    };
+    if (!is_new && copy_.options().updates) std::ignore = mount_.list(directory, note);
     for (const Item& child : item.children) {
       const std::string name = child.path.filename();
-      copy_.for_one_file(
-          [&] { send(child, {directory.handle, name, to.path + '/' + name}, is_new); });
-    }
-    if (!old && (mode & S_IRWXU) != S_IRWXU) {
-      const std::uint32_t final = with_owner_bits(directory.attributes.mode, mode);
-      value_or_fail(mount_.set_attributes(directory.handle, {.mode = final}), "change", to.path);
+      RemoteName to{directory, name, fmt::format("{}/{}", path, name)};
+      const auto old = listed.find(name);
+      if (old != listed.end() && child.is(FileType::kRegular) &&
+          copy_.skips(child, old->second.attributes)) {
+        send_regular(child, to, old->second);
+      } else {
+        copy_.soon([=, this, &child, to = std::move(to)] { send(child, to, is_new, depth); });
+      }
     }
   }
 
@@ -146,8 +217,7 @@ class Upload {
 };
 
 /// As for cp: inside `to` if that is a directory, and through a link that has the name.
-RemoteName destination(const nfs::Mount& mount, const std::string& to, const Item& top,
-                       const Copy& copy) {
+RemoteName destination(const nfs::Mount& mount, const std::string& to, const Item& top) {
   std::filesystem::path path = to;
   const Result<nfs::File> given = mount.find(to);
   if (!given && given.error().code != std::errc::no_such_file_or_directory)
@@ -156,7 +226,7 @@ RemoteName destination(const nfs::Mount& mount, const std::string& to, const Ite
             : to.ends_with('/') && !top.is(FileType::kDirectory)) {
     if (top.path == "-")
       throw Failure(ExitCode::kUsage, "standard input needs a file's name to go to");
-    path /= copy.name();
+    path /= top.name();
   }
   for (int links = 0;; ++links) {
     if (!path.has_filename()) path = path.parent_path();
@@ -174,16 +244,24 @@ RemoteName destination(const nfs::Mount& mount, const std::string& to, const Ite
 
 }  // namespace
 
-void upload(const nfs::Mount& mount, const std::string& from, const std::string& to,
-            bool recursive) {
-  Item top = local_item(from, !recursive);
-  Copy copy(top, recursive);
-  const RemoteName place = destination(mount, to, top, copy);
+void upload(const CpOptions& options) {
+  const nfs::Location to = nfs::Location::parse(options.destination()).value();
+  const nfs::Mount mount = open_mount(to, options.remote);
+  if (options.sources().size() > 1 &&
+      value_or_fail(mount.find(to.path), "find", to.path).attributes.type != FileType::kDirectory) {
+    refuse_several_into(to.path);
+  }
+  Copy copy(options);
   Upload upload(mount, copy);
-  upload.survey(top);
-  copy.start(top);
-  upload.send(top, place, false);
-  copy.finish();
+  const auto survey = [&](std::size_t index) {
+    Item top = local_item(options.sources()[index], !options.recursive);
+    copy.check_source(top);
+    upload.survey(top);
+    return top;
+  };
+  copy.run(survey, [&](std::size_t /*index*/, const Item& top) {
+    upload.send(top, destination(mount, to.path, top), false, 1);
+  });
 }
 
 }  // namespace rdmarpc::cli

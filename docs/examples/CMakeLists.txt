@@ -20,8 +20,11 @@ foreach(program c_api tirpc_client)
   target_link_libraries(${program} PRIVATE rdmarpc::rdmarpc)
 endforeach()
 
-add_executable(nfs_hello nfs_hello.cpp)
-target_link_libraries(nfs_hello PRIVATE rdmarpc::nfs)
+foreach(source nfs_hello.cpp loader.cpp c_loader.c)
+  cmake_path(GET source STEM program)
+  add_executable(${program} ${source})
+  target_link_libraries(${program} PRIVATE rdmarpc::nfs)
+endforeach()
 
 if(TARGET rdmarpc::nfs_server) # It is built only where there is libsodium.
   add_executable(memory_nfs memory_nfs.cpp)

@@ -1,12 +1,11 @@
-// The functions of Mount that change names and attributes.
+// The operations that change names and attributes.
+#include "nfs/client/changing.h"
+
 #include <random>
 
-#include "nfs/client/connection.h"
-
 namespace rdmarpc::nfs {
+namespace detail {
 namespace {
-
-using namespace detail;
 
 template <typename T>
 T* pointer_to(std::optional<T>& value) {
@@ -30,99 +29,153 @@ sattr3 to_sattr3(Changes& changes) {
           pointer_to(changes.size), to_set_time3(changes.accessed), to_set_time3(changes.modified)};
 }
 
-/// A server need not say what it has made.
-File made(const Mount& mount, const Handle& directory, std::string_view name,
-          const TypedReply<CREATE3res>& reply) {
+diropargs3 place(const Spot& spot) { return {AsOpaque{spot.directory}, opaque(spot.name)}; }
+
+/// `make` gives a call that makes the name.
+template <typename Make>
+Step<File> make_name(Job& job, const Spot& spot, Make make) {
+  const Changing changing(job.mount().cache, spot.directory, spot.name);
+  const TypedReply<CREATE3res> reply = co_await call(job, make);
   const CREATE3resok& ok = reply.results().CREATE3res_u.ok;
+  File file;
+  // A server need not say what it has made.
   if (ok.object.follows == FALSE || ok.attributes.follows == FALSE ||
       bytes_of(ok.object.post_op_fh3_u.handle).empty()) {
-    return mount.look_up(directory, name).value();
+    file = co_await look_up(job, spot.directory, spot.name, Source::kServer);
+  } else {
+    file.handle = to_handle(ok.object.post_op_fh3_u.handle);
+    file.attributes = to_attributes(ok.attributes.post_op_attr_u.attributes);
   }
-  return {to_handle(ok.object.post_op_fh3_u.handle),
-          to_attributes(ok.attributes.post_op_attr_u.attributes)};
+  job.mount().cache.outdate_file(file.handle);
+  co_return file;
+}
+
+Step<File> create_as(Job& job, const Spot& spot, createhow3 how) {
+  return make_name(job, spot, [&spot, how](Stubs nfs) { return nfs.create({place(spot), how}); });
+}
+
+Step<> send_attributes(Job& job, const Handle& file, sattr3 attributes) {
+  const Changing changing(job.mount().cache, file);
+  co_await call(job, [&](Stubs nfs) { return nfs.setattr({AsOpaque{file}, attributes, nullptr}); });
+}
+
+/// With a verifier, a repeated call knows its own file even after the server has restarted.
+Step<File> create_exclusively(Job& job, const Spot& spot, sattr3 attributes) {
+  thread_local std::random_device random;  // Making one is slow in a virtual machine.
+  const createhow3 how{EXCLUSIVE, {.verf = std::uint64_t{random()} << 32 | random()}};
+  const File file = co_await create_as(job, spot, how);
+  attributes.atime.how = attributes.mtime.how = SET_TO_SERVER_TIME;
+  co_await send_attributes(job, file.handle, attributes);
+  co_return co_await stat(job, file.handle, Source::kServer).result();
+}
+
+template <typename Stub>
+Job::Body removal(Place name, Stub stub) {
+  return [name = std::move(name), stub](Job& job) -> Step<Value> {
+    const Spot spot = co_await spot_of(job, name);
+    const Changing changing(job.mount().cache, spot.directory, spot.name);
+    co_await call(job, [&](Stubs nfs) { return (nfs.*stub)(place(spot)); });
+    co_return Value();
+  };
 }
 
 }  // namespace
 
-Result<File> Mount::create(const Handle& directory, std::string_view name, std::uint32_t mode,
-                           IfExists existing) const {
+Step<File> create(Job& job, const Spot& spot, std::uint32_t mode, IfExists existing) {
   Changes wanted{.mode = mode};
   if (existing == IfExists::kTruncate) wanted.size = 0;
-  const auto create_as = [&](const createhow3& how) {
-    return made(*this, directory, name, connection_->call([&](Stubs nfs) {
-      return nfs.create({place(directory, name), how});
-    }));
-  };
-  if (existing != IfExists::kFail)
-    return attempt([&] { return create_as({UNCHECKED, {to_sattr3(wanted)}}); });
+  const createhow3 unchecked{UNCHECKED, {to_sattr3(wanted)}};
+  if (existing != IfExists::kFail) co_return co_await create_as(job, spot, unchecked).result();
 
-  // With a verifier, a repeated call knows its own file even after the server has restarted.
-  Result<File> file = attempt([&] {
-    std::random_device random;
-    const Handle handle =
-        create_as({EXCLUSIVE, {.verf = std::uint64_t{random()} << 32 | random()}}).handle;
-    sattr3 attributes = to_sattr3(wanted);
-    attributes.atime.how = attributes.mtime.how = SET_TO_SERVER_TIME;
-    connection_->call(
-        [&](Stubs nfs) { return nfs.setattr({AsOpaque{handle}, attributes, nullptr}); });
-    return File{handle, stat(handle).value()};
-  });
-  if (file || file.error().code != std::errc::operation_not_supported) return file;
-  file = attempt([&] { return create_as({GUARDED, {to_sattr3(wanted)}}); });
-  if (file || file.error().code != std::errc::operation_not_supported) return file;
+  Result<File> file = co_await create_exclusively(job, spot, to_sattr3(wanted)).result();
+  if (file || file.error().code != std::errc::operation_not_supported) co_return file;
+  const createhow3 guarded{GUARDED, {to_sattr3(wanted)}};
+  file = co_await create_as(job, spot, guarded).result();
+  if (file || file.error().code != std::errc::operation_not_supported) co_return file;
 
   // The server cannot check the name, so another client may take it between these two calls.
-  file = look_up(directory, name);
-  if (file) return error_for(NFS3ERR_EXIST);
-  if (file.error().code != std::errc::no_such_file_or_directory) return file;
-  return attempt([&] { return create_as({UNCHECKED, {to_sattr3(wanted)}}); });
+  file = co_await look_up(job, spot.directory, spot.name, Source::kServer).result();
+  if (file) co_return error_for(NFS3ERR_EXIST);
+  if (file.error().code != std::errc::no_such_file_or_directory) co_return file;
+  co_return co_await create_as(job, spot, unchecked).result();
 }
 
-Result<File> Mount::make_directory(const Handle& parent, std::string_view name,
-                                   std::uint32_t mode) const {
-  Changes wanted{.mode = mode};
-  return attempt([&] {
-    return made(*this, parent, name, connection_->call([&](Stubs nfs) {
-      return nfs.mkdir({place(parent, name), to_sattr3(wanted)});
-    }));
+Step<> set_attributes(Job& job, const Handle& file, Changes changes) {
+  co_await send_attributes(job, file, to_sattr3(changes));
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Pending<File> AsyncMount::create(Place name, std::uint32_t mode, IfExists existing) const {
+  return operation<File>(core_, [name = std::move(name), mode, existing](Job& job) -> Step<Value> {
+    const Spot spot = co_await spot_of(job, name);
+    File file = co_await detail::create(job, spot, mode, existing);
+    co_return Value(std::move(file));
   });
 }
 
-Result<File> Mount::make_symlink(const Handle& directory, std::string_view name,
-                                 std::string_view target) const {
-  Changes wanted{.mode = 0777};
-  return attempt([&] {
-    return made(*this, directory, name, connection_->call([&](Stubs nfs) {
-      return nfs.symlink({place(directory, name), to_sattr3(wanted), opaque(target)});
-    }));
+Pending<File> AsyncMount::make_directory(Place name, std::uint32_t mode) const {
+  return operation<File>(core_, [name = std::move(name), mode](Job& job) -> Step<Value> {
+    const Spot spot = co_await spot_of(job, name);
+    Changes wanted{.mode = mode};
+    File made = co_await make_name(
+        job, spot, [&](Stubs nfs) { return nfs.mkdir({place(spot), to_sattr3(wanted)}); });
+    co_return Value(std::move(made));
   });
 }
 
-Result<> Mount::set_attributes(const Handle& file, const Changes& changes) const {
-  Changes wanted = changes;
-  return attempt([&] {
-    connection_->call(
-        [&](Stubs nfs) { return nfs.setattr({AsOpaque{file}, to_sattr3(wanted), nullptr}); });
-  });
-}
-
-Result<> Mount::rename(const Handle& from_directory, std::string_view from_name,
-                       const Handle& to_directory, std::string_view to_name) const {
-  return attempt([&] {
-    connection_->call([&](Stubs nfs) {
-      return nfs.rename({place(from_directory, from_name), place(to_directory, to_name)});
+Pending<File> AsyncMount::make_symlink(Place name, std::string target) const {
+  auto body = [name = std::move(name), target = std::move(target)](Job& job) -> Step<Value> {
+    const Spot spot = co_await spot_of(job, name);
+    Changes wanted{.mode = 0777};
+    File made = co_await make_name(job, spot, [&](Stubs nfs) {
+      return nfs.symlink({place(spot), to_sattr3(wanted), opaque(target)});
     });
+    co_return Value(std::move(made));
+  };
+  return operation<File>(core_, std::move(body));
+}
+
+Pending<> AsyncMount::link(Place file, Place name) const {
+  auto body = [file = std::move(file), name = std::move(name)](Job& job) -> Step<Value> {
+    const Handle handle = co_await handle_of(job, file, LastLink::kKeep, Source::kServer);
+    const Spot spot = co_await spot_of(job, name);
+    const Changing changing_file(job.mount().cache, handle);
+    const Changing changing_name(job.mount().cache, spot.directory, spot.name);
+    co_await call(job, [&](Stubs nfs) { return nfs.link({AsOpaque{handle}, place(spot)}); });
+    co_return Value();
+  };
+  return operation(core_, std::move(body));
+}
+
+Pending<> AsyncMount::rename(Place from, Place to) const {
+  return operation(core_, [from = std::move(from), to = std::move(to)](Job& job) -> Step<Value> {
+    const Spot source = co_await spot_of(job, from);
+    const Spot target = co_await spot_of(job, to);
+    const Changing changing_source(job.mount().cache, source.directory, source.name);
+    const Changing changing_target(job.mount().cache, target.directory, target.name);
+    co_await call(job, [&](Stubs nfs) { return nfs.rename({place(source), place(target)}); });
+    co_return Value();
   });
 }
 
-Result<> Mount::remove(const Handle& directory, std::string_view name) const {
-  return attempt(
-      [&] { connection_->call([&](Stubs nfs) { return nfs.remove(place(directory, name)); }); });
+Pending<> AsyncMount::remove(Place name) const {
+  return operation(core_, removal(std::move(name), &Stubs::remove));
 }
 
-Result<> Mount::remove_directory(const Handle& parent, std::string_view name) const {
-  return attempt(
-      [&] { connection_->call([&](Stubs nfs) { return nfs.rmdir(place(parent, name)); }); });
+Pending<> AsyncMount::remove_directory(Place name) const {
+  return operation(core_, removal(std::move(name), &Stubs::rmdir));
+}
+
+Pending<> AsyncMount::set_attributes(Place file, const Changes& changes) const {
+  return operation(core_, [file = std::move(file), changes](Job& job) -> Step<Value> {
+    // A cached name could lead to a file that has since been moved away.
+    const Handle handle = co_await handle_of(job, file, LastLink::kFollow, Source::kServer);
+    co_await detail::set_attributes(job, handle, changes);
+    co_return Value();
+  });
 }
 
 }  // namespace rdmarpc::nfs

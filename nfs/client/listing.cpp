@@ -1,16 +1,16 @@
-// Mount::list(): through a directory, page by page.
+// Through a directory, page by page.
 #include <fmt/format.h>
 
 #include <set>
 #include <unordered_set>
 
-#include "nfs/client/connection.h"
+#include "nfs/client/pipeline.h"
+#include "nfs/client/walking.h"
 #include "proto/text.h"
 
 namespace rdmarpc::nfs {
+namespace detail {
 namespace {
-
-using namespace detail;
 
 /// How often a listing starts again, and how often it asks again for a page that came empty.
 constexpr int kMaxRestarts = 100;
@@ -28,23 +28,51 @@ std::optional<File> details_of(const entryplus3& entry) {
   return File{to_handle(handle), to_attributes(attributes)};
 }
 
+/// For the entries of a page that came without their details.
+constexpr std::size_t kLookUpsAtOnce = 16;
+
+}  // namespace
+
 class DirectoryWalk {
  public:
-  DirectoryWalk(const Mount& mount, Connection& connection, const Handle& directory,
-                const std::function<void(Entry)>& visit)
-      : mount_(mount), connection_(connection), directory_(directory), visit_(visit) {}
+  explicit DirectoryWalk(Handle directory) : directory_(std::move(directory)) {}
 
-  void run() {
-    while (!ended_ && with_details_) read_detailed_page();
-    while (!ended_) read_plain_page();
+  /// None at the end.
+  Step<std::vector<Entry>> next(Job& job) {
+    // A page that was left half done cannot be asked for again: its names count as given.
+    while (state_ && !ended_ && found_.empty()) state_ = co_await read_page(job).result();
+    if (!state_) co_return state_.error();
+    co_return std::exchange(found_, {});
   }
 
  private:
-  void read_detailed_page() {
-    const std::uint32_t count = connection_.list_bytes();
-    const auto reply = connection_.ask([&](Stubs nfs) {
+  struct Named {
+    std::string name;
+    std::optional<File> details;
+  };
+
+  Step<> read_page(Job& job) {
+    asked_ = job.mount().cache.now();
+    named_.clear();
+    const Step<> page = with_details_ ? read_detailed_page(job) : read_plain_page(job);
+    co_await page;
+    auto next = named_.begin();
+    co_await pipeline(
+        kLookUpsAtOnce,
+        [&] { return next != named_.end() ? complete(job, *next++) : Step<Entry>(); },
+        [&](Entry entry) {
+          if (entry.file || entry.file.error().code != std::errc::no_such_file_or_directory)
+            found_.push_back(std::move(entry));
+          return true;
+        });
+  }
+
+  Step<> read_detailed_page(Job& job) {
+    const std::uint32_t count = job.mount().limits.list_bytes;
+    const auto request = [&](Stubs nfs) {
       return nfs.readdirplus({AsOpaque{directory_}, cookie_, verifier_, count, count});
-    });
+    };
+    const auto reply = co_await call(job, request, Accept::kAnyStatus).result();
     if (!reply && !is_unavailable(reply.error())) throw Exception(reply.error());
     const nfsstat3 status = reply ? reply->results().status : NFS3ERR_NOTSUPP;
     if (status == NFS3ERR_NOTSUPP || status == NFS3ERR_TOOSMALL) {
@@ -54,11 +82,11 @@ class DirectoryWalk {
     }
   }
 
-  void read_plain_page() {
+  Step<> read_plain_page(Job& job) {
     const auto request = [&](Stubs nfs) {
-      return nfs.readdir({AsOpaque{directory_}, cookie_, verifier_, connection_.list_bytes()});
+      return nfs.readdir({AsOpaque{directory_}, cookie_, verifier_, job.mount().limits.list_bytes});
     };
-    const TypedReply reply = connection_.ask(request).value();
+    const auto reply = co_await call(job, request, Accept::kAnyStatus);
     take(reply.results().status, reply.results().READDIR3res_u.ok);
   }
 
@@ -98,17 +126,26 @@ class DirectoryWalk {
     if (name.empty() || name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
       bad_server(fmt::format("listed {}, which cannot be a file's name", in_quotes(name)));
     }
-    if (!names_.insert(name).second) return;
-    Result<File> file = known ? std::move(*known) : mount_.look_up(directory_, name);
-    if (!file && file.error().kind != ErrorKind::kFailed) throw Exception(file.error());
-    if (!file && file.error().code == std::errc::no_such_file_or_directory) return;
-    visit_({std::move(name), std::move(file)});
+    if (names_.insert(name).second) named_.push_back({std::move(name), std::move(known)});
   }
 
-  const Mount& mount_;
-  Connection& connection_;
-  const Handle& directory_;
-  const std::function<void(Entry)>& visit_;
+  Step<Entry> complete(Job& job, Named& named) {
+    Entry entry{std::move(named.name)};
+    if (named.details) {
+      job.mount().cache.remember_entry(directory_, entry.name, *named.details, asked_);
+      entry.file = *std::move(named.details);
+    } else {
+      entry.file = co_await look_up(job, directory_, entry.name, Source::kServer).result();
+    }
+    if (!entry.file && entry.file.error().kind != ErrorKind::kFailed) co_return entry.file.error();
+    co_return entry;
+  }
+
+  Handle directory_;
+  Result<> state_;
+  Clock::time_point asked_;
+  std::vector<Named> named_;
+  std::vector<Entry> found_;
   bool with_details_ = true;
   bool ended_ = false;
   std::uint64_t cookie_ = 0;
@@ -119,10 +156,36 @@ class DirectoryWalk {
   std::unordered_set<std::string> names_;  ///< So that a restart gives none twice.
 };
 
-}  // namespace
+}  // namespace detail
 
-Result<> Mount::list(const Handle& directory, const std::function<void(Entry)>& visit) const {
-  return attempt([&] { DirectoryWalk(*this, *connection_, directory, visit).run(); });
+using namespace detail;
+
+Pending<std::vector<Entry>> AsyncMount::list(Place directory) const {
+  auto body = [directory = std::move(directory)](Job& job) -> Step<Value> {
+    Handle handle = co_await handle_of(job, directory, LastLink::kFollow, Source::kServer);
+    DirectoryWalk walk(std::move(handle));
+    std::vector<Entry> all;
+    while (true) {
+      std::vector<Entry> page = co_await walk.next(job);
+      if (page.empty()) co_return Value(std::move(all));
+      std::ranges::move(page, std::back_inserter(all));
+    }
+  };
+  return operation<std::vector<Entry>>(core_, std::move(body));
+}
+
+DirectoryPages AsyncMount::list_in_pages(Handle directory) const {
+  DirectoryPages pages;
+  pages.core_ = core_;
+  pages.walk_ = std::make_shared<DirectoryWalk>(std::move(directory));
+  return pages;
+}
+
+Pending<std::vector<Entry>> DirectoryPages::next() const {
+  return operation<std::vector<Entry>>(core_, [walk = walk_](Job& job) -> Step<Value> {
+    std::vector<Entry> page = co_await walk->next(job);
+    co_return Value(std::move(page));
+  });
 }
 
 }  // namespace rdmarpc::nfs

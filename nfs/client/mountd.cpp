@@ -89,23 +89,33 @@ std::uint32_t ask_rpcbind(const Host& host) {
 
 }  // namespace
 
-std::optional<Client> connect_to_mountd(Connection& connection, std::string_view url,
+std::chrono::nanoseconds time_to_answer(Client& server, const Procedure& null) {
+  const auto began = std::chrono::steady_clock::now();
+  Call call = server.prepare(null);
+  call.resendable();
+  const Result<Reply> reply = server.call(std::move(call));
+  if (!reply && !reply.error().rejection) throw Exception(reply.error());
+  return std::chrono::steady_clock::now() - began;
+}
+
+std::optional<Client> connect_to_mountd(MountCore& mount, std::string_view url,
                                         const MountOptions& options) {
-  Client& nfs = connection.client();
+  Client& nfs = mount.client;
   const Host host{address_of(nfs), same_source(url)};
   std::uint32_t port = options.mount_port;
   bool may_be_beside_nfs = false;
   if (port == 0) {
-    const auto probe =
-        connection.ask_if_present(nfs, kNfsNull, [&](std::chrono::nanoseconds timeout) {
-          return mount_program_3_client(nfs).mountproc3_null().timeout(timeout).wait();
-        });
+    const auto probe = ask_if_present(mount, nfs, kNfsNull, [&](std::chrono::nanoseconds timeout) {
+      return mount_program_3_client(nfs).mountproc3_null().timeout(timeout).wait();
+    });
     if (probe) return std::nullopt;
     // Silence or a close can be a refusal of the program, or a server that is slow or restarting.
     may_be_beside_nfs = !probe.error().rejection;
     port = ask_rpcbind(host);
   }
-  Result<Client> mountd = host.connect(port != 0 ? port : kUsualMountPort, options.client);
+  ClientOptions modest = options.client;
+  modest.connections = modest.threads = 1;
+  Result<Client> mountd = host.connect(port != 0 ? port : kUsualMountPort, modest);
   if (mountd) return *std::move(mountd);
   if (may_be_beside_nfs) return std::nullopt;
   Error error = mountd.error();

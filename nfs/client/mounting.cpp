@@ -7,18 +7,25 @@
 #include <random>
 #include <ranges>
 
-#include "nfs/client/connection.h"
 #include "nfs/client/mountd.h"
+#include "nfs/client/walking.h"
 #include "proto/text.h"
 
 namespace rdmarpc::nfs {
 namespace {
 
 namespace fs = std::filesystem;
+using SharedMount = std::shared_ptr<detail::MountCore>;
 
 constexpr std::size_t kMaxGroups = 16;
 constexpr std::size_t kMaxMountPath = 1024;
 constexpr std::size_t kMostExportsNamed = 8;
+
+constexpr std::uint32_t kMostTransferBytes = 1 << 20;
+/// For a server that states no size.
+constexpr std::uint32_t kDefaultTransferBytes = 4096;
+/// Enough for an entry with the longest name, whatever a server says it prefers.
+constexpr std::uint32_t kLeastListBytes = 4096;
 
 // Authentication flavors: RFC 5531, and RFC 2623 for Kerberos.
 constexpr int kFlavorNone = 0;
@@ -70,6 +77,37 @@ std::optional<Error> check_flavors(std::span<const int> flavors, const std::stri
           in_quotes(path), needed));
 }
 
+/// Blocks, and returns a reply of any status.
+template <typename Make>
+detail::ReplyOf<Make> ask(const SharedMount& mount, Make make) {
+  Result<detail::ReplyOf<Make>> reply = Error{};
+  const auto body = [&](detail::Job& job) -> detail::Step<detail::Value> {
+    reply = co_await detail::call(job, make, detail::Accept::kAnyStatus).result();
+    co_return detail::Value();
+  };
+  detail::operation(mount, body).wait().value();
+  return std::move(reply).value();
+}
+
+/// A size of 0 is one that the server does not state.
+std::uint32_t transfer_size(std::uint32_t preferred, std::uint32_t most) {
+  if (preferred == 0) preferred = most != 0 ? most : kDefaultTransferBytes;
+  return std::min({preferred, most != 0 ? most : preferred, kMostTransferBytes});
+}
+
+void ask_for_limits(const SharedMount& mount) {
+  const auto reply =
+      ask(mount, [&](detail::Stubs nfs) { return nfs.fsinfo(AsOpaque{mount->root}); });
+  if (reply.results().status != NFS3_OK) throw Exception(detail::error_for(reply.results().status));
+  const FSINFO3resok& given = reply.results().FSINFO3res_u.ok;
+  Limits& limits = mount->limits;
+  limits.read_bytes = transfer_size(given.rtpref, given.rtmax);
+  limits.write_bytes = transfer_size(given.wtpref, given.wtmax);
+  limits.list_bytes = std::clamp(std::min(given.dtpref, limits.read_bytes), kLeastListBytes,
+                                 detail::Stubs::kMostListBytes);
+  limits.file_bytes = given.maxfilesize != 0 ? given.maxfilesize : INT64_MAX;
+}
+
 struct MountedExport {
   std::string path;
   Handle root;
@@ -77,8 +115,8 @@ struct MountedExport {
 
 class ExportFinder {
  public:
-  ExportFinder(Client& mountd, detail::Connection& nfs)
-      : client_(mountd), mountd_(mountd), nfs_(nfs) {}
+  ExportFinder(Client& mountd, SharedMount nfs)
+      : client_(mountd), mountd_(mountd), nfs_(std::move(nfs)) {}
 
   MountedExport find(const std::string& path) {
     list_exports();
@@ -93,10 +131,11 @@ class ExportFinder {
  private:
   /// The list is optional, and Linux never asks for it. So a server without it leaves it empty.
   void list_exports() {
-    const auto reply = nfs_.ask_if_present(
-        client_, {MOUNT_PROGRAM, MOUNT_V3, MOUNTPROC3_NULL}, [&](std::chrono::nanoseconds timeout) {
-          return mountd_.mountproc3_export().timeout(timeout).wait();
-        });
+    const auto reply =
+        detail::ask_if_present(*nfs_, client_, {MOUNT_PROGRAM, MOUNT_V3, MOUNTPROC3_NULL},
+                               [&](std::chrono::nanoseconds timeout) {
+                                 return mountd_.mountproc3_export().timeout(timeout).wait();
+                               });
     for (const exportnode3* node = reply ? reply->results() : nullptr; node != nullptr;
          node = node->next) {
       listed_.emplace_back(node->directory);
@@ -139,8 +178,7 @@ class ExportFinder {
   }
 
   Result<std::uint64_t> file_system_of(const Handle& root) {
-    const auto request = [&](detail::Stubs nfs) { return nfs.getattr(AsOpaque{root}); };
-    const TypedReply reply = nfs_.ask(request).value();
+    const auto reply = ask(nfs_, [&](detail::Stubs nfs) { return nfs.getattr(AsOpaque{root}); });
     if (reply.results().status != NFS3_OK) return detail::error_for(reply.results().status);
     return std::uint64_t{reply.results().GETATTR3res_u.attributes.fsid};
   }
@@ -152,11 +190,15 @@ class ExportFinder {
 
   TypedReply<mountres3> ask_to_mount(const std::string& path) {
     const auto send = [&] { return mountd_.mountproc3_mnt(path.c_str()).resendable().wait(); };
-    TypedReply reply = detail::repeat_if_garbled(send(), send).value();
+    auto outcome = send();
+    for (int repeats = 0; repeats < detail::kMaxRepeats; ++repeats) {
+      if (!outcome && detail::is_worth_repeating(outcome.error(), true)) outcome = send();
+    }
+    TypedReply reply = std::move(outcome).value();
     // The server's list of mounts is only advice, and a program that is killed could not leave it.
     if (reply.results().status == 0 && answers_umnt_)
       answers_umnt_ = static_cast<bool>(
-          mountd_.mountproc3_umnt(path.c_str()).timeout(nfs_.brief_timeout()).wait());
+          mountd_.mountproc3_umnt(path.c_str()).timeout(nfs_->brief_timeout()).wait());
     return reply;
   }
 
@@ -190,23 +232,28 @@ class ExportFinder {
 
   Client& client_;
   mount_program_3_client mountd_;
-  detail::Connection& nfs_;
+  SharedMount nfs_;
   std::vector<std::string> listed_;
   bool answers_umnt_ = true;
 };
 
 /// The connections that mounting needs.
 struct ServerConnections {
-  ServerConnections(std::string_view url, MountOptions options) {
+  ServerConnections(std::string_view url, MountOptions options, const CacheOptions& cache) {
     options.client.wait_for_connection = true;
     if (!options.client.auth_sys) options.client.auth_sys = own_credentials();
-    nfs =
-        std::make_shared<detail::Connection>(Client::connect(url, options.client).value(), options);
+    nfs = std::make_shared<detail::MountCore>(Client::connect(url, options.client).value(), options,
+                                              cache);
     own_mountd = detail::connect_to_mountd(*nfs, url, options);
   }
-  Client& mountd() { return own_mountd ? *own_mountd : nfs->client(); }
+  ServerConnections(const ServerConnections&) = delete;
+  ServerConnections& operator=(const ServerConnections&) = delete;
+  ~ServerConnections() {
+    if (nfs) nfs->client.close();
+  }
+  Client& mountd() { return own_mountd ? *own_mountd : nfs->client; }
 
-  std::shared_ptr<detail::Connection> nfs;
+  SharedMount nfs;
   std::optional<Client> own_mountd;
 };
 
@@ -218,7 +265,7 @@ Result<std::vector<ListedExport>> list_exports(std::string_view server,
     return Error{ErrorKind::kInvalid, "a list of exports takes no EventLoop"};
   }
   return detail::attempt([&] {
-    ServerConnections connections(server, options);
+    ServerConnections connections(server, options, {});
     const TypedReply reply = mount_program_3_client(connections.mountd())
                                  .mountproc3_export()
                                  .resendable()
@@ -235,22 +282,48 @@ Result<std::vector<ListedExport>> list_exports(std::string_view server,
   });
 }
 
-Result<Mount> Mount::open(const Location& location, const MountOptions& options) {
-  if (options.client.loop != nullptr || !location.path.starts_with('/')) {
-    return Error{ErrorKind::kInvalid, "a mount needs an absolute path, and takes no EventLoop"};
-  }
+Result<AsyncMount> AsyncMount::connect(const Location& location, const MountOptions& options,
+                                       const CacheOptions& cache) {
+  if (!location.path.starts_with('/'))
+    return Error{ErrorKind::kInvalid, "a mount needs an absolute path"};
   return detail::attempt([&] {
-    ServerConnections connections(location.server, options);
-    Mount mount;
-    mount.connection_ = connections.nfs;
-    MountedExport found = ExportFinder(connections.mountd(), *connections.nfs).find(location.path);
-    mount.export_path_ = std::move(found.path);
-    mount.root_ = std::move(found.root);
-    mount.connection_->ask_for_limits(mount.root_);
-    return mount;
+    ServerConnections connections(location.server, options, cache);
+    MountedExport found = ExportFinder(connections.mountd(), connections.nfs).find(location.path);
+    detail::MountCore& mount = *connections.nfs;
+    mount.export_path = std::move(found.path);
+    mount.root = std::move(found.root);
+    mount.start = detail::below_export(mount.export_path, location.path);
+    ask_for_limits(connections.nfs);
+    return AsyncMount(std::move(connections.nfs));
   });
 }
 
-ClientStatistics Mount::statistics() const { return connection_->client().statistics(); }
+Result<AsyncMount> AsyncMount::connect(std::string_view url, const MountOptions& options,
+                                       const CacheOptions& cache) {
+  const Result<Location> location = Location::parse(url);
+  if (!location) return location.error();
+  return connect(*location, options, cache);
+}
+
+AsyncMount::AsyncMount(SharedMount core) : core_(std::move(core)) {}
+AsyncMount::AsyncMount(AsyncMount&& other) noexcept = default;
+
+AsyncMount& AsyncMount::operator=(AsyncMount&& other) noexcept {
+  const AsyncMount old(std::exchange(core_, std::move(other.core_)));
+  return *this;
+}
+
+AsyncMount::~AsyncMount() {
+  if (core_) core_->client.close();
+}
+
+const std::string& AsyncMount::export_path() const { return core_->export_path; }
+const Handle& AsyncMount::root() const { return core_->root; }
+const Limits& AsyncMount::limits() const { return core_->limits; }
+Client& AsyncMount::client() const { return core_->client; }
+
+void AsyncMount::cancel(OperationId id) const {
+  if (core_->client.whereabouts() != Whereabouts::kInChild) detail::Job::cancel(id);
+}
 
 }  // namespace rdmarpc::nfs

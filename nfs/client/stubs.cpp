@@ -38,9 +38,10 @@ class LenientReader : public xdr::Reader<Decoder, Reply> {
     if (T* const present = follow(item)) code(*present);
   }
 
-  void bulk_opaque(char*& data, std::uint32_t& size, std::uint64_t limit) {
+  void bulk_opaque(char*& data, std::uint32_t& size, std::uint64_t /*limit*/) {
     from_bulk_ = ok() ? input_->rest() : Bytes();
-    Reader::bulk_opaque(data, size, limit);
+    data = nullptr;
+    size = static_cast<std::uint32_t>(input_->bulk());
   }
 
   /// Each entry of a list ends in a link, and one more link goes before the first.
@@ -113,6 +114,15 @@ Call nfs_call(Client& client, std::uint32_t number, const xdr::Codec<Args>& code
               const Args& args) {
   Call call = client.prepare({NFS_PROGRAM, NFS_V3, number});
   codec.encode(call.args(), args);
+  call.resendable();
+  return call;
+}
+
+template <typename Args>
+Call unrepeatable_call(Client& client, std::uint32_t number, const xdr::Codec<Args>& codec,
+                       const Args& args) {
+  Call call = nfs_call(client, number, codec, args);
+  call.resendable_to_same_address();
   return call;
 }
 
@@ -125,6 +135,7 @@ TypedCall<GETATTR3res> Stubs::getattr(const nfs_fh3& args) {
 
 TypedCall<change3res> Stubs::setattr(const SETATTR3args& args) {
   Call call = nfs_call(*client_, NFSPROC3_SETATTR, codec_SETATTR3args, args);
+  if (args.new_attributes.size != nullptr) call.resendable_to_same_address();
   return expecting<change3res, code_change3res>(*client_, std::move(call));
 }
 
@@ -144,45 +155,58 @@ TypedCall<READLINK3res> Stubs::readlink(const nfs_fh3& args, MutableBytes memory
   return expecting<READLINK3res, code_READLINK3res>(*client_, std::move(call));
 }
 
-TypedCall<READ3res> Stubs::read(const READ3args& args, MutableBytes memory) {
+TypedCall<READ3res> Stubs::read(const READ3args& args, std::span<const MutableBytes> memory) {
   Call call = nfs_call(*client_, NFSPROC3_READ, codec_READ3args, args);
-  call.expect_bulk(memory).bytes_after_bulk(0);
+  call.expect_bulk_pieces(memory).bytes_after_bulk(0);
   return expecting<READ3res, code_READ3res>(*client_, std::move(call));
 }
 
-TypedCall<WRITE3res> Stubs::write(const WRITE3args& args) {
-  Call call = nfs_call(*client_, NFSPROC3_WRITE, codec_WRITE3args, args);
+TypedCall<WRITE3res> Stubs::write(const Handle& file, std::uint64_t offset, std::size_t count,
+                                  stable_how stable, std::span<const Bytes> data) {
+  // WRITE3args cannot point to several pieces.
+  const READ3args range{AsOpaque{file}, offset, static_cast<unsigned>(count)};
+  Call call = nfs_call(*client_, NFSPROC3_WRITE, codec_READ3args, range);
+  call.args().u32(stable);
+  call.args().bulk_pieces(data);
   return expecting<WRITE3res, code_WRITE3res>(*client_, std::move(call));
 }
 
 TypedCall<CREATE3res> Stubs::create(const CREATE3args& args) {
   Call call = nfs_call(*client_, NFSPROC3_CREATE, codec_CREATE3args, args);
+  const bool truncates =
+      args.how.mode == UNCHECKED && args.how.createhow3_u.attributes.size != nullptr;
+  if (truncates || args.how.mode == GUARDED) call.resendable_to_same_address();
   return expecting<CREATE3res, code_CREATE3res>(*client_, std::move(call));
 }
 
 TypedCall<CREATE3res> Stubs::mkdir(const MKDIR3args& args) {
-  Call call = nfs_call(*client_, NFSPROC3_MKDIR, codec_MKDIR3args, args);
+  Call call = unrepeatable_call(*client_, NFSPROC3_MKDIR, codec_MKDIR3args, args);
   return expecting<CREATE3res, code_CREATE3res>(*client_, std::move(call));
 }
 
 TypedCall<CREATE3res> Stubs::symlink(const SYMLINK3args& args) {
-  Call call = nfs_call(*client_, NFSPROC3_SYMLINK, codec_SYMLINK3args, args);
+  Call call = unrepeatable_call(*client_, NFSPROC3_SYMLINK, codec_SYMLINK3args, args);
   return expecting<CREATE3res, code_CREATE3res>(*client_, std::move(call));
 }
 
 TypedCall<change3res> Stubs::remove(const diropargs3& args) {
-  Call call = nfs_call(*client_, NFSPROC3_REMOVE, codec_diropargs3, args);
+  Call call = unrepeatable_call(*client_, NFSPROC3_REMOVE, codec_diropargs3, args);
   return expecting<change3res, code_change3res>(*client_, std::move(call));
 }
 
 TypedCall<change3res> Stubs::rmdir(const diropargs3& args) {
-  Call call = nfs_call(*client_, NFSPROC3_RMDIR, codec_diropargs3, args);
+  Call call = unrepeatable_call(*client_, NFSPROC3_RMDIR, codec_diropargs3, args);
   return expecting<change3res, code_change3res>(*client_, std::move(call));
 }
 
 TypedCall<RENAME3res> Stubs::rename(const RENAME3args& args) {
-  Call call = nfs_call(*client_, NFSPROC3_RENAME, codec_RENAME3args, args);
+  Call call = unrepeatable_call(*client_, NFSPROC3_RENAME, codec_RENAME3args, args);
   return expecting<RENAME3res, code_RENAME3res>(*client_, std::move(call));
+}
+
+TypedCall<LINK3res> Stubs::link(const LINK3args& args) {
+  Call call = unrepeatable_call(*client_, NFSPROC3_LINK, codec_LINK3args, args);
+  return expecting<LINK3res, code_LINK3res>(*client_, std::move(call));
 }
 
 TypedCall<READDIR3res> Stubs::readdir(const READDIR3args& args) {
@@ -215,13 +239,14 @@ TypedCall<COMMIT3res> Stubs::commit(const COMMIT3args& args) {
 TypedCall<GETACL3res> Stubs::getacl(const GETACL3args& args) {
   Call call = client_->prepare({NFS_ACL_PROGRAM, NFS_ACL_V3, ACLPROC3_GETACL});
   codec_GETACL3args.encode(call.args(), args);
-  call.max_results(kMostAclBytes);
+  call.max_results(kMostAclBytes).resendable();
   return expecting<GETACL3res, code_GETACL3res>(*client_, std::move(call));
 }
 
 TypedCall<SETACL3res> Stubs::setacl(const SETACL3args& args) {
   Call call = client_->prepare({NFS_ACL_PROGRAM, NFS_ACL_V3, ACLPROC3_SETACL});
   codec_SETACL3args.encode(call.args(), args);
+  call.resendable();
   return expecting<SETACL3res, code_SETACL3res>(*client_, std::move(call));
 }
 

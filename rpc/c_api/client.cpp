@@ -22,24 +22,6 @@ struct rdmarpc_reply {
 
 namespace {
 
-ClientOptions convert(const rdmarpc_client_options& given) {
-  using std::chrono::milliseconds;
-  ClientOptions options{.loop = given.loop != nullptr ? &given.loop->loop : nullptr,
-                        .poll_time = std::chrono::microseconds(given.poll_us)};
-  set_unless_zero(options.connections, given.connections);
-  set_unless_zero<std::chrono::nanoseconds>(options.connect_timeout,
-                                            milliseconds(given.connect_timeout_ms));
-  set_unless_zero<std::chrono::nanoseconds>(options.call_timeout,
-                                            milliseconds(given.call_timeout_ms));
-  if (const rdmarpc_auth_sys* const auth = given.auth_sys) {
-    options.auth_sys = {.machine_name = auth->machine_name != nullptr ? auth->machine_name : "",
-                        .uid = auth->uid,
-                        .gid = auth->gid,
-                        .gids = {auth->gids, auth->gids + auth->gid_count}};
-  }
-  return options;
-}
-
 rdmarpc_reply* to_handle(Result<Reply> outcome, rdmarpc_error* error) {
   if (!outcome) {
     describe(outcome.error(), error);
@@ -115,6 +97,12 @@ void rdmarpc_call_timeout(rdmarpc_call* call, uint32_t milliseconds) noexcept {
 
 void rdmarpc_call_resendable(rdmarpc_call* call) noexcept { call->call.resendable(); }
 
+void rdmarpc_call_resendable_to_same_address(rdmarpc_call* call) noexcept {
+  call->call.resendable_to_same_address();
+}
+
+void rdmarpc_call_via(rdmarpc_call* call, size_t address) noexcept { call->call.via(address); }
+
 rdmarpc_call_id rdmarpc_call_get_id(const rdmarpc_call* call) noexcept {
   return std::bit_cast<rdmarpc_call_id>(call->call.id());
 }
@@ -146,6 +134,7 @@ void rdmarpc_call_destroy(rdmarpc_call* call) noexcept {
 rdmarpc_decoder* rdmarpc_reply_results(rdmarpc_reply* reply) noexcept {
   return to_c(reply->results);
 }
+size_t rdmarpc_reply_address(const rdmarpc_reply* reply) noexcept { return reply->reply.address(); }
 size_t rdmarpc_reply_get_bulk(rdmarpc_reply* reply) noexcept { return reply->results.bulk(); }
 
 void rdmarpc_reply_decoding_error(const rdmarpc_reply* reply, rdmarpc_error* error) noexcept {

@@ -4,19 +4,6 @@
 namespace rdmarpc::c_api {
 namespace {
 
-static_assert(RDMARPC_NO_RESOURCES == static_cast<int>(ErrorKind::kNoResources));
-static_assert(RDMARPC_ERR_CHUNK == static_cast<int>(Status::kErrChunk));
-
-void set_error(rdmarpc_error* out, rdmarpc_error_kind kind, std::string_view message) noexcept {
-  if (out == nullptr) return;
-  *out = {};
-  out->kind = kind;
-  // It is not cut inside a character of UTF-8.
-  std::size_t size = std::min(message.size(), sizeof out->message - 1);
-  while (size > 0 && size < message.size() && (message[size] & 0xc0) == 0x80) --size;
-  std::ranges::copy(message.substr(0, size), out->message);
-}
-
 Encoder& encoder(rdmarpc_encoder* out) { return *reinterpret_cast<Encoder*>(out); }
 XdrReader& reader(rdmarpc_decoder* in) { return *reinterpret_cast<XdrReader*>(in); }
 Bytes bytes_at(const void* data, std::size_t size) {
@@ -24,27 +11,6 @@ Bytes bytes_at(const void* data, std::size_t size) {
 }
 
 }  // namespace
-
-void describe(const Error& error, rdmarpc_error* out) noexcept {
-  set_error(out, static_cast<rdmarpc_error_kind>(error.kind), error.message);
-  if (out == nullptr) return;
-  out->may_have_run = error.may_have_run;
-  if (!error.rejection) return;
-  out->status = static_cast<rdmarpc_status>(error.rejection->status);
-  out->low = error.rejection->low;
-  out->high = error.rejection->high;
-  out->auth_stat = static_cast<std::uint32_t>(error.rejection->auth);
-}
-
-void describe_exception(rdmarpc_error* out) noexcept try {
-  throw;
-} catch (const std::logic_error& error) {
-  set_error(out, RDMARPC_INVALID, error.what());
-} catch (const std::exception& error) {
-  set_error(out, RDMARPC_NO_RESOURCES, error.what());
-} catch (...) {
-  set_error(out, RDMARPC_INVALID, "a callback threw an exception");
-}
 
 }  // namespace rdmarpc::c_api
 

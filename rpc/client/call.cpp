@@ -23,7 +23,9 @@ void PendingCall::reset() {
   release_actions.run();
   scratch.clear();
   done = {};
-  resendable = one_way = offered_write_chunks = false;
+  kind = Kind::kRemote;
+  only_address = kAnyAddress;
+  resendable = keeps_first_address = one_way = offered_write_chunks = false;
 }
 
 void ReleaseCall::operator()(PendingCall* call) const {
@@ -73,6 +75,17 @@ Call& Call::timeout(std::chrono::nanoseconds time) {
 
 Call& Call::resendable(bool safe) {
   call_->resendable = safe;
+  call_->keeps_first_address = false;
+  return *this;
+}
+
+Call& Call::resendable_to_same_address() {
+  call_->resendable = call_->keeps_first_address = true;
+  return *this;
+}
+
+Call& Call::via(std::size_t address) {
+  call_->only_address = std::min(address, detail::PendingCall::kAnyAddress - 1);
   return *this;
 }
 
@@ -86,6 +99,7 @@ MutableBytes Reply::allocate(std::size_t bytes) { return call_->allocate(bytes);
 void Reply::on_release(UniqueFunction<void()> action) {
   call_->release_actions.add(std::move(action));
 }
+std::size_t Reply::address() const { return call_->last_address; }
 std::uint32_t Call::xid() const { return call_->xid; }
 
 CallId Call::id() const {

@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 #include <rdmarpc/client.h>
 
 #include <condition_variable>
@@ -7,46 +6,6 @@
 
 namespace rdmarpc {
 namespace {
-
-constexpr std::uint32_t kMaxConnections = 64;
-
-Result<detail::Destination> find_destination(std::string_view text, const ClientOptions& options) {
-  if (options.connections < 1 || options.connections > kMaxConnections || options.credits < 1 ||
-      options.credits > transport::kMaxCredits ||
-      options.max_reply_bytes > channel::kMaxMessageBytes) {
-    return Error{ErrorKind::kInvalid,
-                 "a client takes 1 to 64 connections, 1 to 4,096 credits and replies up to 1 GiB"};
-  }
-  if (options.threads < 1 || options.threads > options.connections ||
-      (options.threads > 1 && options.loop != nullptr)) {
-    return Error{ErrorKind::kInvalid,
-                 "a client takes from 1 thread to one for each connection, and only 1 with a loop"};
-  }
-  const Result<transport::Url> url = transport::parse_url(text);
-  if (!url) return url.error();
-  if (url->tuning.ord || url->tuning.throttle) {
-    return Error{ErrorKind::kInvalid,
-                 "ord and throttle are a listener's settings; a client has ird"};
-  }
-  Result<std::vector<transport::SocketAddress>> addresses =
-      transport::resolve(url->host, url->port);
-  if (!addresses) return addresses.error();
-  if (const std::optional<transport::SocketAddress>& source = url->tuning.source) {
-    std::erase_if(*addresses, [&](const auto& each) { return each.family() != source->family(); });
-    if (addresses->empty()) {
-      return Error{ErrorKind::kInvalid, "source and the host must both be IPv4, or both IPv6"};
-    }
-  }
-  channel::Settings settings = channel::client_settings(
-      *url, options.credits, options.max_reply_bytes, options.segment_bytes);
-  settings.privileged_port = options.privileged_port;
-  settings.queue_pair.lasting_keys = std::make_shared<transport::LastingKeys>();
-  return detail::Destination{.name = std::string(text.substr(0, text.find('?'))),
-                             .addresses = *std::move(addresses),
-                             .settings = settings,
-                             .connect_timeout = options.connect_timeout,
-                             .provider = nullptr};
-}
 
 Error would_deadlock() {
   return {ErrorKind::kInvalid, "a callback or handler cannot wait for its own loop"};
@@ -75,7 +34,7 @@ class Rendezvous {
 }  // namespace
 
 Result<Client> Client::connect(std::string_view url, const ClientOptions& options) try {
-  const Result<detail::Destination> destination = find_destination(url, options);
+  const Result<detail::Destination> destination = detail::find_destination(url, options);
   if (!destination) return destination.error();
   auto threads = std::make_unique<detail::ClientThreads>(*destination, options);
   if (options.wait_for_connection && threads->in_callback()) return would_deadlock();
@@ -106,6 +65,10 @@ Call Client::prepare(const Procedure& procedure) {
 
 Call Client::prepare(const Procedure& procedure, const AuthSys& credentials) {
   return threads_->for_new_call().prepare(procedure, &credentials);
+}
+
+Call Client::pause(std::chrono::nanoseconds time) {
+  return threads_->for_new_call().prepare_pause(time);
 }
 
 void Client::call(Call request, Callback done) {
@@ -156,5 +119,13 @@ Registration Client::register_memory(MutableBytes memory, KeyLife keys) {
 
 std::optional<ConnectionInfo> Client::info() const { return threads_->info(); }
 ClientStatistics Client::statistics() const { return threads_->statistics(); }
+std::vector<AddressStatus> Client::addresses() const { return threads_->addresses(); }
+
+Whereabouts Client::whereabouts() const {
+  detail::ClientCore& first = threads_->first();
+  if (first.is_inherited()) return Whereabouts::kInChild;
+  if (threads_->in_callback()) return Whereabouts::kInCallback;
+  return first.runtime().loop().is_current() ? Whereabouts::kOnLoop : Whereabouts::kElsewhere;
+}
 
 }  // namespace rdmarpc

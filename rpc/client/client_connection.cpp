@@ -9,28 +9,33 @@ constexpr transport::Duration kFirstPause = 10ms;
 constexpr std::uint32_t kMostDoublings = 7;
 constexpr transport::Duration kAbandonedCheck = 1s;
 constexpr std::uint32_t kMostAbandonedChecks = 10;
+/// A server may hold calls for long, so silence alone says nothing. After this many checks it gets
+/// a probe, and then as many again to answer that.
+constexpr std::uint32_t kSilentChecks = 2;
 
 }  // namespace
 
 ClientConnection::ClientConnection(transport::Context& context, Destination& destination,
-                                   Owner& owner)
+                                   Path& path, Owner& owner)
     : context_(context),
       destination_(destination),
+      path_(path),
       owner_(owner),
       attempt_(*context.loop, [this] { on_attempt_expired(); }),
       pause_(*context.loop, [this] { owner_.on_change(); }),
-      abandoned_timer_(*context.loop, [this] { check_abandoned(); }) {}
+      abandoned_timer_(*context.loop, [this] { check_abandoned(); }),
+      silence_timer_(*context.loop, [this] { check_silence(); }) {}
 
 void ClientConnection::connect() {
   if (channel_ || retiring_ || pause_.running() || attempt_.running()) return;
-  const transport::SocketAddress& address = destination_.addresses[address_];
+  const transport::SocketAddress& address = path_.address->resolved[address_];
   const channel::Settings& settings = destination_.settings;
   const bool began = transport::had_memory([&] {
     channel_ = destination_.provider ? channel::connect_rdma(context_, *destination_.provider,
                                                              address, settings, *this)
                                      : channel::connect_tcp(context_, address, settings, *this);
   });
-  attempt_.start(began ? destination_.connect_timeout / std::ssize(destination_.addresses)
+  attempt_.start(began ? destination_.connect_timeout / std::ssize(path_.address->resolved)
                        : transport::Duration::zero());
 }
 
@@ -45,6 +50,10 @@ void ClientConnection::on_connected(ConnectionInfo info) {
   awaits_grant_ = channel_->has_grants();
   asked_for_grant_ = false;
   addresses_tried_ = 0;
+  silent_checks_ = 0;
+  probed_at_.reset();
+  ++path_.connected;
+  path_.outage = {};
   owner_.on_connected(std::move(info));
 }
 
@@ -55,24 +64,33 @@ bool ClientConnection::ask_for_grant(const PendingCall& first) {
   if (!transport::had_memory([&] { channel_->ask_for_grant(~first.xid); })) {
     channel_->close(transport::out_of_memory());
   }
+  probed_at_ = silent_checks_;
+  watch_silence();
   return false;
 }
 
 /// This does not end the backing off: the real call may be what breaks each connection.
-void ClientConnection::on_grant() {
+void ClientConnection::on_grant() { note_answer(); }
+
+void ClientConnection::note_answer() {
   awaits_grant_ = false;
+  silent_checks_ = 0;
+  probed_at_.reset();
+  path_.is_down = false;
   owner_.on_change();
 }
 
 void ClientConnection::on_closed(const Error& why) {
-  const std::string& name = destination_.name;
+  const std::string& name = path_.address->name;
   if (connected_) {
     const bool never_answered = awaits_grant_ && asked_for_grant_;
-    Error error =
+    path_.outage =
         transport::make_error(why.kind, {"lost the connection to ", name, ": ", why.message});
-    drop(error);
+    // So that calls do not go back to an address that takes connections and then breaks them.
+    if (path_.connected == 1 && (never_answered || fruitless_ > 0)) path_.is_down = true;
+    drop(path_.outage);
     back_off();
-    if (never_answered) owner_.on_unreachable(std::move(error));
+    if (never_answered) owner_.on_unreachable();
     return;
   }
   Error error = transport::make_error(
@@ -80,11 +98,13 @@ void ClientConnection::on_closed(const Error& why) {
       {"cannot connect to ", name, ": ", why.message});
   error.code = why.code;
   drop(error);
-  address_ = (address_ + 1) % destination_.addresses.size();
-  if (++addresses_tried_ < destination_.addresses.size()) return connect();
+  address_ = (address_ + 1) % path_.address->resolved.size();
+  if (++addresses_tried_ < path_.address->resolved.size()) return connect();
   addresses_tried_ = 0;
   back_off();
-  owner_.on_unreachable(std::move(error));
+  path_.outage = std::move(error);
+  if (path_.connected == 0) path_.is_down = true;
+  owner_.on_unreachable();
 }
 
 void ClientConnection::drop(const Error& why) {
@@ -92,8 +112,11 @@ void ClientConnection::drop(const Error& why) {
   attempt_.stop();
   pause_.stop();
   abandoned_timer_.stop();
+  silence_timer_.stop();
   in_flight_count_ = 0;
-  if (std::exchange(connected_, false)) owner_.on_lost(in_flight_, why);
+  if (!std::exchange(connected_, false)) return;
+  --path_.connected;
+  owner_.on_lost(in_flight_, why);
 }
 
 void ClientConnection::back_off() {
@@ -112,16 +135,41 @@ Result<> ClientConnection::send(PendingCall& call) {
   }
   if (!sent) return sent;
   call.connection = this;
+  if (call.kind == PendingCall::Kind::kProbe) probed_at_ = silent_checks_;
   in_flight_.push_back(call);
   ++in_flight_count_;
+  watch_silence();
   return sent;
+}
+
+void ClientConnection::test_path() {
+  if (connected_ && !retiring_ && !probed_at_) owner_.probe(*this);
+}
+
+void ClientConnection::watch_silence() {
+  if (is_watched() && !silence_timer_.running())
+    silence_timer_.start(destination_.patience / (2 * kSilentChecks));
+}
+
+void ClientConnection::check_silence() {
+  if (in_flight_count_ == 0 && abandoned() == 0) {
+    silent_checks_ = 0;
+    return probed_at_.reset();
+  }
+  watch_silence();
+  ++silent_checks_;
+  if (!probed_at_) {
+    if (silent_checks_ >= kSilentChecks) owner_.probe(*this);
+  } else if (silent_checks_ >= *probed_at_ + kSilentChecks && owner_.has_substitute(path_)) {
+    path_.is_down = true;
+    channel_->close({ErrorKind::kDisconnected, "it fell silent"});
+  }
 }
 
 void ClientConnection::on_reply() {
   fruitless_ = 0;
-  awaits_grant_ = false;
   last_check_.replied_since = true;
-  owner_.on_change();
+  note_answer();
 }
 
 void ClientConnection::on_released(channel::ClientCall& call) {
@@ -156,7 +204,7 @@ void ClientConnection::check_abandoned() {
   if (retiring_ || abandoned() == 0) return;
   abandoned_timer_.start(kAbandonedCheck);
   if (!needs_successor()) return;
-  owner_.on_retiring();
+  owner_.on_retiring(path_);
   retiring_ = true;
 }
 
@@ -165,7 +213,7 @@ bool ClientConnection::needs_successor() {
   const AbandonedCheck before = std::exchange(
       last_check_,
       {.count = last_check_.count + 1, .abandoned = abandoned, .had_calls = in_flight_count_ > 0});
-  const bool fill_window = abandoned >= channel_->window();
+  const bool fill_window = abandoned >= usable_window();
   if (channel_->has_grants()) {
     return (fill_window && owner_.has_waiting_calls()) || last_check_.count >= kMostAbandonedChecks;
   }

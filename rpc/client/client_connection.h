@@ -1,18 +1,9 @@
 #pragma once
 
-#include "rpc/client/pending_call.h"
+#include "rpc/client/paths.h"
 #include "transport/loop/deadline.h"
 
 namespace rdmarpc::detail {
-
-/// Where a client connects to, and how.
-struct Destination {
-  std::string name;  ///< For messages.
-  std::vector<transport::SocketAddress> addresses;
-  channel::Settings settings;
-  transport::Duration connect_timeout{};
-  std::shared_ptr<transport::Provider> provider;  ///< Null for tcp://.
-};
 
 /// One of a client's connections, through all its reconnections. For the loop's thread.
 class ClientConnection final : channel::ClientChannel::Events {
@@ -20,23 +11,30 @@ class ClientConnection final : channel::ClientChannel::Events {
   class Owner {
    public:
     virtual void on_connected(ConnectionInfo info) = 0;
-    /// Every address has been tried.
-    virtual void on_unreachable(Error why) = 0;
+    /// All that a path's name resolves to has been tried.
+    virtual void on_unreachable() = 0;
     /// It may be able to take a call, or to connect again, or it may have become done().
     virtual void on_change() = 0;
     virtual void on_released(PendingCall& call) = 0;
     /// `calls` were in flight, and their memory is free.
     virtual void on_lost(CallList& calls, const Error& why) = 0;
     /// The connection now takes no more calls, and needs a successor.
-    virtual void on_retiring() = 0;
+    virtual void on_retiring(Path& path) = 0;
+    /// Sends a probe on the connection, which has a credit for it.
+    virtual void probe(ClientConnection& connection) = 0;
+    [[nodiscard]] virtual bool has_substitute(const Path& path) const = 0;
     [[nodiscard]] virtual bool has_waiting_calls() const = 0;
 
    protected:
     ~Owner() = default;
   };
 
-  ClientConnection(transport::Context& context, Destination& destination, Owner& owner);
+  ClientConnection(transport::Context& context, Destination& destination, Path& path, Owner& owner);
+  ClientConnection(const ClientConnection&) = delete;
+  ClientConnection& operator=(const ClientConnection&) = delete;
+  ~ClientConnection() { path_.connected -= connected_ ? 1 : 0; }
 
+  [[nodiscard]] Path& path() const { return path_; }
   /// Does nothing if it is connected, connecting, or backing off.
   void connect();
   /// Closes at once, and reports the calls in flight as lost.
@@ -46,8 +44,12 @@ class ClientConnection final : channel::ClientChannel::Events {
   bool get_ready_for(const PendingCall& call) {
     if (!connected_ || retiring_) return false;
     if (awaits_grant_ && !call.is_null_procedure) return ask_for_grant(call);
+    if (is_watched() && in_flight_count_ + channel_->abandoned() >= usable_window()) return false;
     return channel_->can_send(call.xid);
   }
+  [[nodiscard]] bool can_probe(std::uint32_t xid) const { return channel_->can_send(xid); }
+  /// For a path that is down: finds out whether it answers again.
+  void test_path();
   [[nodiscard]] bool awaits_grant() const { return connected_ && awaits_grant_; }
   [[nodiscard]] std::uint32_t in_flight() const { return in_flight_count_; }
   [[nodiscard]] std::uint32_t window() const { return connected_ ? channel_->window() : 0; }
@@ -67,6 +69,15 @@ class ClientConnection final : channel::ClientChannel::Events {
   bool ask_for_grant(const PendingCall& first);
   void on_attempt_expired();
   void back_off();
+  /// Whether its calls could move to another address, should this one fall silent.
+  [[nodiscard]] bool is_watched() const { return destination_.patience.count() > 0; }
+  /// Without the credit that is kept for a probe.
+  [[nodiscard]] std::uint32_t usable_window() const {
+    return channel_->window() - (is_watched() && channel_->window() > 1 ? 1 : 0);
+  }
+  void note_answer();
+  void watch_silence();
+  void check_silence();
   [[nodiscard]] std::uint32_t abandoned() const;
   void watch_abandoned();
   void check_abandoned();
@@ -74,6 +85,7 @@ class ClientConnection final : channel::ClientChannel::Events {
 
   transport::Context& context_;
   Destination& destination_;
+  Path& path_;
   Owner& owner_;
   CallList in_flight_;
   std::uint32_t in_flight_count_ = 0;
@@ -96,6 +108,10 @@ class ClientConnection final : channel::ClientChannel::Events {
     bool replied_since = false;
   } last_check_;
   transport::Timer abandoned_timer_;
+
+  std::uint32_t silent_checks_ = 0;
+  std::optional<std::uint32_t> probed_at_;  ///< At which of those.
+  transport::Timer silence_timer_;
 };
 
 }  // namespace rdmarpc::detail

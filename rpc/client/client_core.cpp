@@ -46,6 +46,7 @@ ClientCore::ClientCore(std::shared_ptr<Runtime> runtime, Destination destination
       connection_count_(options.connections),
       wait_out_outages_(options.wait_out_outages),
       destination_(std::move(destination)),
+      paths_(destination_),
       memory_timer_(loop_,
                     [this] {
                       memory_is_stuck_ = true;
@@ -66,13 +67,15 @@ std::future<Result<>> ClientCore::open() {
     destination_.provider->on_warning([this](std::string_view message) { warn_later(message); });
   }
   std::future<Result<>> opened = opening_.emplace().get_future();
-  for (std::uint32_t i = 0; i < connection_count_; ++i) add_connection();
+  for (std::uint32_t i = 0; i < connection_count_; ++i) {
+    for (Path& path : paths_) add_connection(path);
+  }
   return opened;
 }
 
-void ClientCore::add_connection() {
+void ClientCore::add_connection(Path& path) {
   ClientConnection::Owner& owner = *this;
-  connections_.emplace_back(runtime_->context(), destination_, owner).connect();
+  connections_.emplace_back(runtime_->context(), destination_, path, owner).connect();
 }
 
 void ClientCore::close() {
@@ -81,8 +84,8 @@ void ClientCore::close() {
   for (ClientConnection& connection : connections_) connection.drop(client_closed());
   connections_.clear();
   destination_.provider.reset();
-  waiting_.splice(waiting_.begin(), set_aside_);
-  while (!waiting_.empty()) abort(waiting_.front(), client_closed());
+  waiting_.splice(waiting_.end(), pausing_);
+  abort_waiting(client_closed());
   memory_timer_.stop();
   // Callbacks and coroutines may start further calls, which fail in their turn.
   for (int round = 0; round < kClosingRounds && !finished_.empty(); ++round) {
@@ -93,7 +96,13 @@ void ClientCore::close() {
   if (!finished_.empty()) complete_later();
 }
 
-Call ClientCore::prepare(const Procedure& procedure, const AuthSys* credentials) {
+void ClientCore::abort_waiting(const Error& why) {
+  waiting_.splice(waiting_.begin(), set_aside_);
+  for (Path& path : paths_) waiting_.splice(waiting_.begin(), path.waiting);
+  while (!waiting_.empty()) abort(waiting_.front(), transport::copy_of(why));
+}
+
+CallHandle ClientCore::take_record() {
   // The parent's records are behind locks that may be held for ever.
   CallHandle call(
       is_inherited()
@@ -103,6 +112,18 @@ Call ClientCore::prepare(const Procedure& procedure, const AuthSys* credentials)
     call->home = this;
     call->copied_bytes = decoder_copies_;
   }
+  return call;
+}
+
+Call ClientCore::prepare_pause(transport::Duration time) {
+  CallHandle call = take_record();
+  call->kind = PendingCall::Kind::kPause;
+  call->timeout = std::max(time, transport::Duration::zero());
+  return Call(std::move(call));
+}
+
+Call ClientCore::prepare(const Procedure& procedure, const AuthSys* credentials) {
+  CallHandle call = take_record();
   call->xid = next_xid_->fetch_add(1, std::memory_order_relaxed);
   call->timeout = call_timeout_;
   call->is_null_procedure = procedure.number == 0;
@@ -125,16 +146,47 @@ void ClientCore::submit(Call request, Client::Callback done) {
   });
 }
 
-void ClientCore::start(CallHandle handle) {
+PendingCall& ClientCore::adopt(CallHandle handle) {
   PendingCall& call = *handle.release();
-  ++statistics_.calls;
   call.core = this;
   call.connection = nullptr;
   call.sends = 0;
   call.own_bytes = 0;
+  return call;
+}
+
+void ClientCore::start_pause(PendingCall& call) {
+  if (call.timeout == transport::Duration::zero()) return finish(call);
+  call.timer.start_at(call.deadline, {});
+  pausing_.push_back(call);
+}
+
+void ClientCore::probe(ClientConnection& connection) {
+  transport::had_memory([&] {
+    Call request = prepare(probe_procedure_, default_credentials());
+    if (!connection.can_probe(request.xid())) return;
+    PendingCall& call = adopt(std::move(request.call_));
+    call.kind = PendingCall::Kind::kProbe;
+    call.timer.start(call_timeout_ / 2 + destination_.patience);
+    if (const Result<> sent = connection.send(call); !sent)
+      abort(call, transport::copy_of(sent.error()));
+  });
+}
+
+void ClientCore::start(CallHandle handle) {
+  PendingCall& call = adopt(std::move(handle));
+  const bool is_pause = call.kind == PendingCall::Kind::kPause;
+  statistics_.calls += is_pause ? 0 : 1;
   if (closing_) return abort(call, client_closed());
   if ((call.serial & PendingCall::kCancelled) != 0) return abort(call, cancelled());
+  if (is_pause) return start_pause(call);
   if (std::optional<Error> error = check_sizes(call)) return abort(call, std::move(*error));
+  if (call.only_address != PendingCall::kAnyAddress && call.only_address >= paths_.size())
+    return abort(call, make_error(ErrorKind::kInvalid, {"via() names no address of the client"}));
+  if (paths_.size() > 1) {
+    probe_procedure_ = proto::peek_procedure(call.message.written());
+    probe_procedure_.number = 0;
+  }
   call.own_bytes = destination_.provider ? ResultMemory::needed_by(call) : 0;
   call.timer.start_at(call.deadline, call.timeout);
   waiting_.push_back(call);
@@ -143,6 +195,9 @@ void ClientCore::start(CallHandle handle) {
 }
 
 void ClientCore::dispatch() {
+  if (paths_.size() > 1) {
+    for (Path& path : paths_) dispatch_bound(path);
+  }
   while (!set_aside_.empty() && result_memory_.has_room_for(set_aside_.front())) {
     if (!send_first(set_aside_)) return;
   }
@@ -161,26 +216,57 @@ void ClientCore::dispatch() {
   }
 }
 
+void ClientCore::dispatch_bound(Path& path) {
+  while (!path.waiting.empty()) {
+    PendingCall& call = path.waiting.front();
+    if (paths_.is_avoided(path)) {
+      abort(call, make_error(call.sends > 0 ? ErrorKind::kDisconnected : ErrorKind::kUnreachable,
+                             {path.address->name, " is down, and the call may not go elsewhere"}));
+      continue;
+    }
+    ClientConnection* const connection = choose_connection(call);
+    if (connection == nullptr) return;
+    send(call, *connection);
+  }
+}
+
 /// False if no connection can take it now.
 bool ClientCore::send_first(CallList& calls) {
-  ClientConnection* const connection = choose_connection(calls.front());
-  if (connection == nullptr) return false;
-  PendingCall& call = transport::pop_front(calls);
+  PendingCall& call = calls.front();
+  const bool is_bound = call.only_address != PendingCall::kAnyAddress && paths_.size() > 1;
+  ClientConnection* const connection = is_bound ? nullptr : choose_connection(call);
+  if (!is_bound && connection == nullptr) return false;
   if (call.own_bytes > 0) result_memory_.take(call);
-  if (const Result<> sent = connection->send(call); !sent) {
-    abort(call, transport::copy_of(sent.error()));
-  } else if (call.sends++ > 0) {
-    ++statistics_.resends;
+  if (is_bound) {
+    Path& path = paths_[call.only_address];
+    path.waiting.push_back(transport::pop_front(calls));
+    dispatch_bound(path);
+  } else {
+    send(call, *connection);
   }
   return true;
+}
+
+void ClientCore::send(PendingCall& call, ClientConnection& connection) {
+  leave_stage(call);
+  if (const Result<> sent = connection.send(call); !sent)
+    return abort(call, transport::copy_of(sent.error()));
+  if (call.sends++ > 0) ++statistics_.resends;
+  ++connection.path().calls;
+  call.last_address = connection.path().index;
+  if (call.keeps_first_address) call.only_address = call.last_address;
 }
 
 ClientConnection* ClientCore::choose_connection(const PendingCall& call) {
   ClientConnection* idlest = nullptr;
   for (ClientConnection& connection : connections_) {
     connection.connect();
-    if (connection.get_ready_for(call) &&
-        (idlest == nullptr || connection.in_flight() < idlest->in_flight())) {
+    const Path& path = connection.path();
+    if (paths_.is_avoided(path)) {
+      connection.test_path();
+    } else if ((call.only_address == PendingCall::kAnyAddress || call.only_address == path.index) &&
+               connection.get_ready_for(call) &&
+               (idlest == nullptr || connection.in_flight() < idlest->in_flight())) {
       idlest = &connection;
     }
   }
@@ -201,16 +287,19 @@ void ClientCore::cancel(CallId id) {
 }
 
 void ClientCore::on_deadline(PendingCall& call) {
+  if (call.kind == PendingCall::Kind::kPause) return finish(call);
   const auto time_out = [&](std::initializer_list<std::string_view> why) {
     abort(call, make_error(ErrorKind::kTimedOut, why));
   };
-  const std::string& name = destination_.name;
+  const std::string& name =
+      call.connection != nullptr ? call.connection->path().address->name : destination_.name;
   for (ClientConnection& connection : connections_) connection.give_up_on_grant();
   if (call.connection != nullptr ||
       std::ranges::any_of(connections_, &ClientConnection::awaits_grant)) {
     return time_out({name, " did not answer in time"});
   }
-  if (!outage_.empty()) return time_out({"timed out: ", outage_});
+  if (const Error outage = paths_.outage(); !outage.message.empty())
+    return time_out({"timed out: ", outage.message});
   if (memory_is_stuck_ || memory_timer_.running() || (call.own_bytes > 0 && !set_aside_.empty())) {
     return time_out({"timed out waiting for earlier calls to free their memory for results"});
   }
@@ -229,26 +318,21 @@ void ClientCore::abort(PendingCall& call, Error why) {
 void ClientCore::on_connected(ConnectionInfo info) {
   ++statistics_.connections_made;
   info_ = std::move(info);
-  outage_.clear();
   if (opening_) opening_->set_value({});
   opening_.reset();
   on_change();
 }
 
-void ClientCore::on_unreachable(Error why) {
-  outage_ = transport::copy_of(why).message;
-  const bool any_left = std::ranges::any_of(
-      connections_, [](const ClientConnection& each) { return each.window() > 0; });
-  if (!wait_out_outages_ && !any_left) {
-    waiting_.splice(waiting_.begin(), set_aside_);
-    while (!waiting_.empty()) abort(waiting_.front(), transport::copy_of(why));
-  }
+void ClientCore::on_unreachable() {
+  on_change();
+  if (!paths_.are_all_out()) return;
+  Error why = paths_.outage();
+  if (!wait_out_outages_) abort_waiting(why);
   if (opening_) opening_->set_value(std::move(why));
   opening_.reset();
 }
 
 void ClientCore::on_lost(CallList& calls, const Error& why) {
-  outage_ = transport::copy_of(why).message;
   CallList again;
   while (!calls.empty()) {
     PendingCall& call = transport::pop_front(calls);
@@ -264,8 +348,8 @@ void ClientCore::on_lost(CallList& calls, const Error& why) {
   on_change();
 }
 
-void ClientCore::on_retiring() {
-  add_connection();
+void ClientCore::on_retiring(Path& path) {
+  add_connection(path);
   on_change();
 }
 
@@ -307,8 +391,13 @@ void ClientCore::complete_finished() {
 }
 
 Result<Reply> ClientCore::outcome_of(CallHandle call) {
+  if (call->kind != PendingCall::Kind::kRemote) {
+    if (call->failure) return *std::move(call->failure);
+    call->results = {};
+    return Reply(std::move(call));
+  }
   if (call->own_bytes > 0 && !call->failure) ResultMemory::shrink_to_fit(*call);
-  if (std::optional<Error> failure = failure_of(*call, destination_.name)) {
+  if (std::optional<Error> failure = failure_of(*call, paths_[call->last_address].address->name)) {
     ++statistics_.failures;
     return std::move(*failure);
   }
@@ -336,7 +425,7 @@ void ClientCore::warn_later(std::string_view message) {
 
 ClientStatistics ClientCore::statistics() const {
   ClientStatistics statistics = statistics_;
-  statistics.calls_waiting = waiting_.size() + set_aside_.size();
+  statistics.calls_waiting = waiting_.size() + set_aside_.size() + paths_.waiting_calls();
   for (const ClientConnection& connection : connections_) {
     statistics.calls_in_flight += connection.in_flight();
     statistics.credits += connection.window();

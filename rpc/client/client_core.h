@@ -18,6 +18,7 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   Runtime& runtime() { return *runtime_; }
   [[nodiscard]] bool is_inherited() const { return loop_.is_inherited(); }
   Call prepare(const Procedure& procedure, const AuthSys* credentials);
+  Call prepare_pause(transport::Duration time);
   [[nodiscard]] const AuthSys* default_credentials() const {
     return auth_sys_ ? &*auth_sys_ : nullptr;
   }
@@ -31,29 +32,40 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   static ClientCore* home_of(CallId id) { return id.call_ != nullptr ? id.call_->home : nullptr; }
 
   // For the loop's thread.
-  /// The future is ready when the first connection stands, or its first attempt has failed.
+  /// The future is ready when the first connection stands, or every address has failed.
   std::future<Result<>> open();
   void close();
   void on_deadline(PendingCall& call);
   void on_warning(Client::WarningHandler handler) { on_warning_ = std::move(handler); }
   [[nodiscard]] const std::optional<ConnectionInfo>& info() const { return info_; }
   [[nodiscard]] ClientStatistics statistics() const;
+  [[nodiscard]] const Paths& paths() const { return paths_; }
 
  private:
   void on_connected(ConnectionInfo info) override;
-  void on_unreachable(Error why) override;
+  void on_unreachable() override;
   void on_change() override { worker_.schedule(); }
   void on_released(PendingCall& call) override { finish(call); }
   void on_lost(CallList& calls, const Error& why) override;
-  void on_retiring() override;
+  void on_retiring(Path& path) override;
+  void probe(ClientConnection& connection) override;
+  [[nodiscard]] bool has_substitute(const Path& path) const override {
+    return paths_.has_substitute(path);
+  }
   [[nodiscard]] bool has_waiting_calls() const override {
-    return !waiting_.empty() || !set_aside_.empty();
+    return !waiting_.empty() || !set_aside_.empty() || paths_.waiting_calls() > 0;
   }
 
-  void add_connection();
+  void add_connection(Path& path);
+  CallHandle take_record();
+  PendingCall& adopt(CallHandle handle);
   void start(CallHandle handle);
+  void start_pause(PendingCall& call);
   void dispatch();
+  void dispatch_bound(Path& path);
   bool send_first(CallList& calls);
+  void send(PendingCall& call, ClientConnection& connection);
+  void abort_waiting(const Error& why);
   ClientConnection* choose_connection(const PendingCall& call);
   void abort(PendingCall& call, Error why);
   void finish(PendingCall& call);
@@ -74,10 +86,14 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   bool wait_out_outages_;
 
   Destination destination_;
+  Paths paths_;
+  /// Procedure 0 of the program that was last called, if there are several paths.
+  Procedure probe_procedure_{};
   std::list<ClientConnection> connections_;
-  /// These lists, and those of the connections, own their calls.
+  /// These lists, and those of the paths and connections, own their calls.
   CallList waiting_;
   CallList set_aside_;  ///< They have waited long for memory, so smaller calls now go past them.
+  CallList pausing_;
   CallList finished_;
   CallList completing_;  ///< Their callbacks are due in this round.
   ResultMemory result_memory_;
@@ -87,7 +103,6 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   bool closed_ = false;
   std::optional<std::promise<Result<>>> opening_;
   std::optional<ConnectionInfo> info_;
-  std::string outage_;  ///< Why there is no connection, if that is so.
   ClientStatistics statistics_;
   Client::WarningHandler on_warning_;
   std::vector<Procedure> warned_of_;

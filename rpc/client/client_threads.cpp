@@ -99,4 +99,16 @@ ClientStatistics ClientThreads::statistics() {
   return totals;
 }
 
+std::vector<AddressStatus> ClientThreads::addresses() {
+  std::vector<AddressStatus> all;
+  on_each([&](const ClientCore& core) {
+    all.resize(core.paths().size());
+    for (const Path& path : core.paths()) {
+      AddressStatus& status = all[path.index];
+      status = {path.address->name, status.is_down || path.is_down, status.calls + path.calls};
+    }
+  });
+  return all;
+}
+
 }  // namespace rdmarpc::detail

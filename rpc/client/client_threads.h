@@ -27,6 +27,7 @@ class ClientThreads {
   void on_warning(Client::WarningHandler handler);
   std::optional<ConnectionInfo> info();
   ClientStatistics statistics();
+  std::vector<AddressStatus> addresses();
 
  private:
   ClientCore& choose();

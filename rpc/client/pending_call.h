@@ -19,6 +19,12 @@ struct PendingCall : channel::ClientCall,
                      channel::Recycler<PendingCall>::Record,
                      transport::ListHook<StageTag> {  // Waiting, in flight or finished.
   static constexpr std::uint64_t kCancelled = 1;
+  static constexpr std::size_t kAnyAddress = SIZE_MAX;
+  enum class Kind : std::uint8_t {
+    kRemote,
+    kPause,
+    kProbe,  ///< The client's own, to learn whether an address answers.
+  };
 
   PendingCall(const std::shared_ptr<transport::Loop>& loop, transport::BufferPool& buffers);
   void reset();
@@ -31,7 +37,11 @@ struct PendingCall : channel::ClientCall,
   std::atomic<std::uint64_t> serial = 0;
   transport::Duration timeout{};
   transport::TimePoint deadline;
+  Kind kind = Kind::kRemote;
   bool resendable = false;
+  bool keeps_first_address = false;
+  std::size_t only_address = kAnyAddress;
+  std::size_t last_address = 0;
   bool is_null_procedure = false;  ///< Number 0, which by convention is answered at once.
   Client::Callback done;
   std::vector<transport::Buffer> scratch;

@@ -7,6 +7,8 @@ function(add_benchmark name)
 endfunction()
 
 add_custom_target(benchmarks DEPENDS rdmarpcd rdmarpc_cli)
+pkg_check_modules(libnfs REQUIRED IMPORTED_TARGET libnfs)
+add_benchmark(clients LINKS PkgConfig::libnfs rdmarpc_nfs_client fmt::fmt)
 add_benchmark(crowd LINKS rdmarpc_test_program)
 add_benchmark(engines memory_provider.cpp LINKS rdmarpc_services)
 add_benchmark(experiments LINKS nlohmann_json::nlohmann_json rdmarpc_load rdmarpc_services rdmarpc_sim)

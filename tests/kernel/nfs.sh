@@ -95,6 +95,7 @@ check_our_client() {
   "${run[@]}" "$bin/rdmarpc" ls "$base/tree$query" | diff - "$scratch/names"
   guest 'rm -r /srv/export/tree'
   "${run[@]}" rm -r "$work"
+  "${run[@]}" "$project/tests/programs/any_server.sh" "$bin" "$base$query"
 }
 
 # Ten replies are lost while Linux creates, renames and removes. It sends those calls again.

@@ -11,6 +11,8 @@ namespace rdmarpc::test {
 class OddServer {
  public:
   explicit OddServer(const std::string& listen = "iwarp://127.0.0.1:0");
+  /// No call comes to `intercept` after this.
+  void stop() { server_.stop(); }
 
   std::uint32_t most_bytes = 10'000;  ///< In FSINFO. It fails calls that ask for more.
   std::uint32_t short_bytes = 3001;   ///< What it really moves.

@@ -53,6 +53,16 @@ bin=$scratch/prefix/bin
 start_server rdmarpcd --listen tcp://127.0.0.1:0 --export export --no-root-squash --state-dir state
 for built in found plain; do expect 0 '^Hello, NFS, one of 1$' "$built/nfs_hello" "$url$scratch/export"; done
 
+cc "${cflags[@]}" examples/c_loader.c -o plain/c_loader "${libs[@]}"
+cp -r "$project/rpc" export
+(cd export && find rpc -type f -size -96k) >paths
+totals="$(wc -l <paths) files, $(cd export && xargs cat <../paths | wc -c) bytes"
+python_loader() { LD_LIBRARY_PATH=$libdir /usr/bin/python3 examples/loader.py "$@"; }
+for loader in found/loader found/c_loader plain/c_loader python_loader; do
+  expect 0 "^$totals\$" "$loader" "$url$scratch/export" <paths
+  expect 1 'absent.*No such file|No such file.*absent' "$loader" "$url$scratch/export" <<<absent
+done
+
 read -ra libs <<<"$(pkg-config --libs rdmarpc-nfs-server) -Wl,-rpath,$libdir"
 c++ -std=c++20 "${cflags[@]}" examples/memory_nfs.cpp -o plain/memory_nfs "${libs[@]}"
 for built in found plain; do
@@ -62,7 +72,7 @@ for built in found plain; do
   kill "$server"
 done
 
-printf '#include <rdmarpc/%s>\n' rdmarpc.h tirpc.h | cc -std=gnu99 -pedantic "${cflags[@]}" -fsyntax-only -xc -
+printf '#include <rdmarpc/%s>\n' rdmarpc.h rdmarpc_nfs.h tirpc.h | cc -std=gnu99 -pedantic "${cflags[@]}" -fsyntax-only -xc -
 for header in prefix/include/rdmarpc/*.h; do
   echo "#include <rdmarpc/${header##*/}>" | c++ -std=c++20 "${cflags[@]}" -fsyntax-only -xc++ -
 done

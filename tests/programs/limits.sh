@@ -14,6 +14,7 @@ hold_sockets() {
   done
 }
 close_sockets() { for socket in "${held[@]}"; do exec {socket}>&-; done; }
+has_given_back() { (($(awk '/^VmData/ { print $2 }' "/proc/$server/status") < 100 * 1024)); }
 
 # The limit comes after the start, so the budget does not fit it, and allocations fail.
 peers_announce_too_much() {
@@ -23,7 +24,6 @@ peers_announce_too_much() {
   wait_for grep -q 'out of memory' "$log"
   close_sockets
   wait_for "$bin/rdmarpc" ping "$url"
-  has_given_back() { (($(awk '/^VmData/ { print $2 }' "/proc/$server/status") < 100 * 1024)); }
   wait_for has_given_back
   stop_server
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# ls and cp against NFS servers that we did not write: rclone and NFS-Ganesha.
+# Our client against NFS servers that we did not write: rclone and NFS-Ganesha.
 source "$(dirname "$0")/../support/namespace.sh"
 here=$(dirname "$(readlink -f "$0")")
 PATH=$here/../../build/rclone/bin:$PATH
@@ -71,6 +71,7 @@ END
   wait_for grep -qs 'SERVER INITIALIZED' ganesha.log
   ln -s a/nowhere tree/link
   check_copies "tcp://127.0.0.1:2049$scratch/ganesha" ganesha
+  "$here/any_server.sh" "$bin" "tcp://127.0.0.1:2049$scratch/ganesha"
 
   install -m 600 /dev/null ganesha/shared
   setfacl -m u:1001:rw ganesha/shared
@@ -87,5 +88,12 @@ END
   expect 0 '^tree$' rdmarpc ls "tcp://[::1]:$(cat relay.port)$scratch/ganesha"
 }
 
+# So that a failure with the others can be told from one of the script.
+with_ours() {
+  mkdir ours
+  start_server rdmarpcd --listen iwarp://127.0.0.1:0 --export ours --no-root-squash --state-dir state
+  "$here/any_server.sh" "$bin" "$url$scratch/ours"
+}
+
 # A second argument picks one of these.
-for check in ${2:-with_rclone with_ganesha}; do "$check"; done
+for check in ${2:-with_ours with_rclone with_ganesha}; do "$check"; done

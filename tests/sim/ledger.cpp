@@ -47,6 +47,8 @@ std::size_t Ledger::start(Client& client, const CallShape& shape) {
     call.expect_bulk_pieces(pieces_of(MutableBytes(entry.result), shape.scattered));
   call.max_results(16 + (shape.bulk_result ? 0 : shape.result_bytes));
   call.timeout(shape.timeout).resendable(shape.resendable);
+  if (shape.resendable && shape.keeps_address) call.resendable_to_same_address();
+  if (shape.via) call.via(*shape.via);
   entry.id = call.id();
   ++pending_;
   client.call(std::move(call),
@@ -61,7 +63,7 @@ void Ledger::cancel(std::size_t number) {
   entry.client->cancel(entry.id);
 }
 
-void Ledger::serve(Request& request, int life) {
+void Ledger::serve(Request& request, std::size_t server, int life) {
   const std::size_t number = request.args().u64();
   const Bytes argument = request.args().opaque(UINT32_MAX);
   if (request.args().u64() != number || number >= entries_.size()) {
@@ -71,7 +73,13 @@ void Ledger::serve(Request& request, int life) {
   const CallShape& shape = entry.shape;
   require(std::ranges::equal(argument, content(number, shape.argument_bytes)),
           "a handler got wrong bytes");
-  const bool again = std::exchange(entry.last_life, life) == life;
+  const auto [last_life, is_first_here] = entry.last_lives.try_emplace(server, life);
+  const bool again = !is_first_here && std::exchange(last_life->second, life) == life;
+  require(shape.via.value_or(server) == server, "a call went elsewhere than it was told to");
+  if (is_first_here && entry.last_lives.size() > 1) {
+    ++tally_["calls that ran on two servers"];
+    require(!shape.keeps_address, "a call that is unsafe to repeat ran on two servers");
+  }
   require(!again || !shape.cached || !cache_holds_all, "a cached procedure ran twice");
   require(++entry.runs == 1 || shape.resendable, "a call that is not resendable ran twice");
   if (entry.runs > 1) ++tally_["calls that ran again"];
@@ -92,6 +100,7 @@ void Ledger::complete(std::size_t number, const Result<Reply>& outcome) {
           "a call completed while its memory was exposed");
   if (outcome) {
     ++tally_["calls that succeeded"];
+    require(entry.last_lives.contains(outcome->address()), "a reply named the wrong address");
     Decoder results = outcome->results();
     const Bytes result = entry.shape.bulk_result ? Bytes(entry.result).first(results.bulk())
                                                  : results.opaque(UINT32_MAX);
@@ -116,7 +125,10 @@ void Ledger::check_failure(Entry& entry, const Error& error) {
     require(entry.cancelled, "a call was cancelled by nobody");
   } else {
     ++tally_["calls lost with their connection"];
-    require(!error.rejection && !entry.shape.resendable, "a false error: " + error.message);
+    const bool is_bound = servers > 1 && (entry.shape.keeps_address || entry.shape.via);
+    if (is_bound && entry.shape.resendable) ++tally_["calls lost with their address"];
+    require(!error.rejection && (!entry.shape.resendable || is_bound),
+            "a false error: " + error.message);
   }
 }
 

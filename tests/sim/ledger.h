@@ -23,6 +23,8 @@ struct CallShape {
   bool scattered = false;
   bool resendable = false;
   bool cached = false;
+  bool keeps_address = false;  ///< If it is resendable.
+  std::optional<std::size_t> via{};
   Duration timeout = std::chrono::seconds(30);
 };
 
@@ -33,8 +35,8 @@ class Ledger {
   /// Returns the call's number.
   std::size_t start(Client& client, const CallShape& shape);
   void cancel(std::size_t number);
-  /// The handler's part, without the reply. `life` counts the server's restarts.
-  void serve(Request& request, int life);
+  /// The handler's part, without the reply. `life` counts that server's restarts.
+  void serve(Request& request, std::size_t server, int life);
 
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
   [[nodiscard]] std::size_t pending() const { return pending_; }
@@ -49,6 +51,7 @@ class Ledger {
 
   /// Whether the reply cache has room for every call.
   bool cache_holds_all = true;
+  std::size_t servers = 1;
   std::vector<std::string> violations;
 
  private:
@@ -61,7 +64,7 @@ class Ledger {
     Memory result{};
     int completions = 0;
     int runs = 0;
-    int last_life = -1;
+    std::map<std::size_t, int> last_lives{};  ///< Of the servers that have run it.
     bool cancelled = false;
     bool said_not_run = false;
   };

@@ -29,3 +29,5 @@ plant 'a reply before its Receive is replaced' rpc/channel/rdma/responder.cpp \
   '/Before the reply/{h;d}; /submit(chain_/G' 'before its Receive is replaced'
 plant 'a bypassed cache' rpc/server/dispatcher.cpp \
   's/entry->options->cache_replies/false/' 'ran twice'
+plant 'a change that moves to another server' rpc/client/client_core.cpp \
+  's/if (call.keeps_first_address) call/if (false) call/' 'ran on two servers'

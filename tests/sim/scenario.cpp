@@ -11,7 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view kUrl = "iwarp://127.0.0.1:20049";
+std::string address_of(std::size_t server) { return fmt::format("127.0.0.1:{}", 20049 + server); }
 
 enum Handler : std::uint8_t {
   kAtOnce = 1,
@@ -38,10 +38,11 @@ class Scenario {
     runtime_->set_providers([this](auto&, auto) { return network_.make_provider(); });
     runtime_->set_executor([this](transport::Job job) { later(pause(), std::move(job)); });
     ledger_.cache_holds_all = memory_bytes_ > kMiB;
+    ledger_.servers = servers_.size();
   }
 
   Verdict run() {
-    start_server();
+    for (std::size_t index = 0; index < servers_.size(); ++index) start_server(index);
     for (int i = pick({1, 1, 2, 3}); i > 0; --i) add_client();
     run_with_faults();
     check_progress();
@@ -81,50 +82,59 @@ class Scenario {
             .checks_credits = true};
   }
 
-  void start_server() {
+  void start_server(std::size_t index) {
+    std::optional<Server>& server = servers_[index];
     const auto log = [this](LogLevel, std::string_view message) {
       say(message);
       if (message.find("the peer stalled") != std::string::npos) note("peers dropped for stalling");
     };
     const std::uint32_t loops = keeps_order_ ? 1 : pick({1U, 2U, 3U});
     if (loops > 1) note("servers with several loops");
-    server_.emplace(ServerOptions{.loop = &loop_,
-                                  .threads = loops,
-                                  .credits = credits_,
-                                  .memory_bytes = memory_bytes_,
-                                  .log = log,
-                                  .spread = Spread::kByLoad});
+    server.emplace(ServerOptions{.loop = &loop_,
+                                 .threads = loops,
+                                 .credits = credits_,
+                                 .memory_bytes = memory_bytes_,
+                                 .log = log,
+                                 .spread = Spread::kByLoad});
     for (std::uint32_t handler = kAtOnce; handler <= (keeps_order_ ? kInOrder : kCachedLater);
          ++handler) {
       const bool works = handler == kWorker || handler == kCachedWorker;
       const RunOn otherwise = handler == kInOrder ? RunOn::kInOrder : RunOn::kLoop;
-      server_->add(
-          handled_by(handler), [this, works](Request request) { serve(std::move(request), works); },
+      server->add(
+          handled_by(handler),
+          [=, this](Request request) { serve(std::move(request), index, works); },
           works ? RunOn::kWorker : otherwise);
     }
     for (const Handler handler : {kCachedWorker, kCachedLater})
-      server_->configure(handled_by(handler), {.cache_replies = true});
-    server_->add(handled_by(kHeld), [this](Request request) {
-      ledger_.serve(request, life_);
+      server->configure(handled_by(handler), {.cache_replies = true});
+    server->add(handled_by(kHeld), [this, index](Request request) {
+      ledger_.serve(request, index, lives_[index]);
       held_.push_back(std::move(request));
     });
-    server_
-        ->listen(fmt::format("{}?ord={}&inline={}", kUrl, pick({1, 2, 16}), pick({1024, 4096})),
+    server
+        ->listen(fmt::format("iwarp://{}?ord={}&inline={}", address_of(index), pick({1, 2, 16}),
+                             pick({1024, 4096})),
                  IfNoDevice::kWait)
         .value();
   }
 
-  void stop_server() {
-    tally_["answers from the reply cache"] += server_->statistics().reply_cache_hits;
-    server_.reset();
-    ++life_;
+  void stop_server(std::size_t index) {
+    tally_["answers from the reply cache"] += servers_[index]->statistics().reply_cache_hits;
+    servers_[index].reset();
+    ++lives_[index];
   }
 
-  void serve(Request request, bool on_worker) {
+  void limit_credits(std::uint32_t most) {
+    for (std::optional<Server>& server : servers_) {
+      if (server) server->limit_credits(most);
+    }
+  }
+
+  void serve(Request request, std::size_t server, bool on_worker) {
     const auto& peer = reinterpret_cast<const sockaddr_in&>(request.peer_address());
     ledger_.require(!on_worker || network_.server_has(ntohs(peer.sin_port)),
                     "a call started after its connection had closed");
-    ledger_.serve(request, life_);
+    ledger_.serve(request, server, lives_[server]);
     if (request.procedure().number == kAtOnce) return std::move(request).reply();
     later(pause(), [request = std::move(request)]() mutable { std::move(request).reply(); });
   }
@@ -132,8 +142,11 @@ class Scenario {
   void add_client() {
     const std::uint32_t credits = pick({1U, 2U, 8U, 32U});
     const std::uint32_t connections = pick({1U, 1U, 2U});
+    std::string addresses = address_of(0);
+    for (std::size_t index = 1; index < servers_.size(); ++index)
+      addresses += ',' + address_of(index);
     const std::string url =
-        fmt::format("{}?ird={}&inline={}", kUrl, pick({1, 3, 16}), pick({1024, 4096}));
+        fmt::format("iwarp://{}?ird={}&inline={}", addresses, pick({1, 3, 16}), pick({1024, 4096}));
     clients_.push_back(Client::connect(url, {.loop = &loop_,
                                              .wait_for_connection = false,
                                              .connections = connections,
@@ -154,6 +167,8 @@ class Scenario {
                    .scattered = one_in(4),
                    .resendable = !one_in(4),
                    .cached = handler == kCachedWorker || handler == kCachedLater,
+                   .keeps_address = one_in(3),
+                   .via = one_in(8) ? std::optional(random_() % servers_.size()) : std::nullopt,
                    .timeout = events_per_fault_ > 0 && one_in(30) ? pause() : 100s});
   }
 
@@ -172,8 +187,7 @@ class Scenario {
         return say("a cancellation");
       case 4:
         note("changes of the grant");
-        if (server_) server_->limit_credits(pick({1U, 2U, 4096U}));
-        return;
+        return limit_credits(pick({1U, 2U, 4096U}));
       case 5:
         restart_due_ = true;
         return;
@@ -208,9 +222,10 @@ class Scenario {
     const auto done = [&] { return ledger_.size() == calls && ledger_.pending() == 0; };
     while (run_until(200s, [&] { return restart_due_ || done(); }) && restart_due_) {
       note("restarts");
-      stop_server();
-      run_for(pause());
-      start_server();
+      const std::size_t index = random_() % servers_.size();
+      stop_server(index);
+      run_for(servers_.size() > 1 && one_in(2) ? up_to(3s) : pause());
+      start_server(index);
       restart_due_ = false;
     }
     network_.before_event = {};
@@ -221,7 +236,7 @@ class Scenario {
 
   /// A client learns that a connection is dead only by using it, so each may lose some calls first.
   void check_progress() {
-    server_->limit_credits(credits_);
+    limit_credits(credits_);
     run_for(61s);
     for (std::size_t i = 0; i < clients_.size(); ++i) {
       bool recovered = false;
@@ -235,8 +250,27 @@ class Scenario {
         recovered = ledger_.failures() == failures;
       }
       ledger_.require(recovered, "calls still fail after the faults have stopped");
+      if (recovered && servers_.size() > 1) check_addresses(clients_[i]);
       if (recovered) check_window(clients_[i], windows_[i]);
     }
+  }
+
+  /// Under a steady load, every address must carry calls again.
+  void check_addresses(Client& client) {
+    const std::vector<AddressStatus> before = client.addresses();
+    const auto is_used = [](const AddressStatus& earlier, const AddressStatus& later) {
+      return !later.is_down && later.calls > earlier.calls;
+    };
+    bool are_all_used = false;
+    for (int round = 0; round < 40 && !are_all_used; ++round) {
+      for (int call = 0; call < 8; ++call)
+        ledger_.start(client, {.procedure = handled_by(kAtOnce), .resendable = true});
+      run_until(40s, [&] { return ledger_.pending() == 0; });
+      are_all_used = std::ranges::equal(before, client.addresses(), is_used);
+      if (!are_all_used) run_for(1s);
+    }
+    ledger_.require(are_all_used, "an address that is back is not used");
+    if (std::ranges::any_of(before, &AddressStatus::is_down)) note("addresses that came back");
   }
 
   void check_window(Client& client, std::uint32_t window) {
@@ -254,10 +288,12 @@ class Scenario {
     for (const Client& client : clients_) tally_["resends"] += client.statistics().resends;
     clients_.clear();
     run_for(6min);
-    const ServerStatistics left = server_->statistics();
-    ledger_.require(left.connections + left.calls_in_progress == 0, "a connection is left");
-    ledger_.require(left.memory_bytes + left.inline_bytes + left.reply_cache_bytes == 0,
-                    "memory is left");
+    for (std::optional<Server>& server : servers_) {
+      const ServerStatistics left = server->statistics();
+      ledger_.require(left.connections + left.calls_in_progress == 0, "a connection is left");
+      ledger_.require(left.memory_bytes + left.inline_bytes + left.reply_cache_bytes == 0,
+                      "memory is left");
+    }
     ledger_.require(network_.clients.keys_reserved == 0, "a key is left");
     ledger_.require(network_.servers.counts.blocked_reads == 0, "a Read was posted beyond ORD");
     for (const std::string& fault : network_.faults) {
@@ -266,7 +302,7 @@ class Scenario {
       if (expected) note("late accesses refused");
       ledger_.require(expected, fault);
     }
-    stop_server();
+    for (std::size_t index = 0; index < servers_.size(); ++index) stop_server(index);
     ledger_.close();
   }
 
@@ -277,7 +313,7 @@ class Scenario {
   std::uint64_t memory_bytes_ = pick<std::uint64_t>({8, 200 * kKiB, 512 * kMiB, 512 * kMiB});
   std::uint32_t events_per_fault_ = pick({0U, 10U, 50U, 50U, 300U, 300U});
   bool keeps_order_ = one_in(4);
-  int life_ = 0;
+  std::vector<int> lives_ = std::vector<int>(pick({1U, 1U, 1U, 2U, 2U, 3U}));
   bool restart_due_ = false;
 
   std::shared_ptr<detail::Runtime> runtime_;
@@ -285,7 +321,7 @@ class Scenario {
   Network network_;
   Ledger ledger_;
   std::vector<Request> held_;
-  std::optional<Server> server_;
+  std::vector<std::optional<Server>> servers_{lives_.size()};
   std::deque<Client> clients_;
   std::vector<std::uint32_t> windows_;
 };

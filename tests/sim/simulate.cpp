@@ -9,12 +9,26 @@ namespace {
 
 /// A run this long in which one of these never happened has not tested it.
 constexpr std::uint32_t kSeedsForAll = 300;
-constexpr auto kFaults = std::to_array<std::string_view>(
-    {"cuts during set-up", "cuts during a Send", "cuts during a Read", "cuts during a Write",
-     "cuts during revocation", "cuts during a wait", "silent cuts during a Read", "stalls",
-     "restarts", "lost devices", "changes of the grant", "calls that timed out",
-     "calls that were cancelled", "resends", "answers from the reply cache",
-     "late accesses refused", "peers dropped for stalling"});
+constexpr auto kFaults = std::to_array<std::string_view>({"cuts during set-up",
+                                                          "cuts during a Send",
+                                                          "cuts during a Read",
+                                                          "cuts during a Write",
+                                                          "cuts during revocation",
+                                                          "cuts during a wait",
+                                                          "silent cuts during a Read",
+                                                          "stalls",
+                                                          "restarts",
+                                                          "lost devices",
+                                                          "changes of the grant",
+                                                          "calls that timed out",
+                                                          "calls that were cancelled",
+                                                          "resends",
+                                                          "answers from the reply cache",
+                                                          "late accesses refused",
+                                                          "peers dropped for stalling",
+                                                          "calls that ran on two servers",
+                                                          "calls lost with their address",
+                                                          "addresses that came back"});
 
 }  // namespace
 

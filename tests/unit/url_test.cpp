@@ -19,6 +19,19 @@ TEST_CASE("A URL gives its scheme, host, port and settings") {
   CHECK(must(parse_url("iwarp://example")).port == 20049);
 }
 
+TEST_CASE("A URL may list addresses, and one without a port has that of the next") {
+  const std::vector<Url> urls = must(transport::parse_url_list("iwarp://a,[::1]:7,b:8,c?crc=off"));
+  std::vector<std::string> found;
+  for (const Url& url : urls) {
+    found.push_back(url.host + ' ' + std::to_string(url.port));
+    CHECK(url.tuning.crc == false);
+  }
+  CHECK(found == std::vector<std::string>{"a 7", "::1 7", "b 8", "c 20049"});
+  for (const char* bad : {"iwarp://a,", "iwarp://,a", "iwarp://a,,b", "tcp://a:1,b"})
+    CHECK(error_of(transport::parse_url_list(bad)).kind == ErrorKind::kInvalid);
+  CHECK_THAT(error_of(parse_url("iwarp://a,b")).message, ContainsSubstring("several addresses"));
+}
+
 TEST_CASE("Each scheme is parsed to its own row, which has its own provider") {
   std::set<decltype(transport::Scheme::make_provider)> providers;
   for (const transport::Scheme& scheme : transport::schemes()) {

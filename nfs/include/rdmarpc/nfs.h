@@ -13,6 +13,7 @@ namespace detail {
 class Connection;
 class WritePipeline;
 }  // namespace detail
+class AsyncMount;
 
 /// Names a file to its server. A plain value, as are the structs below.
 using Handle = std::vector<std::byte>;
@@ -38,7 +39,7 @@ struct RDMARPC_API Location {
 };
 
 struct MountOptions {
-  /// Without credentials, calls carry the process's user and groups. It takes no loop.
+  /// Without credentials, calls carry the process's user and groups. Only AsyncMount takes a loop.
   ClientOptions client{.privileged_port = true};
   /// The TCP port of MOUNT. With 0, MOUNT is tried beside NFS, then at the port that the server's
   /// rpcbind gives, then at 20048.
@@ -98,8 +99,10 @@ class RDMARPC_API Writer {
   std::unique_ptr<detail::WritePipeline> pipeline_;
 };
 
-/// One export of a server. Every function blocks. A call is sent again when its connection is lost,
-/// and while the server answers NFS3ERR_JUKEBOX. What the server refuses is ErrorKind::kFailed.
+/// One export of a server. Every function blocks, and asks the server. A call is sent again when
+/// its connection is lost, and while the server answers NFS3ERR_JUKEBOX. What the server refuses is
+/// ErrorKind::kFailed. Of several addresses, a change of names or of a size is never repeated on
+/// another: it fails with kDisconnected, and may have run.
 ///
 /// Threads: any number may use it at once. Copies share the connection.
 class RDMARPC_API Mount {
@@ -111,6 +114,8 @@ class RDMARPC_API Mount {
   [[nodiscard]] const std::string& export_path() const { return export_path_; }
   [[nodiscard]] const Handle& root() const { return root_; }
   [[nodiscard]] ClientStatistics statistics() const;
+  /// What this is a layer on, with its cache off. It is in <rdmarpc/nfs_async.h>.
+  [[nodiscard]] const AsyncMount& async() const;
 
   /// `path` is absolute on the server, or relative to the export. Symbolic links are followed as
   /// far as they stay inside the export.

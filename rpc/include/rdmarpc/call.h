@@ -59,6 +59,13 @@ class RDMARPC_API Call {
   /// The call is safe to run twice, so it is sent again if its connection is lost. On RDMA it is
   /// not, if the server can have written a result over a bulk argument.
   Call& resendable(bool safe = true);
+  /// The same for a call that only the server's reply cache makes safe. Of several addresses, which
+  /// may be different servers, it is sent again only to its first. If that is down while another is
+  /// up, the call fails with kDisconnected.
+  Call& resendable_to_same_address();
+  /// Sends the call only to this one of Client::addresses(). If that is down while another is up,
+  /// the call fails.
+  Call& via(std::size_t address);
   /// No reply is wanted. On tcp://, where none may come, the call ends with kTimedOut as soon as it
   /// is sent. On RDMA there is always a reply, and this changes nothing.
   Call& one_way();
@@ -101,6 +108,8 @@ class RDMARPC_API Reply {
   /// Starts at the first result each time.
   [[nodiscard]] Decoder results() const& { return Decoder(*call_); }
   [[nodiscard]] Decoder results() const&& = delete;
+  /// Which of Client::addresses() has answered.
+  [[nodiscard]] std::size_t address() const;
   /// Why a Decoder of these results has failed.
   [[nodiscard]] Error decoding_error() const;
   /// Memory that lasts as long as this, for what is decoded. It is not zeroed.

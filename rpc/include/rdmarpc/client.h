@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include <rdmarpc/call.h>
 #include <rdmarpc/connection_info.h>
@@ -34,7 +35,7 @@ struct ClientOptions {
   /// If false, waiting calls fail with the reason as soon as an attempt to connect fails.
   bool wait_out_outages = true;
 
-  /// Calls are spread over this many connections: 1 to 64.
+  /// Calls are spread over this many connections to each address: 1 to 64.
   std::uint32_t connections = 1;
   /// The most calls in flight on each, if the server grants them: 1 to 4,096.
   std::uint32_t credits = 128;
@@ -48,11 +49,30 @@ struct ClientOptions {
   bool privileged_port = false;
   /// The connections are spread over this many threads of the client's own: 1 to `connections`.
   /// With more than 1 it takes no `loop`, callbacks run on several threads at once, and they may
-  /// not use info(), statistics() or on_warning(). A call that a callback prepares stays on its
-  /// thread.
+  /// not use info(), statistics(), addresses() or on_warning(). A call that a callback prepares
+  /// stays on its thread.
   std::uint32_t threads = 1;
   /// Whether the client's own buffers lie in transparent huge pages.
   bool huge_pages = false;
+  /// Each address that a name resolves to counts as if the URL listed it. Otherwise they are taken
+  /// for one server, and tried in turn.
+  bool spread = false;
+};
+
+/// One of the addresses over which a client spreads its calls. A plain value.
+struct AddressStatus {
+  std::string url{};
+  /// It could not be reached or has fallen silent, and has not answered since.
+  bool is_down = false;
+  std::uint64_t calls = 0;  ///< How many were sent to it.
+};
+
+/// Where the calling thread is, as a client sees it.
+enum class Whereabouts : std::uint8_t {
+  kElsewhere,
+  kOnLoop,      ///< It is the thread of the client's EventLoop, outside progress().
+  kInCallback,  ///< On one of the client's loops, where it must not block.
+  kInChild,     ///< In a child of fork(), where the client does not work.
 };
 
 /// A plain value.
@@ -81,7 +101,7 @@ enum class KeyLife : std::uint8_t {
   kConnection,
 };
 
-/// Calls one server. It reconnects when it has calls and no connection.
+/// Calls one service, at one address or several. It reconnects when it has calls and no connection.
 ///
 /// Threads: any number may use it at once, but none while it is moved or destroyed. Callbacks run
 /// and coroutines resume on the loop's thread, where they must not block or throw.
@@ -121,6 +141,9 @@ class RDMARPC_API Client {
 
   [[nodiscard]] Call prepare(const Procedure& procedure);
   [[nodiscard]] Call prepare(const Procedure& procedure, const AuthSys& credentials);
+  /// A call that goes nowhere, and succeeds with no results after `time`. With it a callback or a
+  /// coroutine waits before it tries again, or gets onto the client's thread.
+  [[nodiscard]] Call pause(std::chrono::nanoseconds time);
 
   /// XIDs otherwise count up from a random number.
   void set_next_xid(std::uint32_t xid);
@@ -151,6 +174,9 @@ class RDMARPC_API Client {
   /// Of the latest connection, if there has been one.
   [[nodiscard]] std::optional<ConnectionInfo> info() const;
   [[nodiscard]] ClientStatistics statistics() const;
+  /// In the URL's order.
+  [[nodiscard]] std::vector<AddressStatus> addresses() const;
+  [[nodiscard]] Whereabouts whereabouts() const;
 
  private:
   explicit Client(std::unique_ptr<detail::ClientThreads> threads);

@@ -43,7 +43,8 @@ typedef enum rdmarpc_error_kind {
   RDMARPC_CANCELLED,
   RDMARPC_REJECTED,
   RDMARPC_PROTOCOL,
-  RDMARPC_NO_RESOURCES
+  RDMARPC_NO_RESOURCES,
+  RDMARPC_FAILED /* Only from the NFS client. */
 } rdmarpc_error_kind;
 
 typedef enum rdmarpc_status {
@@ -143,6 +144,8 @@ RDMARPC_API void rdmarpc_call_expect_bulk(rdmarpc_call* call, const struct iovec
 RDMARPC_API void rdmarpc_call_max_results(rdmarpc_call* call, size_t size) RDMARPC_NOEXCEPT;
 RDMARPC_API void rdmarpc_call_timeout(rdmarpc_call* call, uint32_t milliseconds) RDMARPC_NOEXCEPT;
 RDMARPC_API void rdmarpc_call_resendable(rdmarpc_call* call) RDMARPC_NOEXCEPT;
+RDMARPC_API void rdmarpc_call_resendable_to_same_address(rdmarpc_call* call) RDMARPC_NOEXCEPT;
+RDMARPC_API void rdmarpc_call_via(rdmarpc_call* call, size_t address) RDMARPC_NOEXCEPT;
 RDMARPC_API rdmarpc_call_id rdmarpc_call_get_id(const rdmarpc_call* call) RDMARPC_NOEXCEPT;
 RDMARPC_API rdmarpc_reply* rdmarpc_call_wait(rdmarpc_call* call,
                                              rdmarpc_error* error) RDMARPC_NOEXCEPT;
@@ -152,6 +155,7 @@ RDMARPC_API bool rdmarpc_call_start(rdmarpc_call* call, rdmarpc_callback* done, 
 RDMARPC_API void rdmarpc_call_destroy(rdmarpc_call* call) RDMARPC_NOEXCEPT;
 
 RDMARPC_API rdmarpc_decoder* rdmarpc_reply_results(rdmarpc_reply* reply) RDMARPC_NOEXCEPT;
+RDMARPC_API size_t rdmarpc_reply_address(const rdmarpc_reply* reply) RDMARPC_NOEXCEPT;
 /* Reads the next result, for which the call gave memory. Returns its size. */
 RDMARPC_API size_t rdmarpc_reply_get_bulk(rdmarpc_reply* reply) RDMARPC_NOEXCEPT;
 /* Why rdmarpc_decoder_ok() is false for these results. */

@@ -55,6 +55,8 @@ class TypedReply {
 
   [[nodiscard]] const T& results() const& { return *value_; }
   [[nodiscard]] const T& results() const&& = delete;
+  /// Which of Client::addresses() has answered.
+  [[nodiscard]] std::size_t address() const { return reply_.address(); }
 
  private:
   TypedReply(Reply reply, const T* value) : reply_(std::move(reply)), value_(value) {}
@@ -80,6 +82,14 @@ class [[nodiscard]] TypedCall {
   }
   TypedCall resendable(bool safe = true) && {
     call_.resendable(safe);
+    return std::move(*this);
+  }
+  TypedCall resendable_to_same_address() && {
+    call_.resendable_to_same_address();
+    return std::move(*this);
+  }
+  TypedCall via(std::size_t address) && {
+    call_.via(address);
     return std::move(*this);
   }
   [[nodiscard]] CallId id() const { return call_.id(); }

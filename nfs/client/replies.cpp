@@ -1,4 +1,4 @@
-#include "nfs/client/connection.h"
+#include "nfs/client/replies.h"
 
 #include <fmt/format.h>
 
@@ -6,21 +6,6 @@
 #include "nfs/protocol/nfs3_values.h"
 
 namespace rdmarpc::nfs::detail {
-namespace {
-
-constexpr std::uint32_t kMostTransferBytes = 1 << 20;
-/// For a server that states no size.
-constexpr std::uint32_t kDefaultTransferBytes = 4096;
-/// Enough for an entry with the longest name, whatever a server says it prefers.
-constexpr std::uint32_t kLeastListBytes = 4096;
-
-/// A size of 0 is one that the server does not state.
-std::uint32_t transfer_size(std::uint32_t preferred, std::uint32_t most) {
-  if (preferred == 0) preferred = most != 0 ? most : kDefaultTransferBytes;
-  return std::min({preferred, most != 0 ? most : preferred, kMostTransferBytes});
-}
-
-}  // namespace
 
 Error error_for(unsigned status) {
   return error_for(static_cast<std::errc>(errno_for(status)),
@@ -71,36 +56,6 @@ Attributes to_attributes(const fattr3& attributes) {
           .accessed = from_nfstime3(attributes.atime),
           .modified = from_nfstime3(attributes.mtime),
           .changed = from_nfstime3(attributes.ctime)};
-}
-
-std::chrono::nanoseconds Connection::time_to_answer(Client& server, const Procedure& null) {
-  const auto began = std::chrono::steady_clock::now();
-  Call call = server.prepare(null);
-  call.resendable();
-  const Result<Reply> reply = server.call(std::move(call));
-  if (!reply && !reply.error().rejection) throw Exception(reply.error());
-  return std::chrono::steady_clock::now() - began;
-}
-
-bool Connection::has_acls() {
-  const std::scoped_lock lock(acl_mutex_);
-  if (has_acls_) return *has_acls_;
-  const auto probe = [&](std::chrono::nanoseconds timeout) {
-    Call call = client_.prepare({NFS_ACL_PROGRAM, NFS_ACL_V3, ACLPROC3_NULL});
-    call.timeout(timeout);
-    return client_.call(std::move(call));
-  };
-  return has_acls_.emplace(static_cast<bool>(ask_if_present(client_, kNfsNull, probe)));
-}
-
-void Connection::ask_for_limits(const Handle& root) {
-  const auto reply = call([&](Stubs nfs) { return nfs.fsinfo(AsOpaque{root}); });
-  const FSINFO3resok& limits = reply.results().FSINFO3res_u.ok;
-  read_bytes_ = transfer_size(limits.rtpref, limits.rtmax);
-  write_bytes_ = transfer_size(limits.wtpref, limits.wtmax);
-  list_bytes_ =
-      std::clamp(std::min(limits.dtpref, read_bytes_), kLeastListBytes, Stubs::kMostListBytes);
-  max_file_bytes_ = limits.maxfilesize != 0 ? limits.maxfilesize : INT64_MAX;
 }
 
 }  // namespace rdmarpc::nfs::detail

@@ -1,7 +1,8 @@
-#include "cli/check/work_directory.h"
+#include "cli/files/work_directory.h"
 
 #include <iostream>
 
+#include "cli/files/crew.h"
 #include "cli/files/files.h"
 #include "proto/text.h"
 
@@ -46,14 +47,20 @@ bool WorkDirectory::remove() {
 }
 
 /// It stops at the first failure, so that a server that has hung costs one timeout.
-Result<> WorkDirectory::remove_all() const {
-  std::vector<std::string> names;
-  Result<> done =
-      mount_.list(handle_, [&](nfs::Entry entry) { names.push_back(std::move(entry.name)); });
-  for (const std::string& name : names) {
-    if (is_gone(done)) done = mount_.remove(handle_, name);
-  }
-  return is_gone(done) ? mount_.remove_directory(parent_, name_) : done;
+Result<> WorkDirectory::remove_all() const try {
+  const auto check = [](const Result<>& removal) {
+    if (!is_gone(removal)) throw Exception(removal.error());
+  };
+  Crew crew;
+  check(mount_.list(handle_, [&](nfs::Entry entry) {
+    crew.add([&, name = std::move(entry.name)] {
+      check(despite_lost_addresses([&] { return mount_.remove(handle_, name); }));
+    });
+  }));
+  crew.finish();
+  return despite_lost_addresses([&] { return mount_.remove_directory(parent_, name_); });
+} catch (const Exception& failure) {
+  return failure.error();
 }
 
 }  // namespace rdmarpc::cli

@@ -1,0 +1,115 @@
+#!/usr/bin/env bash
+# cp with several sources, -p and -u, and with many files at a time; bench on files.
+source "$(dirname "$0")/../support/namespace.sh"
+chmod 755 "$scratch"
+cd "$scratch"
+umask 022
+mkdir export local
+mount -t tmpfs export export
+trap 'umount -l "$scratch/export"; clean_up' EXIT
+cp "$bin/rdmarpc" .
+start_server rdmarpcd --listen iwarp://127.0.0.1:0 --export export --no-root-squash --state-dir state
+top=$url$scratch/export
+
+several_sources() {
+  mkdir -p local/{a,b,back} export/into
+  echo 1 >local/a/one
+  echo 2 >local/a/two
+  echo 3 >local/b/one
+  rdmarpc cp -r local/a/{one,two} local/b "$top/into"
+  rdmarpc cp -r "$top"/into/{one,two,b} local/back
+  [[ $(cat local/back/{one,two,b/one}) == $'1\n2\n3' ]] || fail "several sources were mixed up"
+  expect 2 'several sources need a directory' rdmarpc cp local/a/{one,two} "$top/into/one"
+  expect 2 'several sources need a directory' rdmarpc cp "$top"/into/{one,two} local/absent
+  expect 2 'one of FROM and TO' rdmarpc cp local/a/one "$top/into/two" local/back
+  rm export/into/{one,two}
+  expect 1 'earlier source has the same name' rdmarpc cp local/{a,b}/one "$top/into"
+  expect 1 'not complete: 2 errors' rdmarpc cp local/absent local/b local/a/two "$top/into"
+  [[ $(cat export/into/{one,two}) == $'1\n2' ]] || fail "a good source was left out"
+  rdmarpc cp -r local/a/. local/b/. "$top/into"
+  [[ $(cat export/into/one) == 3 ]] || fail "the later tree did not win"
+}
+
+# update FROM TO SOURCE COPY   the last two are the file on the disk.
+update() {
+  echo same >"$3"
+  rdmarpc cp -u "$1" "$2"
+  echo SAME >"$4"
+  touch -r "$3" "$4"
+  rdmarpc cp -u "$1" "$2"
+  [[ $(cat "$4") == SAME ]] || fail "-u copied a file of the same size and time"
+  touch -d '-1 day' "$3"
+  rdmarpc cp -u "$1" "$2"
+  cmp "$3" "$4"
+  [[ $(stat -c %y "$3") == "$(stat -c %y "$4")" ]] || fail "-u did not keep the time"
+  echo longer >"$3"
+  touch -r "$4" "$3"
+  rdmarpc cp -u "$1" "$2"
+  cmp "$3" "$4"
+}
+
+updates() {
+  update local/up "$top/up" local/up export/up
+  update "$top/down" local/down export/down local/down
+}
+
+a_set_id_bit_goes_with_its_owner() {
+  mkdir -m 777 {local,export}/open
+  install -m 6755 -o 2000 -g 3000 /etc/passwd local/program
+  cp -p local/program export
+  local as_other=(setpriv --reuid 2001 --regid 2001 --groups 3000 ./rdmarpc cp -p)
+  "${as_other[@]}" local/program "$top/open"
+  "${as_other[@]}" "$top/program" local/open
+  [[ $(stat -c '%a %u %g' {local,export}/open/program | uniq) == '2755 2001 3000' ]] ||
+    fail "wrong owners or modes: $(ls -ln {local,export}/open)"
+}
+
+a_time_that_nfs_lacks_is_named() {
+  install -m 640 /etc/passwd local/ancient
+  touch -d 1960-01-01 local/ancient
+  expect 1 'times run from 1970' rdmarpc cp -p local/ancient "$top"
+  cmp {local,export}/ancient
+  [[ $(stat -c %a export/ancient) == 640 ]] || fail "the mode was not kept"
+}
+
+has_files() { [[ $(find "$1" -type f -print -quit 2>/dev/null) ]]; }
+# interrupted FROM TO COPY
+interrupted() {
+  local client status=0
+  "$bin/rdmarpc" cp -r "$1" "$2" &
+  client=$!
+  until has_files "$3" || ! kill -0 "$client"; do :; done
+  kill -TERM "$client"
+  wait "$client" || status=$?
+  ((status == 143)) || fail "the copy ended with status $status"
+  silent find "$3" -name '.rdmarpc-*'
+}
+
+many_files() {
+  mkdir -p export/many/{1..60}
+  for folder in export/many/*; do echo "$folder" | tee "$folder"/{1..100} >/dev/null; done
+  interrupted export/many "$top/cut" export/cut
+  interrupted "$top/many" local/cut local/cut
+  (ulimit -n 40 && rdmarpc cp -r "$top/many/1" "$top/many/2" local && rdmarpc cp -r local/1 "$top")
+  diff -r export/many/1 export/1
+}
+
+bench_leaves_nothing() {
+  mkdir export/bench
+  expect 0 '^write of 1 MiB, depth 2' rdmarpc bench "$top/bench" --op write --depth 2 --seconds 0.1
+  expect_json '.op == "read" and .files == 1' rdmarpc bench "$top/bench" --seconds 0.1 --json
+  expect 124 '' timeout 1 "$bin/rdmarpc" bench "$top/bench" --op create --depth 8 --threads 2 --seconds 60
+  silent ls -A export/bench
+  expect 2 'need a directory' rdmarpc bench "$top/program" --op write
+  expect 2 'need a URL with' rdmarpc bench "$url" --op create
+  expect 2 'at least --threads' rdmarpc bench "$url" --threads 2 --depth 1
+  expect_json '.connections == 3 and .threads == 2 and .calls > 0' \
+    rdmarpc bench "$url/" --op mix --connections 3 --threads 2 --seconds 0.1 --json
+}
+
+# A second argument picks one of these.
+for check in ${2:-several_sources updates a_set_id_bit_goes_with_its_owner
+  a_time_that_nfs_lacks_is_named many_files bench_leaves_nothing}; do
+  "$check"
+done
+stop_server
