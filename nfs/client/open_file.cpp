@@ -30,7 +30,8 @@ Step<File> open_as(Job& job, const Place& place, OpenOptions options) {
     // Something else may have the name, such as a link to the file. Servers differ on what they
     // say.
     const bool is_other = made ? made->attributes.type != FileType::kRegular
-                               : made.error().code == std::errc::file_exists;
+                               : made.error().code == std::errc::file_exists ||
+                                     made.error().code == std::errc::invalid_argument;
     if (!is_other || existing == IfExists::kFail) co_return made;
   }
   const bool changes = options.truncate || options.create != Creation::kNever;

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Two daemons have one directory and one key. A copy each way survives SIGKILL of either, and of
 # each in turn.
-source "$(dirname "$0")/../support/lib.sh"
+source "$(dirname "$0")/../support/namespace.sh"
 cd "$scratch"
 mkdir -m 777 export
 mkdir local
@@ -9,13 +9,12 @@ chmod 755 .
 bytes=$((${RDMARPC_TEST_MIB:-96} << 20))
 original=$(random_file "$bytes")
 daemons=()
-addresses=(127.0.0.1:0 127.0.0.1:0)
+addresses=(127.0.0.1:7000 127.0.0.2:7000)
 
 start_daemon() {
-  start_server rdmarpcd --listen "iwarp://${addresses[$1]}" --export export --state-dir state \
-    --admin-socket "admin-$1.socket"
+  start_server rdmarpcd --listen "iwarp://${addresses[$1]}" --listen tcp://127.0.0.1:0 \
+    --export export --state-dir state --admin-socket "admin-$1.socket"
   daemons[$1]=$server
-  addresses[$1]=${url#*//}
 }
 has_grown_to() { (($(stat -c %s "$1"/.rdmarpc-* 2>/dev/null || echo 0) >= $2)); }
 
@@ -62,5 +61,6 @@ rdmarpc cp -rp tree "$both" &
 client=$!
 until [[ -e export/tree/1/1 ]] || ! kill -0 "$client"; do :; done
 kill -KILL "${daemons[0]}"
+wait "${daemons[0]}" 2>/dev/null || true
 wait "$client" || fail "the tree's copy failed"
 diff -r --no-dereference tree export/tree

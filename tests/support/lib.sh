@@ -44,7 +44,7 @@ start_server() {
   "${runner[@]}" "$bin/$1" "${@:2}" 2>"$log" &
   server=$!
   started+=("$server")
-  wait_for grep -q 'listening on' "$log"
+  (wait_for grep -q 'listening on' "$log") || fail "$1 said: $(cat "$log")"
   # shellcheck disable=SC2034
   url=$(grep -m1 -oP 'listening on \K.*' "$log")
 }
