@@ -11,7 +11,6 @@ bool is_url(std::string_view text) {
 }  // namespace
 
 void cp(const CpOptions& options) {
-  if (options.paths.size() < 2) throw Failure(ExitCode::kUsage, "cp needs FROM and TO");
   const bool uploads = is_url(options.destination());
   const auto is_misplaced = [&](const std::string& from) { return is_url(from) == uploads; };
   if (std::ranges::any_of(options.sources(), is_misplaced) ||

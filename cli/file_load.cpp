@@ -31,7 +31,7 @@ FileSet::FileSet(const nfs::Location& location, const RemoteOptions& remote, Fil
       blocks_ = std::max<std::size_t>(given.attributes.size / transfer_bytes, 1);
     return;
   }
-  directory_.emplace(location, remote);
+  directory_ = std::make_unique<WorkDirectory>(location, remote);
   if (op == FileOp::kCreate) return;
   if (count == 1 && transfer_bytes > 0)
     blocks_ = std::max<std::size_t>(kSingleFileBytes / transfer_bytes, 1);

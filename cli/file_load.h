@@ -21,9 +21,7 @@ class FileSet {
   [[nodiscard]] FileOp op() const { return op_; }
   [[nodiscard]] std::size_t transfer_bytes() const { return transfer_bytes_; }
   [[nodiscard]] const std::vector<nfs::File>& files() const { return files_; }
-  [[nodiscard]] const nfs::Handle& directory() const {
-    return directory_.value().handle();
-  }  // NOLINT(*-optional-access): it throws.
+  [[nodiscard]] const nfs::Handle& directory() const { return directory_->handle(); }
   /// Each file has this many transfers' worth.
   [[nodiscard]] std::size_t blocks() const { return blocks_; }
   /// What belongs in a block. Nothing for a file that is not ours.
@@ -38,7 +36,7 @@ class FileSet {
   std::size_t transfer_bytes_;
   std::size_t blocks_ = 1;
   std::vector<std::byte> pattern_;
-  std::optional<WorkDirectory> directory_;
+  std::unique_ptr<WorkDirectory> directory_;
   std::vector<nfs::File> files_;
 };
 

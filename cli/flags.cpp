@@ -27,13 +27,31 @@ void add_ls(CLI::App& app) {
   add_remote(command, options.remote);
 }
 
+/// What follows the second path. CLI11 would split "[a,b]" in an option that takes a list.
+std::vector<std::string> further_paths(const CLI::App& command) {
+  std::vector<std::string> paths = command.remaining();
+  const auto end_of_flags = std::ranges::find(paths, "--");
+  const auto flag = std::find_if(paths.begin(), end_of_flags, [](const std::string& word) {
+    return word.size() > 1 && word.front() == '-';
+  });
+  if (flag != end_of_flags) throw CLI::ExtrasError({*flag});
+  if (end_of_flags != paths.end()) paths.erase(end_of_flags);
+  return paths;
+}
+
 void add_cp(CLI::App& app) {
-  CLI::App& command = *app.add_subcommand("cp", "Copy to or from an NFS server");
-  CpOptions& options = run_with_options(command, cp);
+  CLI::App& command = *app.add_subcommand("cp", "Copy to or from an NFS server")->allow_extras();
+  const auto shared = std::make_shared<CpOptions>(CpOptions{.paths = {"", ""}});
+  command.callback([shared, &command] {
+    std::ranges::move(further_paths(command), std::back_inserter(shared->paths));
+    cp(*shared);
+  });
+  CpOptions& options = *shared;
   command
-      .add_option("PATHS", options.paths,
-                  "FROM... TO. One side is URL/absolute/path, and the other local; - is standard "
-                  "input or output")
+      .add_option("FROM", options.paths[0],
+                  "URL/absolute/path, or a local path; - is standard input. There may be several")
+      ->required();
+  command.add_option("TO", options.paths[1], "The other of the two; - is standard output")
       ->required();
   command.add_flag("-p,--preserve", options.preserves, "Keep modes, times, owners and hard links");
   command.add_flag("-u,--update", options.updates, "Skip files of the same size and time");

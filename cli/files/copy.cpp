@@ -51,6 +51,10 @@ void Copy::run(const std::function<Item(std::size_t)>& survey,
                       fmt::format("cannot copy {}: an earlier source has the same name",
                                   in_quotes(top.path.native())));
       }
+      // A later file is written through a link that has its name, which must not be one of these.
+      for (const Item& child : top.children) {
+        if (child.is(nfs::FileType::kSymlink) && top.name() == ".") names.insert(child.name());
+      }
       total += total_bytes(top);
       tops.emplace(index, std::move(top));
     });
@@ -108,6 +112,7 @@ bool Copy::skips(const Item& item, const nfs::Attributes& old) const {
 
 void Copy::count(std::uint64_t bytes) {
   const std::scoped_lock lock(mutex_);
+  if (fatal_) std::rethrow_exception(fatal_);
   done_bytes_ += bytes;
   if (progress_) progress_->update(done_bytes_);
 }
@@ -129,8 +134,8 @@ void Copy::copy_or_link(const Item& item, std::function<Item()> make,
     return;
   }
   std::unique_lock lock(mutex_);
-  const auto [entry, is_first] = linked_.try_emplace(
-      Identity(item.device, source.file_id, source.size, source.modified, source.changed));
+  const auto [entry, is_first] =
+      linked_.try_emplace(Identity(item.device, item.file.handle, source.file_id, source.changed));
   std::optional<Item>& first_copy = entry->second;
   if (is_first) {
     lock.unlock();
@@ -142,19 +147,29 @@ void Copy::copy_or_link(const Item& item, std::function<Item()> make,
   });
 }
 
-Copy::Room::Room(Copy& copy, const Item& item)
-    : copy_(copy),
-      bytes_(item.is_stream ? kMostBytesOfFile
-                            : std::min(item.file.attributes.size, kMostBytesOfFile)) {
-  std::unique_lock lock(copy_.mutex_);
-  while (copy_.bytes_in_transfer_ + bytes_ > kMostBytesInTransfer) copy_.has_room_.wait(lock);
-  copy_.bytes_in_transfer_ += bytes_;
-}
-
-Copy::Room::~Room() {
-  const std::scoped_lock lock(copy_.mutex_);
-  copy_.bytes_in_transfer_ -= bytes_;
-  copy_.has_room_.notify_all();
+void Copy::with_room(const Item& item, const Task& transfer) {
+  const std::uint64_t bytes =
+      item.is_stream ? kMostBytesOfFile : std::min(item.file.attributes.size, kMostBytesOfFile);
+  std::unique_lock lock(mutex_);
+  while (!fatal_ && bytes_in_transfer_ + bytes > kMostBytesInTransfer) has_room_.wait(lock);
+  if (fatal_) std::rethrow_exception(fatal_);
+  bytes_in_transfer_ += bytes;
+  lock.unlock();
+  std::exception_ptr failure;
+  bool is_fatal = false;
+  try {
+    transfer();
+  } catch (const std::exception& error) {
+    const auto* const known = dynamic_cast<const Failure*>(&error);
+    is_fatal = known == nullptr || known->code() != ExitCode::kFailed;
+    failure = std::current_exception();
+  }
+  lock.lock();
+  // Or each file that waits here would find out in its turn that the server is lost.
+  if (is_fatal && !fatal_) fatal_ = failure;
+  bytes_in_transfer_ -= bytes;
+  has_room_.notify_all();
+  if (failure) std::rethrow_exception(failure);
 }
 
 std::uint32_t with_owner_bits(std::uint32_t made, std::uint32_t wanted) {

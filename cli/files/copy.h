@@ -52,6 +52,7 @@ class Copy {
   [[nodiscard]] nfs::Changes kept_of(const Item& item) const;
   /// Whether -u leaves the file that has these attributes in place of the regular file `item`.
   [[nodiscard]] bool skips(const Item& item, const nfs::Attributes& old) const;
+  /// This and with_room() throw the failure that has ended the copy, if there is one.
   void count(std::uint64_t bytes);
 
   /// In all of these, a failure that concerns one file is printed, and the copy goes on.
@@ -63,22 +64,12 @@ class Copy {
   void copy_or_link(const Item& item, std::function<Item()> make,
                     std::function<bool(const Item&)> link);
 
-  /// Holds a file back while others fill the memory that transfers may take.
-  class Room {
-   public:
-    Room(Copy& copy, const Item& item);
-    Room(const Room&) = delete;
-    Room& operator=(const Room&) = delete;
-    ~Room();
-
-   private:
-    Copy& copy_;
-    std::uint64_t bytes_;
-  };
+  /// Runs the transfer of a file's data, once the others leave room in memory.
+  void with_room(const Item& item, const Task& transfer);
 
  private:
-  /// An odd server may give many files one id, so it takes more than that.
-  using Identity = std::tuple<std::uint64_t, std::uint64_t, std::uint64_t, nfs::Time, nfs::Time>;
+  /// The device, the handle and the id; and the time of change, since an id may be used again.
+  using Identity = std::tuple<std::uint64_t, nfs::Handle, std::uint64_t, nfs::Time>;
 
   void for_source(const Task& action);
   void finish_files();
@@ -92,6 +83,7 @@ class Copy {
   std::uint64_t done_bytes_ = 0;
   std::uint64_t bytes_in_transfer_ = 0;
   std::condition_variable has_room_;
+  std::exception_ptr fatal_;
   std::map<Identity, std::optional<Item>> linked_;
   std::vector<Task> links_;
   std::map<std::size_t, std::vector<Task>, std::greater<>> by_depth_;

@@ -28,8 +28,8 @@ bool link_locally(const Item& first, const fs::path& to) {
   const auto is_first = [&](const fs::path& path) {
     const std::optional<nfs::Attributes> now = local_attributes(path, false);
     const nfs::Attributes& made = first.file.attributes;
-    return now && now->file_id == made.file_id && now->size == made.size &&
-           now->modified == made.modified;
+    return now && now->type == nfs::FileType::kRegular && now->file_id == made.file_id &&
+           now->size == made.size && now->modified == made.modified;
   };
   if (is_first(to)) return true;
   // As a copy would be, this is refused for a file that may not be written.
@@ -118,12 +118,15 @@ class Download {
     return S_IRWXU;  // It has an ACL that could say anything.
   }
 
-  /// As Linux does, looks the path up again if the handle has gone stale. The file may have been
-  /// replaced since the survey, and some servers keep only so many handles.
   void fetch_file(const Item& item, const fs::path& to, bool is_top) {
     const auto old = copy_.options().updates ? local_attributes(to, is_top) : std::nullopt;
     if (old && copy_.skips(item, *old)) return copy_.count(old->size);
-    const Copy::Room room(copy_, item);
+    copy_.with_room(item, [&] { fetch_data(item, to, is_top); });
+  }
+
+  /// As Linux does, looks the path up again if the handle has gone stale. The file may have been
+  /// replaced since the survey, and some servers keep only so many handles.
+  void fetch_data(const Item& item, const fs::path& to, bool is_top) {
     std::uint64_t size = 0;
     Result<> read = try_file(item, to, is_top, size);
     if (!read && size == 0 &&
@@ -210,7 +213,9 @@ class Sources {
     if (!file || file->attributes.type == nfs::FileType::kDirectory) {
       Result<nfs::Mount> mount = nfs::Mount::open(location, mount_options(copy_.options().remote));
       if (!mount) throw Failure(mount.error());
-      downloads_[index] = std::make_shared<Download>(*std::move(mount), copy_);
+      downloads_[index] =
+          &by_export_.try_emplace({location.server, mount->export_path()}, *mount, copy_)
+               .first->second;
       last_ = index;
       file = of(index).find(location.path);
     } else {
@@ -236,8 +241,9 @@ class Sources {
 
   Copy& copy_;
   std::vector<nfs::Location> locations_;
-  std::vector<std::shared_ptr<Download>> downloads_;
-  std::optional<std::size_t> last_;  ///< The source for which the latest mount was made.
+  std::map<std::pair<std::string, std::string>, Download> by_export_;
+  std::vector<Download*> downloads_;  ///< For each source.
+  std::optional<std::size_t> last_;   ///< The source for which the latest mount was made.
 };
 
 }  // namespace

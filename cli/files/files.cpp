@@ -128,10 +128,16 @@ std::optional<Extent> InputFile::seek_data(std::uint64_t offset) {
   return Extent{static_cast<std::uint64_t>(start), static_cast<std::uint64_t>(end - start)};
 }
 
+struct stat InputFile::status() const {
+  struct stat found{};
+  if (fstat(fileno(file_.get()), &found) != 0) fail_local("read", path_);
+  return found;
+}
+
 std::optional<std::uint64_t> InputFile::size() const {
-  struct stat status{};
-  if (fstat(fileno(file_.get()), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return status.st_size;
+  const struct stat found = status();
+  if (!S_ISREG(found.st_mode)) return std::nullopt;
+  return found.st_size;
 }
 
 }  // namespace rdmarpc::cli

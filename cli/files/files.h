@@ -53,6 +53,7 @@ class InputFile {
   Bytes read(MutableBytes buffer);
   /// Goes to the first data at or after `offset`. Nothing if only a hole follows.
   std::optional<Extent> seek_data(std::uint64_t offset);
+  [[nodiscard]] struct stat status() const;
   /// Nothing for a pipe or a device.
   [[nodiscard]] std::optional<std::uint64_t> size() const;
 

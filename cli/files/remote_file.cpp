@@ -40,10 +40,13 @@ RemoteFile::RemoteFile(const nfs::Mount& mount, RemoteName final)
     : mount_(mount), final_(std::move(final)), temporary_(temporary_name()) {}
 
 RemoteFile::~RemoteFile() {
-  const auto remove = [&] { return mount_.remove(final_.directory, temporary_); };
-  if (may_exist_ && !despite_lost_addresses(remove) && !file_.handle.empty()) {
-    std::cerr << "rdmarpc: the unfinished " << temporary_ << " may be left on the server\n";
+  try {
+    const auto remove = [&] { return mount_.remove(final_.directory, temporary_); };
+    if (!may_exist_ || despite_lost_addresses(remove)) return;
+  } catch (const std::exception&) {  // NOLINT(*-empty-catch): it is reported below.
   }
+  if (!file_.handle.empty())
+    std::cerr << "rdmarpc: the unfinished " << temporary_ << " may be left on the server\n";
 }
 
 const nfs::File& RemoteFile::create(std::uint32_t mode) {

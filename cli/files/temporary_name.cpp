@@ -69,14 +69,20 @@ TemporaryName::TemporaryName(std::filesystem::path final,
                              const std::function<bool(const char*)>& create)
     : final_(std::move(final)), path_(final_.parent_path() / temporary_name()) {
   std::call_once(unfinished.has_handlers, remove_on_signals);
+  if (!make(create)) fail_local("create", final_);
+}
+
+/// It must not allocate: the handler that waits for it may have interrupted malloc().
+bool TemporaryName::make(const std::function<bool(const char*)>& create) {
   const Making making;
-  if (unfinished.is_dying || !create(path_.c_str())) fail_local("create", final_);
+  if (unfinished.is_dying || !create(path_.c_str())) return false;
   for (std::atomic<const char*>& entry : unfinished.paths) {
     const char* free = nullptr;
     if (!entry.compare_exchange_strong(free, path_.c_str())) continue;
     entry_ = &entry;
     break;
   }
+  return true;
 }
 
 TemporaryName::~TemporaryName() {

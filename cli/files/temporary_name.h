@@ -22,6 +22,8 @@ class TemporaryName {
   void commit();
 
  private:
+  bool make(const std::function<bool(const char*)>& create);
+
   std::filesystem::path final_;
   std::string path_;
   std::atomic<const char*>* entry_ = nullptr;

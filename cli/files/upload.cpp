@@ -8,6 +8,7 @@
 #include "cli/files/files.h"
 #include "cli/files/kept_attributes.h"
 #include "cli/files/replacement.h"
+#include "proto/text.h"
 
 namespace rdmarpc::cli {
 namespace {
@@ -30,6 +31,20 @@ Item local_item(const std::filesystem::path& path, bool follow) {
   item.is_stream = follow && item.is(FileType::kFifo);
   if (item.is_stream) attributes.type = FileType::kRegular;
   return item;
+}
+
+/// Another file's content must not get the owner and the mode that the survey saw.
+void check_is_surveyed(const Item& item, const InputFile& input) {
+  const struct stat now = input.status();
+  const nfs::Attributes& seen = item.file.attributes;
+  if (now.st_dev == item.device && now.st_ino == seen.file_id && now.st_uid == seen.uid &&
+      now.st_gid == seen.gid && (seen.mode & ~now.st_mode) == 0) {
+    return;
+  }
+  throw Failure(
+      ExitCode::kFailed,
+      fmt::format("cannot copy {}: it, its owner or its mode was replaced during the copy",
+                  in_quotes(item.path.native())));
 }
 
 class Upload {
@@ -107,6 +122,9 @@ class Upload {
       RemoteFile name(mount_, to);
       if (!name.link_to(first.file)) return false;
       name.commit();
+      // A rename between two names of one file leaves both. Some servers give each its own handle.
+      if (old && old->attributes.file_id == first.file.attributes.file_id)
+        std::ignore = mount_.remove(to.directory, name.keep());
       return true;
     };
     copy_.copy_or_link(item, make, link);
@@ -122,15 +140,18 @@ class Upload {
     if (old && kept.mode) check_replaceable(mount_, *old, to.path);
     if (old && !kept.mode && old->attributes.type != FileType::kSymlink)
       replacement.emplace(mount_, to, *old);
-    const Copy::Room room(copy_, item);
-    RemoteFile file(mount_, to);
-    InputFile input(item.path);
-    nfs::File made = file.create(replacement ? Replacement::kStagingMode : copy_.mode_for(item));
-    const Layout layout = send_data(item, input, made.handle, to.path);
-    made.attributes.modified = nfs::Time::min();  // Writing has changed it.
-    if (replacement) made.handle = replacement->finish(file, layout);
-    keep_or_fail(kept, made, to.path);
-    if (!replacement) file.commit();
+    nfs::File made;
+    copy_.with_room(item, [&] {
+      RemoteFile file(mount_, to);
+      InputFile input(item.path);
+      if (kept.mode) check_is_surveyed(item, input);
+      made = file.create(replacement ? Replacement::kStagingMode : copy_.mode_for(item));
+      const Layout layout = send_data(item, input, made.handle, to.path);
+      made.attributes.modified = nfs::Time::min();  // Writing has changed it.
+      if (replacement) made.handle = replacement->finish(file, layout);
+      keep_or_fail(kept, made, to.path);
+      if (!replacement) file.commit();
+    });
     return made;
   }
 

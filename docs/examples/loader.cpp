@@ -4,6 +4,8 @@
 
 #include <iostream>
 
+namespace {
+
 constexpr std::size_t kDepth = 64;
 constexpr std::size_t kMostFileBytes = 96 << 10;
 
@@ -21,6 +23,8 @@ rdmarpc::Task<> load(const rdmarpc::nfs::AsyncMount& mount, rdmarpc::MutableByte
     totals.bytes += *size;
   }
 }
+
+}  // namespace
 
 int main(int argc, char** argv) try {
   rdmarpc::EventLoop loop;

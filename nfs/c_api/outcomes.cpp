@@ -48,13 +48,13 @@ rdmarpc_nfs_entry* to_entries(const std::vector<Entry>& entries) {
   // NOLINTNEXTLINE(*-no-malloc): a caller in C frees it.
   auto* const all = static_cast<rdmarpc_nfs_entry*>(std::calloc(bytes, 1));
   if (all == nullptr) throw std::bad_alloc();
-  rdmarpc_nfs_entry* next = all;
   auto* name = reinterpret_cast<char*>(all + entries.size());
-  for (const Entry& entry : entries) {
-    *next++ = entry.file ? rdmarpc_nfs_entry{name, 0, to_stat(entry.file->attributes)}
-                         : rdmarpc_nfs_entry{name, errno_of(entry.file.error()), {}};
+  std::ranges::transform(entries, all, [&](const Entry& entry) {
+    const char* const own = name;
     name = std::ranges::copy(entry.name, name).out + 1;
-  }
+    return entry.file ? rdmarpc_nfs_entry{own, 0, to_stat(entry.file->attributes)}
+                      : rdmarpc_nfs_entry{own, errno_of(entry.file.error()), {}};
+  });
   return all;
 }
 
@@ -119,9 +119,9 @@ void complete(const Request& request, Outcome outcome, Files& files,
     done.result = -errno_of(outcome.error());
     rdmarpc::c_api::describe(outcome.error(), &done.error);
   }
-  // After fork(), the files' lock may be held for ever.
-  if (request.closed != nullptr && done.result != -EBUSY && done.result != -ECHILD)
-    files.erase(request.closed);
+  // What is invalid, as in a child of fork(), has not run.
+  const bool has_run = outcome || (done.result != -EBUSY && done.error.kind != RDMARPC_INVALID);
+  if (request.closed != nullptr && has_run) files.erase(request.closed);
 }
 
 }  // namespace rdmarpc::nfs::c_api

@@ -66,18 +66,13 @@ void Job::start(Done done) {
   });
 }
 
-Step<Value> Job::run_body() {
-  check_wanted();
-  return body_(*this);
-}
-
 Job::Runner Job::run(bool is_inside_start) {
   Result<Value> outcome;
   try {
-    outcome = co_await run_body().result();
+    outcome = co_await body_(*this).result();
     if (!outcome && has_used_cache_ && may_be_outdated(outcome.error())) {
       trusts_cache_ = false;
-      outcome = co_await run_body().result();
+      outcome = co_await body_(*this).result();
     }
     if (!outcome && has_answer_ && !outcome.error().may_have_run) {
       Error error = outcome.error();

@@ -60,7 +60,6 @@ class Job {
   struct Runner;
 
   Runner run(bool is_inside_start);
-  Step<Value> run_body();
   void finish(Result<Value> outcome) noexcept;
 
   std::shared_ptr<MountCore> mount_;

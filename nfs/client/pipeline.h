@@ -29,7 +29,7 @@ Step<> pipeline(std::size_t depth, Next next, Take take) {
   for (std::size_t ended = 0;; ++ended) {
     guarded([&] {
       while (started - ended < depth) {
-        Part& part = running.at(started % depth) = next();
+        const Part& part = running.at(started % depth) = next();
         if (!part) return;
         part.start();
         ++started;

@@ -37,21 +37,45 @@ std::string from_export(const MountCore& mount, std::string_view path) {
   return std::string(mount.start).append(1, '/').append(path);
 }
 
+std::string through_link(const MountCore& mount, std::string_view target, std::string_view rest) {
+  if (target.starts_with('/')) target = below_export(mount.export_path, target);
+  return fmt::format("{}/{}", target, rest);
+}
+
+/// The directories from below the root down to where a walk is.
+class Trail {
+ public:
+  explicit Trail(const MountCore& mount) : mount_(mount) {}
+
+  [[nodiscard]] const Handle& here() const {
+    return passed_.empty() ? mount_.root : passed_.back();
+  }
+  void enter(Handle directory) { passed_.push_back(std::move(directory)); }
+  void restart() { passed_.clear(); }
+  void leave() {
+    if (passed_.empty()) leads_out(mount_.export_path);
+    passed_.pop_back();
+  }
+
+ private:
+  const MountCore& mount_;
+  std::vector<Handle> passed_;
+};
+
 Step<File> walk(Job& job, std::string_view path, LastLink last, Source source, Cache::Need need) {
   const MountCore& mount = job.mount();
   const bool must_be_directory = path.ends_with('/');
   std::string text = from_export(mount, path);
   std::string_view rest = text;
-  std::vector<File> walked;
+  Trail trail(mount);
   int links = 0;
   for (std::string_view name = take_name(rest); !name.empty(); name = take_name(rest)) {
     if (name == "..") {
-      if (walked.empty()) leads_out(mount.export_path);
-      walked.pop_back();
+      trail.leave();
       continue;
     }
     const bool ends_here = !has_name(rest);
-    const Handle& directory = walked.empty() ? mount.root : walked.back().handle;
+    const Handle& directory = trail.here();
     const Step<File> lookup =
         ends_here ? look_up(job, directory, name, source, need)
                   : look_up(job, directory, name, Source::kCache, Cache::Need::kHandleAndType);
@@ -62,17 +86,16 @@ Step<File> walk(Job& job, std::string_view path, LastLink last, Source source, C
     if (type != FileType::kSymlink || (is_last && last == LastLink::kKeep)) {
       if (!is_last && type != FileType::kDirectory) co_return error_for(NFS3ERR_NOTDIR);
       if (ends_here) co_return file;
-      walked.push_back(*std::move(file));
+      trail.enter(std::move(file->handle));
       continue;
     }
     if (++links > kMaxLinks) co_return error_for(std::errc::too_many_symbolic_link_levels);
     const std::string target = co_await read_link(job, file->handle);
-    if (target.starts_with('/')) walked.clear();
-    text = fmt::format(
-        "{}/{}", target.starts_with('/') ? below_export(mount.export_path, target) : target, rest);
+    if (target.starts_with('/')) trail.restart();
+    text = through_link(mount, target, rest);
     rest = text;
   }
-  const Handle& reached = walked.empty() ? mount.root : walked.back().handle;
+  const Handle& reached = trail.here();
   if (need == Cache::Need::kHandleAndType) co_return File{reached, {.type = FileType::kDirectory}};
   co_return co_await stat(job, reached, source).result();
 }

@@ -37,6 +37,7 @@ void ClientConnection::connect() {
   });
   attempt_.start(began ? destination_.connect_timeout / std::ssize(path_.address->resolved)
                        : transport::Duration::zero());
+  if (is_watched()) silence_timer_.start(destination_.patience / 2);
 }
 
 void ClientConnection::on_attempt_expired() {
@@ -51,6 +52,7 @@ void ClientConnection::on_connected(ConnectionInfo info) {
   asked_for_grant_ = false;
   addresses_tried_ = 0;
   silent_checks_ = 0;
+  silence_timer_.stop();
   probed_at_.reset();
   ++path_.connected;
   path_.outage = {};
@@ -152,6 +154,11 @@ void ClientConnection::watch_silence() {
 }
 
 void ClientConnection::check_silence() {
+  if (!connected_) {
+    // The attempt goes on, but the calls that are bound to this address must not wait for it.
+    if (path_.connected == 0 && owner_.has_substitute(path_)) path_.is_down = true;
+    return owner_.on_change();
+  }
   if (in_flight_count_ == 0 && abandoned() == 0) {
     silent_checks_ = 0;
     return probed_at_.reset();

@@ -48,6 +48,8 @@ def seconds_for(*commands):
 def copy_round(loads, tree):
     """Nothing is pinned here, and each copy goes to a new directory."""
     times = {}
+    shutil.copytree(tree, "memory/warm", symlinks=True)  # It brings the tree into the cache.
+    shutil.rmtree("memory/warm")
     with running(loads.programs / "rdmarpcd", *DAEMON_FLAGS, stderr=subprocess.PIPE) as daemon:
         if not any("info: ready" in line for line in daemon.stderr):
             raise RuntimeError("the daemon did not start")

@@ -125,6 +125,22 @@ TEST_CASE("A slow server keeps its calls, and those of a silent one move in time
   world.client.reset();
 }
 
+TEST_CASE("A call that is bound to an address does not wait out an attempt to connect to it") {
+  TwoServers world("iwarp");
+  world.client =
+      must(Client::connect(world.urls[0] + ',' + world.urls[1].substr(8),
+                           {.loop = &world.loop(), .connect_timeout = 1h, .call_timeout = 3s}));
+  world.kill(1);
+  // It takes connections, and never answers their MPA Request.
+  EventLoop stopped;
+  Server silent({.loop = &stopped});
+  must(silent.listen(world.urls[1]));
+  world.settle();
+  Call call = world.client->prepare(procedure(kAnswered));
+  call.via(1).resendable().timeout(1min);
+  CHECK(error_of(world.client->call(std::move(call))).kind == ErrorKind::kUnreachable);
+}
+
 TEST_CASE("A client connects while any address works, and otherwise names every cause") {
   TwoServers world("tcp");
   const std::string both = world.urls[0] + ',' + world.urls[1].substr(6);
@@ -145,7 +161,8 @@ TEST_CASE("A pause takes its time, is no call, and can be cancelled") {
   CHECK(client.statistics().calls == 0);
   Call pause = client.pause(1h);
   client.cancel(pause.id());
-  CHECK(error_of(client.call(std::move(pause))).kind == ErrorKind::kCancelled);
+  const Error error = error_of(client.call(std::move(pause)));
+  CHECK(error.kind == ErrorKind::kCancelled);
 }
 
 }  // namespace

@@ -91,7 +91,7 @@ TEST_CASE("An operation ends at its deadline, when it is cancelled, and with its
   Data buffer(100'000);
   server.holds = NFSPROC3_READ;
   CHECK(error_of(file.read(0, buffer).timeout(50ms).wait()).kind == ErrorKind::kTimedOut);
-  CHECK(error_of(mount->find("file").timeout(0s).wait()).kind == ErrorKind::kTimedOut);
+  CHECK(error_of(mount->open("file").timeout(0s).wait()).kind == ErrorKind::kTimedOut);
 
   std::vector<ErrorKind> kinds;
   const auto start_read = [&] {
@@ -177,6 +177,17 @@ TEST_CASE("A commit that was interrupted can be repeated, and one that failed st
   server.restarts = 0;
   CHECK(code_of(file.write(0, data)) == std::errc::io_error);
   CHECK(code_of(file.close()) == std::errc::io_error);
+}
+
+TEST_CASE("A close that is cancelled before it starts lets go of the data all the same") {
+  OddServer server;
+  const auto mount = must(nfs::AsyncMount::connect({server.url, "/odd"}));
+  const nfs::OpenFile file = must(mount.open("file").wait());
+  must(file.write_uncommitted(0, noise(5000)).wait());
+  nfs::Pending<> close = file.close();
+  mount.cancel(close.id());
+  CHECK(error_of(std::move(close).wait()).kind == ErrorKind::kCancelled);
+  CHECK(code_of(file.commit()) == std::errc::bad_file_descriptor);
 }
 
 TEST_CASE("A COMMIT goes where its WRITEs went, or they are written again") {

@@ -30,6 +30,50 @@ several_sources() {
   [[ $(cat export/into/one) == 3 ]] || fail "the later tree did not win"
 }
 
+odd_names() (
+  mkdir local/odd export/odd
+  cd local/odd
+  echo precious >id
+  for name in '[a,b]' '[id]' -x ls; do echo "$name" >"./$name"; done
+  rdmarpc cp -- '[a,b]' -x '[id]' ls "$top/odd"
+  rdmarpc cp "$top/odd/ls" '[id]'
+  rdmarpc cp "$top/odd/ls" -- -y
+  [[ $(cat id '[id]' ./-y ../../export/odd/{'[a,b]',-x}) == $'precious\nls\nls\n[a,b]\n-x' ]] || fail "a name was misread"
+  expect 2 'not expected: --wrong' rdmarpc cp id "$top/odd" --wrong
+)
+
+no_link_of_the_servers_is_followed() {
+  mkdir export/trap local/trapped
+  echo precious >local/victim
+  ln -s ../victim export/trap/one
+  expect 1 'earlier source' rdmarpc cp -r "$top/trap/." "$top/into/one" local/trapped
+  [[ $(cat local/victim) == precious ]] || fail "a link was followed"
+}
+
+# The copy waits at the pipe, after its survey.
+a_swapped_source_gets_no_owner() {
+  mkfifo local/pipe
+  install -m 4755 /etc/passwd local/swapped
+  install -o 2000 /etc/group local/other
+  { mv local/other local/swapped; } >local/pipe &
+  expect 1 'replaced during the copy' rdmarpc cp -p local/{pipe,swapped} "$top"
+  [[ ! -e export/swapped ]] || fail "it was copied"
+}
+
+a_lost_server_is_given_up_once() {
+  local client status=0
+  mkdir local/large
+  for name in {1..30}; do head -c 5M /dev/zero >"local/large/$name"; done
+  "$bin/rdmarpc" cp -r --timeout 0.3 local/large "$top" 2>said &
+  client=$!
+  until has_files export/large || ! kill -0 "$client"; do :; done
+  kill -STOP "$server"
+  timeout 8 tail --pid "$client" -s 0.1 -f /dev/null || fail "each waiting file took its own timeout"
+  kill -CONT "$server"
+  wait "$client" || status=$?
+  ((status == 4)) || fail "the copy ended with status $status: $(cat said)"
+}
+
 # update FROM TO SOURCE COPY   the last two are the file on the disk.
 update() {
   echo same >"$3"
@@ -108,7 +152,8 @@ bench_leaves_nothing() {
 }
 
 # A second argument picks one of these.
-for check in ${2:-several_sources updates a_set_id_bit_goes_with_its_owner
+for check in ${2:-several_sources odd_names no_link_of_the_servers_is_followed
+  a_swapped_source_gets_no_owner a_lost_server_is_given_up_once updates a_set_id_bit_goes_with_its_owner
   a_time_that_nfs_lacks_is_named many_files bench_leaves_nothing}; do
   "$check"
 done

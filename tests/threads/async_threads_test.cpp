@@ -20,7 +20,7 @@ int work_on_shared_file(const nfs::AsyncMount& mount, const nfs::OpenFile& file,
     nfs::Pending<std::size_t> doomed = file.read(0, back);
     const nfs::OperationId id = doomed.id();
     std::promise<void> ended;
-    std::future<void> end = ended.get_future();
+    const std::future<void> end = ended.get_future();
     std::move(doomed).then([ended = std::move(ended)](const auto&) mutable { ended.set_value(); });
     mount.cancel(id);
     end.wait();

@@ -47,8 +47,8 @@ class WritePipeline {
 
   void commit() {
     if (held_ && writes_.empty() && written_.empty() && !commit_) {
-      const Piece only = *std::exchange(held_, {});
-      file_.write(only.offset, only.data).wait().value();
+      file_.write(held_->offset, held_->data).wait().value();
+      held_.reset();
       return;
     }
     send_held();
@@ -92,7 +92,8 @@ class WritePipeline {
 
   void send_held() {
     if (!held_) return;
-    const Piece piece = *std::exchange(held_, {});
+    const Piece piece = *held_;
+    held_.reset();
     if (writes_.size() == limits_.depth(limits_.write_bytes)) finish_write();
     writes_.push_back({piece, Started(file_.write_uncommitted(piece.offset, piece.data))});
   }

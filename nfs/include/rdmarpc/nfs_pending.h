@@ -55,6 +55,7 @@ class RDMARPC_API OpenFile {
   [[nodiscard]] Pending<> commit() const;
   /// Commits, so that the next client to open the file sees it whole. Later operations fail with
   /// EBADF. It is refused with EBUSY, and does nothing, while a write or a commit is in progress.
+  /// With any other outcome, even kCancelled, the file is closed and its memory is free.
   /// A file that has no uncommitted writes need not be closed.
   [[nodiscard]] Pending<> close() const;
 

@@ -43,6 +43,7 @@ class UniqueFunction<R(Args...)> {
   ~UniqueFunction() { clear(); }
 
   explicit operator bool() const { return invoke_ != nullptr; }
+  // NOLINTNEXTLINE(*-unnecessary-value-param): they are moved on.
   R operator()(Args... args) { return invoke_(storage_.data(), std::forward<Args>(args)...); }
 
  private:
