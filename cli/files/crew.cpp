@@ -46,6 +46,8 @@ void Crew::hire() try {
 }
 
 void Crew::run_next(std::unique_lock<std::mutex>& lock) {
+  // Neighbours are mostly in one directory, and would wait for each other at its lock.
+  if (!threads_.empty()) std::swap(tasks_.front(), tasks_[random_() % tasks_.size()]);
   const std::function<void()> task = std::move(tasks_.front());
   tasks_.pop_front();
   ++running_;

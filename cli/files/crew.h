@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <random>
 #include <thread>
 #include <vector>
 
@@ -33,6 +34,7 @@ class Crew {
   std::condition_variable has_task_;
   std::condition_variable is_idle_;
   std::deque<std::function<void()>> tasks_;
+  std::minstd_rand random_{std::random_device()()};
   std::size_t running_ = 0;
   bool is_working_ = false;
   bool is_dismissed_ = false;

@@ -1,7 +1,10 @@
 """The NFS client beside libnfs, and cp beside a local copy."""
+import glob
 import os
+import pathlib
 import shutil
 import subprocess
+import tempfile
 import time
 from statistics import median
 
@@ -25,15 +28,19 @@ DAEMON_FLAGS = ["--listen", "tcp://127.0.0.1:2055", "--listen", "iwarp://127.0.0
 
 def library_round(loads):
     rates = {}
+    for path in ["export/large", *glob.glob("export/many/*")]:
+        pathlib.Path(path).read_bytes()  # So that it is in the page cache.
     with loads.daemon(*DAEMON_FLAGS):
         for load, (_, baseline, _) in LIBRARY_LOADS.items():
             folder = ("export/many" if baseline == "small"
                       else "memory" if load == "write_1m" else "export")
+            # The small files need time to be seen more than once.
+            seconds = loads.seconds * (4 if baseline == "small" else 1)
             for client, port in PORTS.items():
                 if client != "libnfs" or load == baseline:
                     rates[client, load] = figures(
                         loads.programs / "clients", client, load, port, os.path.abspath(folder),
-                        loads.seconds)["calls_per_s"]
+                        seconds)["calls_per_s"]
     return rates
 
 
@@ -54,16 +61,19 @@ def copy_round(loads, tree):
         if not any("info: ready" in line for line in daemon.stderr):
             raise RuntimeError("the daemon did not start")
         for folder in COPY_TARGETS:
+            top = os.path.abspath(tempfile.mkdtemp(dir=folder))
+
             def ours(flags, name):
                 return [loads.programs / "rdmarpc", "cp", flags, f"{tree}/.",
-                        f"iwarp://127.0.0.1:2056{os.path.abspath(folder)}/{name}"]
-            times[folder, "local"] = seconds_for(["cp", "-r", tree, f"{folder}/local"], ["sync"])
+                        f"iwarp://127.0.0.1:2056{top}/{name}"]
+            times[folder, "local"] = seconds_for(["cp", "-r", tree, f"{top}/local"], ["sync"])
             times[folder, "plain"] = seconds_for(ours("-r", "plain"))
             times[folder, "kept"] = seconds_for(ours("-rp", "kept"))
             times[folder, "again"] = seconds_for(ours("-rpu", "kept"))
-            subprocess.run(["diff", "-r", "--no-dereference", tree, f"{folder}/plain"], check=True)
-            for name in ["local", "plain", "kept"]:
-                shutil.rmtree(f"{folder}/{name}")
+            subprocess.run(["diff", "-r", "--no-dereference", tree, f"{top}/plain"], check=True)
+            # ext4 without a journal is slow to make files where many have just been removed.
+            if folder == "memory":
+                shutil.rmtree(top)
     return times
 
 

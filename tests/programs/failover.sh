@@ -59,7 +59,7 @@ mkdir -p tree/{1..30}
 for folder in tree/*; do touch "$folder"/{1..30}; ln -s 1 "$folder/link"; ln "$folder"/{2,second}; done
 rdmarpc cp -rp tree "$both" &
 client=$!
-until [[ -e export/tree/1/1 ]] || ! kill -0 "$client"; do :; done
+until compgen -G 'export/tree/*/1' >/dev/null || ! kill -0 "$client"; do :; done
 kill -KILL "${daemons[0]}"
 wait "${daemons[0]}" 2>/dev/null || true
 wait "$client" || fail "the tree's copy failed"
