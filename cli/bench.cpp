@@ -108,6 +108,7 @@ Measured run_load(AnyLoad& load, const Client& client, const Shape& share, doubl
                                           std::chrono::duration<double>(seconds))})),
                     client.statistics().credit_waits - earlier_waits};
   checked(load.run(whole_check));
+  if (share.thread == 0) warn_of_lost_addresses(client);
   return measured;
 }
 
@@ -197,10 +198,11 @@ Json measure_files(const BenchOptions& options) {
   if (op == FileOp::kCreate && options.files)
     throw Failure(ExitCode::kUsage, "create takes no --files: it makes as many as it can");
   const std::uint32_t files = options.files.value_or(1);
-  const Shape shape = shape_of(
+  Shape shape = shape_of(
       options, transfers ? options.size.value_or(files > 1 ? kManyFilesBytes : kMiB) : 0, 1);
   const RemoteOptions remote{options.target.timeout_s, options.mount_port};
   FileSet set(location, remote, op, files, shape.size);
+  shape.size = set.transfer_bytes();
   Measured measured =
       on_threads(options.threads, shape, [&](const Shape& share, StartingLine& line) {
         EventLoop loop{std::chrono::microseconds(options.poll_us)};

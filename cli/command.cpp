@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "proto/text.h"
+
 namespace rdmarpc::cli {
 namespace {
 
@@ -38,6 +40,14 @@ Client connect(const Target& target, ClientOptions options) {
   set_timeouts(options, target.timeout_s);
   options.wait_out_outages = false;
   return Client::connect(target.url, options).value();
+}
+
+void warn_of_lost_addresses(const Client& client) {
+  const std::vector<AddressStatus> addresses = client.addresses();
+  for (const AddressStatus& address : addresses) {
+    if (address.is_down && addresses.size() > 1)
+      fmt::print(stderr, "rdmarpc: warning: {} is down\n", printable(address.url));
+  }
 }
 
 std::string human_bytes(double bytes) {

@@ -39,6 +39,9 @@ struct Target {
 void set_timeouts(ClientOptions& options, double seconds);
 Client connect(const Target& target, ClientOptions options = {});
 
+/// Of several, names those that are down, on standard error.
+void warn_of_lost_addresses(const Client& client);
+
 /// As in "1.5 MiB".
 std::string human_bytes(double bytes);
 

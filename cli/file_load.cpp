@@ -27,8 +27,10 @@ FileSet::FileSet(const nfs::Location& location, const RemoteOptions& remote, Fil
     if (count > 1 || op == FileOp::kWrite || op == FileOp::kCreate)
       throw Failure(ExitCode::kUsage, "--files, write and create need a directory to work in");
     files_ = {given};
-    if (transfer_bytes > 0)
-      blocks_ = std::max<std::size_t>(given.attributes.size / transfer_bytes, 1);
+    if (op == FileOp::kStat) return;
+    if (given.attributes.size == 0) throw Failure(ExitCode::kUsage, "the file is empty");
+    transfer_bytes_ = std::min(transfer_bytes, given.attributes.size);
+    blocks_ = given.attributes.size / transfer_bytes_;
     return;
   }
   directory_ = std::make_unique<WorkDirectory>(location, remote);

@@ -78,7 +78,13 @@ void Copy::run(const std::function<Item(std::size_t)>& survey,
 
 void Copy::finish_files() {
   crew_.finish();
-  for (Task& link : std::exchange(links_, {})) soon(std::move(link));
+  for (auto& [identity, names] : linked_) {
+    // In turn, so that if the first name has failed, the next one can take its place.
+    if (names.waiting.empty()) continue;
+    crew_.add([this, tasks = std::exchange(names.waiting, {})] {
+      for (const Task& task : tasks) for_one_file(task);
+    });
+  }
   crew_.finish();
 }
 
@@ -136,15 +142,17 @@ void Copy::copy_or_link(const Item& item, std::function<Item()> make,
   std::unique_lock lock(mutex_);
   const auto [entry, is_first] =
       linked_.try_emplace(Identity(item.device, item.file.handle, source.file_id, source.changed));
-  std::optional<Item>& first_copy = entry->second;
+  std::optional<Item>& first_copy = entry->second.first_copy;
   if (is_first) {
     lock.unlock();
     first_copy = make();
     return;
   }
-  links_.emplace_back([this, &first_copy, &source, make = std::move(make), link = std::move(link)] {
-    first_copy&& link(*first_copy) ? count(source.size) : static_cast<void>(make());
-  });
+  entry->second.waiting.emplace_back(
+      [this, &first_copy, &source, make = std::move(make), link = std::move(link)] {
+        if (first_copy && link(*first_copy)) return count(source.size);
+        first_copy = make();
+      });
 }
 
 void Copy::with_room(const Item& item, const Task& transfer) {

@@ -70,6 +70,11 @@ class Copy {
  private:
   /// The device, the handle and the id; and the time of change, since an id may be used again.
   using Identity = std::tuple<std::uint64_t, nfs::Handle, std::uint64_t, nfs::Time>;
+  /// Of a file that has several.
+  struct Names {
+    std::optional<Item> first_copy;
+    std::vector<Task> waiting;
+  };
 
   void for_source(const Task& action);
   void finish_files();
@@ -84,8 +89,7 @@ class Copy {
   std::uint64_t bytes_in_transfer_ = 0;
   std::condition_variable has_room_;
   std::exception_ptr fatal_;
-  std::map<Identity, std::optional<Item>> linked_;
-  std::vector<Task> links_;
+  std::map<Identity, Names> linked_;
   std::map<std::size_t, std::vector<Task>, std::greater<>> by_depth_;
   Crew crew_;
 };

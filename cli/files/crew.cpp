@@ -1,6 +1,6 @@
 #include "cli/files/crew.h"
 
-#include <unistd.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <utility>
@@ -8,16 +8,28 @@
 namespace rdmarpc::cli {
 namespace {
 
-constexpr long kMostThreads = 64;
-constexpr long kDescriptorsForTask = 4;
-constexpr long kOtherDescriptors = 32;
 constexpr std::size_t kFewTasks = 8;
+
+/// How many fit the process's limits, with room to spare for the work itself.
+std::size_t affordable_threads() {
+  constexpr rlim_t kMostThreads = 64;
+  constexpr rlim_t kOtherDescriptors = 32;
+  constexpr rlim_t kDescriptorsEach = 4;
+  constexpr rlim_t kDataEach = rlim_t{32} << 20;        // Its stack, above all.
+  constexpr rlim_t kAddressesEach = rlim_t{256} << 20;  // An arena of malloc() too.
+  const auto limit = [](auto resource) {
+    rlimit found{};
+    getrlimit(resource, &found);
+    return found.rlim_cur;
+  };
+  const rlim_t descriptors = std::max(limit(RLIMIT_NOFILE), kOtherDescriptors) - kOtherDescriptors;
+  return std::min({kMostThreads, descriptors / kDescriptorsEach, limit(RLIMIT_DATA) / kDataEach,
+                   limit(RLIMIT_AS) / kAddressesEach});
+}
 
 }  // namespace
 
-Crew::Crew()
-    : most_threads_(static_cast<std::size_t>(std::clamp(
-          (sysconf(_SC_OPEN_MAX) - kOtherDescriptors) / kDescriptorsForTask, 0L, kMostThreads))) {}
+Crew::Crew() : most_threads_(affordable_threads()) {}
 
 Crew::~Crew() {
   const std::scoped_lock lock(mutex_);

@@ -54,6 +54,8 @@ class Download {
                        copy_.options().recursive ? nfs::LastLink::kKeep : nfs::LastLink::kFollow);
   }
 
+  [[nodiscard]] const Client& client() const { return mount_.async().client(); }
+
   void survey(Item& item) {
     if (!item.is(nfs::FileType::kDirectory)) return;
     const std::string& path = item.path.native();
@@ -233,6 +235,10 @@ class Sources {
 
   Download& of(std::size_t index) { return *downloads_[index]; }
 
+  void warn() const {
+    for (const auto& [place, download] : by_export_) warn_of_lost_addresses(download.client());
+  }
+
  private:
   static bool are_neighbours(const nfs::Location& one, const nfs::Location& other) {
     return one.server == other.server &&
@@ -261,6 +267,7 @@ void download(const CpOptions& options) {
     sources.of(index).fetch(top, goes_inside ? fs::path(to) / top.name() : fs::path(to), 1);
   };
   copy.run([&](std::size_t index) { return sources.survey(index); }, transfer);
+  sources.warn();
 }
 
 }  // namespace rdmarpc::cli

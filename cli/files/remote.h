@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include <rdmarpc/nfs.h>
+#include <rdmarpc/nfs_async.h>
 
 #include "cli/command.h"
 

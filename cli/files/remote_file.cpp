@@ -1,10 +1,9 @@
 #include "cli/files/remote_file.h"
 
-#include <rdmarpc/nfs_async.h>
-
 #include <iostream>
 
 #include "cli/files/files.h"
+#include "proto/text.h"
 
 namespace rdmarpc::cli {
 
@@ -46,7 +45,8 @@ RemoteFile::~RemoteFile() {
   } catch (const std::exception&) {  // NOLINT(*-empty-catch): it is reported below.
   }
   if (!file_.handle.empty())
-    std::cerr << "rdmarpc: the unfinished " << temporary_ << " may be left on the server\n";
+    std::cerr << "rdmarpc: the unfinished " << temporary_ << " may be left on the server, beside "
+              << printable(final_.path) << '\n';
 }
 
 const nfs::File& RemoteFile::create(std::uint32_t mode) {

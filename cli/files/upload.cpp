@@ -283,6 +283,7 @@ void upload(const CpOptions& options) {
   copy.run(survey, [&](std::size_t /*index*/, const Item& top) {
     upload.send(top, destination(mount, to.path, top), false, 1);
   });
+  warn_of_lost_addresses(mount.async().client());
 }
 
 }  // namespace rdmarpc::cli

@@ -39,6 +39,8 @@ Operation with_memory(const rdmarpc_nfs_op& op, Make make) {
 bool has(const rdmarpc_nfs_op& op, std::uint32_t flag) { return (op.flags & flag) != 0; }
 
 OpenOptions open_options(const rdmarpc_nfs_op& op) {
+  if (has(op, ~std::uint32_t{RDMARPC_NFS_CREATE | RDMARPC_NFS_EXCLUSIVE | RDMARPC_NFS_TRUNCATE}))
+    throw std::invalid_argument("OPEN takes RDMARPC_NFS_CREATE and its like, and no O_ flags");
   OpenOptions options{.truncate = has(op, RDMARPC_NFS_TRUNCATE)};
   if (has(op, RDMARPC_NFS_CREATE)) options.create = Creation::kIfMissing;
   if (has(op, RDMARPC_NFS_EXCLUSIVE)) options.create = Creation::kExclusive;

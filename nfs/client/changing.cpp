@@ -81,7 +81,10 @@ Job::Body removal(Place name, Stub stub) {
 
 }  // namespace
 
-Step<File> create(Job& job, const Spot& spot, std::uint32_t mode, IfExists existing) {
+Step<File> create(Job& job, const Place& name, std::uint32_t mode, IfExists existing) {
+  if (name.kind() == Place::Kind::kPath && name.text().ends_with('/'))
+    co_return error_for(NFS3ERR_ISDIR);
+  const Spot spot = co_await spot_of(job, name);
   Changes wanted{.mode = mode};
   if (existing == IfExists::kTruncate) wanted.size = 0;
   const createhow3 unchecked{UNCHECKED, {to_sattr3(wanted)}};
@@ -110,8 +113,7 @@ using namespace detail;
 
 Pending<File> AsyncMount::create(Place name, std::uint32_t mode, IfExists existing) const {
   return operation<File>(core_, [name = std::move(name), mode, existing](Job& job) -> Step<Value> {
-    const Spot spot = co_await spot_of(job, name);
-    File file = co_await detail::create(job, spot, mode, existing);
+    File file = co_await detail::create(job, name, mode, existing);
     co_return Value(std::move(file));
   });
 }

@@ -5,7 +5,7 @@
 
 namespace rdmarpc::nfs::detail {
 
-Step<File> create(Job& job, const Spot& spot, std::uint32_t mode, IfExists existing);
+Step<File> create(Job& job, const Place& name, std::uint32_t mode, IfExists existing);
 Step<> set_attributes(Job& job, const Handle& file, Changes changes);
 
 }  // namespace rdmarpc::nfs::detail

@@ -108,6 +108,27 @@ void ask_for_limits(const SharedMount& mount) {
   limits.file_bytes = given.maxfilesize != 0 ? given.maxfilesize : INT64_MAX;
 }
 
+/// Otherwise every other call would fail, and not say why. One that is slow to answer passes.
+void check_addresses(detail::MountCore& mount) {
+  const std::vector<AddressStatus> addresses = mount.client.addresses();
+  for (std::size_t index = 0; addresses.size() > 1 && index < addresses.size(); ++index) {
+    if (addresses[index].is_down) continue;
+    const auto reply = detail::Stubs(mount.client)
+                           .getattr(AsOpaque{mount.root})
+                           .via(index)
+                           .timeout(std::chrono::seconds(1))
+                           .wait();
+    const nfsstat3 status = reply ? reply->results().status : NFS3_OK;
+    if (status != NFS3ERR_STALE && status != NFS3ERR_BADHANDLE) continue;
+    Error error = detail::error_for(status);
+    error.message = fmt::format(
+        "cannot mount {}: {} does not take the file handles of the other addresses; daemons need "
+        "the same export and the same handle-key",
+        in_quotes(mount.export_path), addresses[index].url);
+    throw Exception(error);
+  }
+}
+
 struct MountedExport {
   std::string path;
   Handle root;
@@ -293,6 +314,7 @@ Result<AsyncMount> AsyncMount::connect(const Location& location, const MountOpti
     mount.export_path = std::move(found.path);
     mount.root = std::move(found.root);
     mount.start = detail::below_export(mount.export_path, location.path);
+    check_addresses(mount);
     ask_for_limits(connections.nfs);
     return AsyncMount(std::move(connections.nfs));
   });

@@ -23,10 +23,9 @@ Source source_for_opening(const Job& job) {
 
 Step<File> open_as(Job& job, const Place& place, OpenOptions options) {
   if (options.create != Creation::kNever) {
-    const Spot spot = co_await spot_of(job, place);
     IfExists existing = options.truncate ? IfExists::kTruncate : IfExists::kKeep;
     if (options.create == Creation::kExclusive) existing = IfExists::kFail;
-    Result<File> made = co_await create(job, spot, options.mode, existing).result();
+    Result<File> made = co_await create(job, place, options.mode, existing).result();
     // Something else may have the name, such as a link to the file. Servers differ on what they
     // say.
     const bool is_other = made ? made->attributes.type != FileType::kRegular

@@ -212,6 +212,15 @@ TEST_CASE("A COMMIT goes where its WRITEs went, or they are written again") {
   CHECK((on_disks == data));
 }
 
+TEST_CASE("Servers that do not share their file handles are refused when they are mounted") {
+  const NfsRig first;
+  const NfsRig second("iwarp",
+                      [&](NfsRig& rig) { rig.top = rig.config.exports[0].path = first.top; });
+  const std::string both = first.url + ',' + second.url.substr(std::strlen("iwarp://"));
+  CHECK_THAT(error_of(nfs::AsyncMount::connect({both, first.top})).message,
+             ContainsSubstring("the same handle-key"));
+}
+
 TEST_CASE("In a child of fork() the parent's mount fails at once, and a new one works") {
   NfsRig rig;
   rig.put("file", noise(10));

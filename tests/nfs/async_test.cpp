@@ -115,6 +115,7 @@ TEST_CASE("What cannot be opened or named is refused with its cause", "[any-serv
   CHECK(code_of(mount.read_file("file", {})) == errc::file_too_large);
   CHECK(code_of(mount.open("file", {.create = nfs::Creation::kExclusive})) == errc::file_exists);
   CHECK(code_of(mount.open("file/x")) == errc::not_a_directory);
+  CHECK(code_of(mount.open("new/", kReplacing)) == errc::is_a_directory);
   CHECK(code_of(mount.open(".")) == errc::is_a_directory);
   for (const char* path : {"", ".", "file/..", "/"})
     CHECK(code_of(mount.remove(path)) == errc::invalid_argument);

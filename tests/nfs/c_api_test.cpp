@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <rdmarpc/rdmarpc_nfs.h>
 #include <sys/stat.h>
 
@@ -75,6 +76,7 @@ TEST_CASE("From C, every operation can be run and waited for", "[any-server]") {
         std::set<std::string>{"f", "h"});
   CHECK(c.done.entries[1].stat.size == 9000);
   std::free(c.done.entries);
+  CHECK(c.run({.opcode = RDMARPC_NFS_OPEN, .flags = O_CREAT, .path = "new"}) == -EINVAL);
   CHECK(c.run({.opcode = RDMARPC_NFS_RMDIR, .path = "d"}) == -ENOTEMPTY);
   CHECK(c.run({.opcode = RDMARPC_NFS_REMOVE, .path = "d/f"}) == 0);
   CHECK(c.run({.opcode = RDMARPC_NFS_OPEN, .path = "d/f"}) == -ENOENT);

@@ -108,6 +108,15 @@ a_set_id_bit_goes_with_its_owner() {
     fail "wrong owners or modes: $(ls -ln {local,export}/open)"
 }
 
+a_name_that_fails_splits_no_others() {
+  mkdir -p {local,export}/linked export/linked/a
+  echo data >local/linked/a
+  ln local/linked/{a,b}
+  ln local/linked/{a,c}
+  expect 1 'not a regular file' rdmarpc cp -rp local/linked "$top"
+  [[ export/linked/b -ef export/linked/c ]] || fail "the other names were not linked"
+}
+
 a_time_that_nfs_lacks_is_named() {
   install -m 640 /etc/passwd local/ancient
   touch -d 1960-01-01 local/ancient
@@ -136,6 +145,10 @@ many_files() {
   interrupted "$top/many" local/cut local/cut
   (ulimit -n 40 && rdmarpc cp -r "$top/many/1" "$top/many/2" local && rdmarpc cp -r local/1 "$top")
   diff -r export/many/1 export/1
+  if [[ $(ldd ./rdmarpc) != *asan* ]]; then # That needs terabytes of addresses.
+    (ulimit -v 400000 && rdmarpc cp -r "$top/many/3" local && rdmarpc cp -r local/3 "$top")
+    diff -r export/many/3 export/3
+  fi
 }
 
 bench_leaves_nothing() {
@@ -144,6 +157,8 @@ bench_leaves_nothing() {
   expect_json '.op == "read" and .files == 1' rdmarpc bench "$top/bench" --seconds 0.1 --json
   expect 124 '' timeout 1 "$bin/rdmarpc" bench "$top/bench" --op create --depth 8 --threads 2 --seconds 60
   silent ls -A export/bench
+  expect 0 'warning: iwarp://127.0.0.1:9 is down' rdmarpc bench "$url,127.0.0.1:9" --seconds 0.1
+  expect 0 '^read of 2 B' rdmarpc bench "$top/into/two" --seconds 0.1
   expect 2 'need a directory' rdmarpc bench "$top/program" --op write
   expect 2 'need a URL with' rdmarpc bench "$url" --op create
   expect 2 'at least --threads' rdmarpc bench "$url" --threads 2 --depth 1
@@ -154,7 +169,7 @@ bench_leaves_nothing() {
 # A second argument picks one of these.
 for check in ${2:-several_sources odd_names no_link_of_the_servers_is_followed
   a_swapped_source_gets_no_owner a_lost_server_is_given_up_once updates a_set_id_bit_goes_with_its_owner
-  a_time_that_nfs_lacks_is_named many_files bench_leaves_nothing}; do
+  a_name_that_fails_splits_no_others a_time_that_nfs_lacks_is_named many_files bench_leaves_nothing}; do
   "$check"
 done
 stop_server
