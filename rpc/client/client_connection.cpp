@@ -137,10 +137,12 @@ Result<> ClientConnection::send(PendingCall& call) {
   }
   if (!sent) return sent;
   call.connection = this;
-  if (call.kind == PendingCall::Kind::kProbe) probed_at_ = silent_checks_;
   in_flight_.push_back(call);
   ++in_flight_count_;
-  watch_silence();
+  if (is_watched()) {
+    if (call.kind == PendingCall::Kind::kProbe) probed_at_ = silent_checks_;
+    watch_silence();
+  }
   return sent;
 }
 

@@ -102,7 +102,8 @@ void ClientCore::abort_waiting(const Error& why) {
   while (!waiting_.empty()) abort(waiting_.front(), transport::copy_of(why));
 }
 
-CallHandle ClientCore::take_record() {
+// This and others are on every call's path, but have rare callers too, which would keep them apart.
+[[gnu::always_inline]] inline CallHandle ClientCore::take_record() {
   // The parent's records are behind locks that may be held for ever.
   CallHandle call(
       is_inherited()
@@ -247,7 +248,8 @@ bool ClientCore::send_first(CallList& calls) {
   return true;
 }
 
-void ClientCore::send(PendingCall& call, ClientConnection& connection) {
+[[gnu::always_inline]] inline void ClientCore::send(PendingCall& call,
+                                                    ClientConnection& connection) {
   leave_stage(call);
   if (const Result<> sent = connection.send(call); !sent)
     return abort(call, transport::copy_of(sent.error()));
@@ -257,7 +259,8 @@ void ClientCore::send(PendingCall& call, ClientConnection& connection) {
   if (call.keeps_first_address) call.only_address = call.last_address;
 }
 
-ClientConnection* ClientCore::choose_connection(const PendingCall& call) {
+[[gnu::always_inline]] inline ClientConnection* ClientCore::choose_connection(
+    const PendingCall& call) {
   ClientConnection* idlest = nullptr;
   for (ClientConnection& connection : connections_) {
     connection.connect();

@@ -2,7 +2,7 @@
 
 namespace rdmarpc::detail {
 
-Paths::Paths(const Destination& destination) : all_(destination.addresses.size()) {
+Paths::Paths(const Destination& destination) : size_(destination.addresses.size()), all_(size_) {
   for (std::size_t index = 0; index < all_.size(); ++index) {
     all_[index].address = &destination.addresses[index];
     all_[index].index = index;

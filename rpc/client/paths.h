@@ -22,7 +22,7 @@ class Paths {
  public:
   explicit Paths(const Destination& destination);
 
-  [[nodiscard]] std::size_t size() const { return all_.size(); }
+  [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] auto begin() const { return all_.begin(); }
   [[nodiscard]] auto end() const { return all_.end(); }
   auto begin() { return all_.begin(); }
@@ -40,6 +40,7 @@ class Paths {
   [[nodiscard]] std::size_t waiting_calls() const;
 
  private:
+  std::size_t size_;  ///< Every call asks for it, and the vector would divide.
   std::vector<Path> all_;
 };
 

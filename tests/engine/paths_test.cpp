@@ -138,7 +138,8 @@ TEST_CASE("A call that is bound to an address does not wait out an attempt to co
   world.settle();
   Call call = world.client->prepare(procedure(kAnswered));
   call.via(1).resendable().timeout(1min);
-  CHECK(error_of(world.client->call(std::move(call))).kind == ErrorKind::kUnreachable);
+  const Error error = error_of(world.client->call(std::move(call)));
+  CHECK(error.kind == ErrorKind::kUnreachable);
 }
 
 TEST_CASE("A client connects while any address works, and otherwise names every cause") {

@@ -181,12 +181,14 @@ TEST_CASE("A commit that was interrupted can be repeated, and one that failed st
 
 TEST_CASE("A close that is cancelled before it starts lets go of the data all the same") {
   OddServer server;
+  server.restarts = 1;
   const auto mount = must(nfs::AsyncMount::connect({server.url, "/odd"}));
   const nfs::OpenFile file = must(mount.open("file").wait());
   must(file.write_uncommitted(0, noise(5000)).wait());
   nfs::Pending<> close = file.close();
   mount.cancel(close.id());
-  CHECK(error_of(std::move(close).wait()).kind == ErrorKind::kCancelled);
+  const Error error = error_of(std::move(close).wait());
+  CHECK(error.kind == ErrorKind::kCancelled);
   CHECK(code_of(file.commit()) == std::errc::bad_file_descriptor);
 }
 
