@@ -9,14 +9,21 @@ cmake -S "$work/source" -B "$work" -G Ninja --log-level=WARNING -DRDMARPC_TESTS=
 
 # plant NAME FILE EDIT VERDICT
 plant() {
-  local copy=$work/source/$2 output
+  local copy=$work/source/$2 output first=1
   sed -i "$3" "$copy"
   ! cmp -s "$project/$2" "$copy" || { echo "the edit for $1 no longer applies"; exit 1; }
   cmake --build "$work" --target simulate >/dev/null
   cp "$project/$2" "$copy"
-  output=$("$work/bin/simulate" 1 2000 || true)
-  echo "$1: $output"
-  grep -q "failed:.*$4" <<<"$output" || { echo "the checkers missed it"; exit 1; }
+  # A seed may fail with another symptom of the bug. A later one must then name it.
+  while ((first <= 2000)); do
+    output=$("$work/bin/simulate" "$first" $((2001 - first)) || true)
+    echo "$1: $output"
+    ! grep -q "failed:.*$4" <<<"$output" || return 0
+    [[ $output =~ ^seed\ ([0-9]+)\ failed ]] || break
+    first=$((BASH_REMATCH[1] + 1))
+  done
+  echo "the checkers missed it"
+  exit 1
 }
 
 plant 'a Read beyond ORD' rpc/channel/rdma/responder.cpp \
