@@ -59,12 +59,6 @@ struct Shape {
   std::uint32_t depth = 1;
   std::uint32_t connections = 1;
   std::uint32_t thread = 0;
-
-  [[nodiscard]] ClientOptions client(EventLoop& loop) const {
-    return {.loop = &loop,
-            .connections = connections,
-            .credits = std::min(depth, transport::kMaxCredits)};
-  }
 };
 
 Shape shape_of(const BenchOptions& options, std::size_t size, std::uint32_t usual_depth) {
@@ -171,9 +165,11 @@ Json measure_calls(const BenchOptions& options) {
   Measured measured =
       on_threads(options.threads, shape, [&](const Shape& share, StartingLine& line) {
         EventLoop loop{std::chrono::microseconds(options.poll_us)};
-        ClientOptions client_options = share.client(loop);
-        client_options.segment_bytes = mix ? kMixSegmentBytes : 0;
-        Client client = connect(options.target, client_options);
+        Client client =
+            connect(options.target, {.loop = &loop,
+                                     .connections = share.connections,
+                                     .credits = std::min(share.depth, transport::kMaxCredits),
+                                     .segment_bytes = mix ? kMixSegmentBytes : 0});
         Load load(loop, client, op, size, share.depth);
         if (options.null_procedure) load.call_instead(*options.null_procedure);
         return run_load(load, client, share, options.seconds, line);
@@ -206,12 +202,12 @@ Json measure_files(const BenchOptions& options) {
   Measured measured =
       on_threads(options.threads, shape, [&](const Shape& share, StartingLine& line) {
         EventLoop loop{std::chrono::microseconds(options.poll_us)};
-        nfs::MountOptions mount_options{share.client(loop), options.mount_port};
-        mount_options.client.privileged_port = true;
-        mount_options.client.credits =
-            std::max(mount_options.client.credits, ClientOptions().credits);
-        set_timeouts(mount_options.client, remote.timeout_s);
-        const auto mount = nfs::AsyncMount::connect(location, mount_options, {.time = {}}).value();
+        nfs::MountOptions mounting = mount_options(remote);
+        ClientOptions& client = mounting.client;
+        client.loop = &loop;
+        client.connections = share.connections;
+        client.credits = std::clamp(share.depth, client.credits, transport::kMaxCredits);
+        const auto mount = nfs::AsyncMount::connect(location, mounting, {.time = {}}).value();
         FileLoad load(loop, mount, set, share.depth, share.thread);
         return run_load(load, mount.client(), share, options.seconds, line);
       });

@@ -8,7 +8,7 @@ import tempfile
 import time
 from statistics import median
 
-from loads import figures, running
+from loads import figures
 from report import short, table
 
 PORTS = {"libnfs": 2055, "tcp": 2055, "iwarp": 2056}
@@ -57,9 +57,7 @@ def copy_round(loads, tree):
     times = {}
     shutil.copytree(tree, "memory/warm", symlinks=True)  # It brings the tree into the cache.
     shutil.rmtree("memory/warm")
-    with running(loads.programs / "rdmarpcd", *DAEMON_FLAGS, stderr=subprocess.PIPE) as daemon:
-        if not any("info: ready" in line for line in daemon.stderr):
-            raise RuntimeError("the daemon did not start")
+    with loads.daemon(*DAEMON_FLAGS, pinned=False):
         for folder in COPY_TARGETS:
             top = os.path.abspath(tempfile.mkdtemp(dir=folder))
 

@@ -42,9 +42,10 @@ class Loads:
         self.seconds = seconds
 
     @contextlib.contextmanager
-    def daemon(self, *flags, program=None):
+    def daemon(self, *flags, program=None, pinned=True):
         """A new one for each run, on iwarp://'s own port."""
-        with running("taskset", "-c", 0, *(program or [self.programs / "rdmarpcd"]), *flags,
+        pinning = ["taskset", "-c", 0] if pinned else []
+        with running(*pinning, *(program or [self.programs / "rdmarpcd"]), *flags,
                      stderr=subprocess.PIPE) as process:
             if not any("info: ready" in line for line in process.stderr):
                 raise RuntimeError("the daemon did not start")
