@@ -21,7 +21,15 @@ struct Postponement {
 // NOLINTNEXTLINE(*-non-const-global-variables): a signal handler can reach nothing else.
 constinit Postponement postponement;
 
-extern "C" void postpone(int signal) { postponement.signal = signal; }
+/// Only a second key press means impatience. One request often brings two signals: timeout(1)
+/// sends to its child and to its group, and a shell passes on a terminal's hang-up.
+extern "C" void postpone(int signal, siginfo_t* origin, void* /*context*/) {
+  int earlier = 0;
+  if (postponement.signal.compare_exchange_strong(earlier, signal)) return;
+  if (origin->si_code != SI_KERNEL || (signal != SIGINT && signal != SIGQUIT)) return;
+  std::ignore = std::signal(signal, SIG_DFL);
+  std::ignore = std::raise(signal);
+}
 
 }  // namespace
 
@@ -30,8 +38,8 @@ PostponedSignals::PostponedSignals() {
   check();
   if (postponement.holders++ > 0) return;
   struct sigaction action{};
-  action.sa_handler = postpone;
-  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  action.sa_sigaction = postpone;
+  action.sa_flags = SA_SIGINFO;
   for (std::size_t i = 0; i < kPostponed.size(); ++i) {
     struct sigaction& earlier = postponement.earlier.at(i);
     sigaction(kPostponed.at(i), nullptr, &earlier);

@@ -166,10 +166,31 @@ bench_leaves_nothing() {
     rdmarpc bench "$url/" --op mix --connections 3 --threads 2 --seconds 0.1 --json
 }
 
+# The server is stopped meanwhile, so that the second signal comes before the clean-up ends.
+only_a_second_key_press_skips_the_clean_up() {
+  local client status=0 bench=("$bin/rdmarpc" bench --op create --seconds 60 --timeout 60)
+  mkdir export/{signalled,pressed}
+  "${bench[@]}" "$top/signalled" &
+  client=$!
+  wait_for has_files export/signalled
+  kill -STOP "$server"
+  for _ in 1 2; do kill -TERM "$client" && sleep 0.1; done
+  kill -CONT "$server"
+  wait "$client" || status=$?
+  ((status == 143)) || fail "bench ended with status $status"
+  silent ls -A export/signalled
+
+  mkfifo keys
+  { wait_for has_files export/pressed && kill -STOP "$server" && for _ in 1 2; do printf '\3' && sleep 0.1; done; } >keys &
+  expect 130 '' timeout 30 script -qec "exec $(printf '%q ' "${bench[@]}" "$top/pressed")" /dev/null <keys
+  kill -CONT "$server"
+}
+
 # A second argument picks one of these.
 for check in ${2:-several_sources odd_names no_link_of_the_servers_is_followed
   a_swapped_source_gets_no_owner a_lost_server_is_given_up_once updates a_set_id_bit_goes_with_its_owner
-  a_name_that_fails_splits_no_others a_time_that_nfs_lacks_is_named many_files bench_leaves_nothing}; do
+  a_name_that_fails_splits_no_others a_time_that_nfs_lacks_is_named many_files bench_leaves_nothing
+  only_a_second_key_press_skips_the_clean_up}; do
   "$check"
 done
 stop_server
