@@ -3,7 +3,7 @@ target_link_libraries(rdmarpc_load PUBLIC rdmarpc_rpc rdmarpc_test_program)
 
 add_executable(rdmarpc_cli
   admin_client.cpp bench.cpp call.cpp check.cpp command.cpp cp.cpp doctor.cpp echo.cpp file_load.cpp
-  flags.cpp inquiries.cpp ls.cpp main.cpp names.cpp ping.cpp reload.cpp status.cpp
+  flags.cpp inquiries.cpp ls.cpp main.cpp names.cpp ping.cpp reload.cpp status.cpp top.cpp
   check/report.cpp check/this_host.cpp
   files/acl.cpp files/copy.cpp files/crew.cpp files/description.cpp files/download.cpp files/files.cpp
   files/kept_attributes.cpp files/output_file.cpp files/postponed_signals.cpp files/progress_bar.cpp

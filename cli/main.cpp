@@ -11,6 +11,7 @@
 #include "cli/ping.h"
 #include "cli/reload.h"
 #include "cli/status.h"
+#include "cli/top.h"
 #include "config/config.h"
 #include "proto/text.h"
 
@@ -139,12 +140,25 @@ void add_admin_socket(CLI::App& command, std::string& path) {
 
 void add_status(CLI::App& app, StatusOptions& options) {
   CLI::App& command =
-      *app.add_subcommand("status", "Show what the local daemon's connections wait for");
+      *app.add_subcommand("status", "Show the local daemon's exports, clients and connections");
   add_admin_socket(command, options.admin_socket);
   command.add_option("--drop", options.drop, "Close the connection with this ID")->type_name("ID");
   command.add_flag("--json", options.json, "Print one JSON object");
   add_timeout(command, options.timeout_s);
   command.callback([&] { status(options); });
+}
+
+void add_top(CLI::App& app, TopOptions& options) {
+  CLI::App& command = *app.add_subcommand("top", "Show who is using the local daemon's exports");
+  add_admin_socket(command, options.admin_socket);
+  command.add_option("--interval", options.interval_s, "Seconds between two screens")
+      ->capture_default_str()
+      ->check(check_seconds);
+  command.add_option("--count", options.count, "How many screens (default: until Ctrl-C)")
+      ->check(CLI::Range(1U, UINT32_MAX));
+  command.add_flag("--json", options.json, "Print one JSON object, on one line, for each");
+  add_timeout(command, options.timeout_s);
+  command.callback([&] { top(options); });
 }
 
 void add_reload(CLI::App& app, ReloadOptions& options) {
@@ -176,6 +190,7 @@ ExitCode run(int argc, char** argv) {
   CheckOptions check_options;
   CallOptions call_options;
   StatusOptions status_options;
+  TopOptions top_options;
   ReloadOptions reload_options;
   DoctorOptions doctor_options;
   add_file_commands(app);
@@ -185,6 +200,7 @@ ExitCode run(int argc, char** argv) {
   add_bench(app, bench_options);
   add_check(app, check_options);
   add_status(app, status_options);
+  add_top(app, top_options);
   add_reload(app, reload_options);
   add_doctor(app, doctor_options);
   try {

@@ -4,13 +4,13 @@
 
 #include "cli/admin_client.h"
 #include "cli/command.h"
+#include "cli/table.h"
 #include "proto/text.h"
 
 namespace rdmarpc::cli {
 namespace {
 
 using Report = nlohmann::ordered_json;
-using Row = std::vector<std::string>;
 
 std::string text_at(const Report& object, const char* key) {
   const Report value = object.value(key, Report());
@@ -54,15 +54,42 @@ Row row_of(const Report& connection) {
       connection.at("established") ? call_text(connection.at("oldest_call")) : "(being set up)"};
 }
 
-void print_table(const std::vector<Row>& rows) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+std::string rule_text(const Report& rule) {
+  std::string text = fmt::format(
+      "{}: {}, squash {}", fmt::join(rule.at("clients").get<std::vector<std::string>>(), ", "),
+      rule.at("read_only") ? "read-only" : "read-write", text_at(rule, "squash"));
+  if (rule.at("squash") != "none")
+    text +=
+        fmt::format(" to {}:{}", text_at(rule, "anonymous_uid"), text_at(rule, "anonymous_gid"));
+  for (const char* const flag : {"privileged_port", "manage_gids", "crossmnt"}) {
+    if (rule.at(flag)) text += fmt::format(", {}", flag);
   }
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) fmt::print("{:<{}}  ", row[i], widths[i]);
-    fmt::print("{}\n", row.back());
+  return printable(text);
+}
+
+Row traffic_row(std::string client, const Report& traffic) {
+  return {"  " + std::move(client), text_at(traffic, "calls"), size_at(traffic, "read_bytes"),
+          size_at(traffic, "written_bytes"), text_at(traffic, "errors")};
+}
+
+void print_export(const Report& share) {
+  std::string state = text_at(share, "state");
+  std::ranges::replace(state, '_', ' ');
+  if (state == "stalled") {
+    state += fmt::format(", with {} calls running and {} waiting", text_at(share, "calls_running"),
+                         text_at(share, "calls_waiting"));
   }
+  fmt::print("\nExport {}{}: {}\n", in_quotes(share.at("path").get<std::string>()),
+             text_at(share, "storage").empty() ? "" : " on " + text_at(share, "storage"), state);
+  for (const Report& rule : share.at("rules")) fmt::print("  For {}\n", rule_text(rule));
+  if (share.at("clients").empty()) return;
+  std::vector<Row> rows{{"  CLIENT", "CALLS", "READ", "WRITTEN", "ERRORS"}};
+  for (const Report& client : share.at("clients"))
+    rows.push_back(traffic_row(text_at(client, "address"), client));
+  if (rows.size() > 2) rows.push_back(traffic_row("all", share));
+  print_table(rows);
+  for (const auto& error : share.at("errors_by_code").items())
+    fmt::print("  {} times {}\n", error.value().dump(), printable(error.key()));
 }
 
 }  // namespace
@@ -95,7 +122,8 @@ void status(const StatusOptions& options) {
     fmt::print("Still running, though {} has gone: {}\n", text_at(orphan, "peer"),
                call_text(orphan.at("call")));
   }
-  if (report.at("connections").empty()) return fmt::print("No connections.\n");
+  for (const Report& share : report.value("exports", Report::array())) print_export(share);
+  if (report.at("connections").empty()) return fmt::print("\nNo connections.\n");
   std::vector<Row> rows{{"ID", "PEER", "PROVIDER", "LOOP", "INLINE", "GRANT", "CALLS", "READS",
                          "QUEUED", "SLOTS", "BUFFERS", "PINNED", "OLDEST CALL"}};
   for (const Report& connection : report.at("connections")) rows.push_back(row_of(connection));

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <strings.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -49,25 +51,73 @@ std::string check_metrics(const std::string& address) {
   return valid ? "" : R"(must be an address and a port, as in "127.0.0.1:9549")";
 }
 
-std::string add_export(Config& config, Export share) {
+std::string why_missing(const std::string& path) {
+  // The others come from a network's or FUSE's file system whose server has gone.
+  constexpr std::array kAbsences{ENOENT, ENOTCONN, ESTALE, EIO, EHOSTDOWN};
+  struct statx status{};
+  if (statx(AT_FDCWD, path.c_str(), 0, STATX_TYPE, &status) == 0) return {};
+  return std::ranges::count(kAbsences, errno) > 0 ? std::system_category().message(errno) : "";
+}
+
+namespace {
+
+/// Says why it cannot be served, or nothing.
+std::string normalise_export(std::string& text) {
+  if (text.find('\0') != std::string::npos) return "its name has a NUL";
+  std::error_code error;
+  const fs::path given = fs::absolute(text, error);
+  if (error) return error.message();
+  fs::path path = given.lexically_normal();
+  if (why_missing(given).empty()) {
+    if (!fs::is_directory(given, error)) return error ? error.message() : "it is not a directory";
+    if (faccessat(AT_FDCWD, given.c_str(), R_OK | X_OK, AT_EACCESS) != 0)
+      return std::system_category().message(errno);
+    // After a symbolic link, ".." does not lead where its spelling says.
+    if (!fs::equivalent(path, given, error)) path = fs::canonical(given);
+  } else if (std::ranges::count(given, "..") > 0) {
+    return "it is missing, so where its '..' leads is unknown";
+  }
+  text = path.has_filename() ? path : path.parent_path();
+  return text.size() > kMaxMountPath ? "MOUNT takes paths of up to 1,024 bytes" : "";
+}
+
+/// A client that both name, however they spell it. Nothing if there is none.
+std::string common_client(const Export& one, const Export& other) {
+  for (const Network& range : one.clients) {
+    const auto is_same = [&](const Network& each) {
+      return each.covers(range) && range.covers(each);
+    };
+    if (std::ranges::any_of(other.clients, is_same)) return range.text();
+  }
+  for (const nfs::HostPattern& host : one.hosts) {
+    const auto is_same = [&](const nfs::HostPattern& each) {
+      return strcasecmp(each.text().c_str(), host.text().c_str()) == 0;
+    };
+    if (std::ranges::any_of(other.hosts, is_same)) return host.text();
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string add_export(Config& config, Export share, Storage storage) {
   const auto refuse = [given = share.path](std::string_view why) {
     return fmt::format("cannot export {}: {}", in_quotes(given), why);
   };
-  if (share.path.find('\0') != std::string::npos) return refuse("its name has a NUL");
-  std::error_code error;
-  const fs::path given = fs::absolute(share.path, error);
-  if (!error && !fs::is_directory(given, error) && !error) return refuse("it is not a directory");
-  if (error) return refuse(error.message());
-  if (faccessat(AT_FDCWD, given.c_str(), R_OK | X_OK, AT_EACCESS) != 0)
-    return refuse(std::system_category().message(errno));
-  // After a symbolic link, ".." does not lead where its spelling says.
-  fs::path path = given.lexically_normal();
-  if (!fs::equivalent(path, given, error)) path = fs::canonical(given);
-  share.path = path.has_filename() ? path : path.parent_path();
-  if (share.path.size() > kMaxMountPath) return refuse("MOUNT takes paths of up to 1,024 bytes");
-  if (std::ranges::count(config.exports, share.path, &Export::path) > 0) {
-    return refuse("it is exported twice");
+  const bool is_own_mount_point = storage.mount_point == share.path;
+  if (const std::string why = normalise_export(share.path); !why.empty()) return refuse(why);
+  if (is_own_mount_point) storage.mount_point = share.path;
+  for (const Export& earlier : config.exports) {
+    if (earlier.path != share.path) continue;
+    if (const std::string client = common_client(share, earlier); !client.empty())
+      return refuse(fmt::format("it is exported twice to {}", client));
   }
+  Storage& known = config.storage[share.path];
+  if (known.mount_point.empty()) known.mount_point = storage.mount_point;
+  if (!storage.mount_point.empty() && storage.mount_point != known.mount_point)
+    return refuse("its tables differ in 'mountpoint'");
+  known.stable_inodes = known.stable_inodes || storage.stable_inodes;
+  known.shared = known.shared || storage.shared;
   config.exports.push_back(std::move(share));
   return {};
 }

@@ -25,6 +25,16 @@ using Export = nfs::ExportRules;
 using nfs::Network;
 using nfs::Squash;
 
+inline constexpr std::array<std::string_view, 3> kSquashNames{"none", "root", "all"};
+
+/// What holds for an export's directory, whoever the client is.
+struct Storage {
+  std::string mount_point{};  ///< If set, it is served only while something is mounted there.
+  bool stable_inodes = false;
+  bool shared = false;
+  friend bool operator==(const Storage&, const Storage&) = default;
+};
+
 /// The daemon's validated configuration. rdmarpcd.toml explains each key.
 struct Config {
   std::vector<std::string> listen{"iwarp://127.0.0.1:20049"};
@@ -38,6 +48,7 @@ struct Config {
   bool huge_pages = false;
   std::chrono::microseconds poll_time{};
   std::chrono::microseconds stop_timeout = std::chrono::seconds(10);
+  std::chrono::microseconds slow_call = std::chrono::seconds(5);
   std::string log_level = "info";
   std::string admin_socket;  ///< Empty for the default.
   std::string metrics;       ///< HOST:PORT, or empty.
@@ -51,9 +62,14 @@ struct Config {
   std::chrono::microseconds handshake_timeout = std::chrono::seconds(10);
   std::chrono::microseconds reply_cache_time = std::chrono::minutes(5);
 
-  std::vector<Export> exports;
+  std::vector<Export> exports;             ///< A path may have several.
+  std::map<std::string, Storage> storage;  ///< By their paths.
   std::string state_dir;
   bool rpcbind = false;
+
+  [[nodiscard]] Storage storage_of(const std::string& path) const {
+    return storage.contains(path) ? storage.at(path) : Storage();
+  }
 };
 
 /// "FILE:LINE" for each key that a file has set, by its dotted name.
@@ -62,8 +78,11 @@ using Places = std::map<std::string, std::string, std::less<>>;
 /// These say why a value cannot be used, or nothing.
 std::string check_listener(const std::string& url);
 std::string check_metrics(const std::string& address);
-/// Adds `share` under the normal form of its path, or says why it cannot.
-std::string add_export(Config& config, Export share);
+/// Adds `share` under the normal form of its path, or says why it cannot. Its directory may be
+/// missing. What any of a path's tables says of its storage counts.
+std::string add_export(Config& config, Export share, Storage storage);
+/// Why a directory is not there now, or nothing.
+std::string why_missing(const std::string& path);
 /// Fills in the defaults that follow from other values. Throws Exception if some cannot go
 /// together.
 void complete(Config& config, const Places& places);
@@ -76,7 +95,10 @@ struct Exit {
   int code = 0;
 };
 
+enum class Occasion : std::uint8_t { kStart, kReload };
+
 /// Flags override the file that --config names. Throws Exception.
-std::variant<Config, Exit> parse_flags(int argc, const char* const* argv);
+std::variant<Config, Exit> parse_flags(int argc, const char* const* argv,
+                                       Occasion occasion = Occasion::kStart);
 
 }  // namespace rdmarpc::config

@@ -2,11 +2,11 @@
 #include <fmt/format.h>
 
 #include <filesystem>
-#include <fstream>
 #include <sstream>
 
 #include "config/config.h"
 #include "config/section.h"
+#include "config/text_file.h"
 #include "proto/text.h"
 #include "transport/url.h"
 
@@ -15,30 +15,27 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
 constexpr std::uint32_t kMaxId = UINT32_MAX - 1;
-constexpr std::array<std::string_view, 3> kSquashNames{"none", "root", "all"};
-
-Exception unreadable(const std::string& path, std::string_view why) {
-  return Exception({ErrorKind::kInvalid, fmt::format("cannot read {}: {}", in_quotes(path), why)});
-}
-
-std::string text_of(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text;
-  for (char next = 0; text.size() <= kMaxFileBytes && file.get(next);) text.push_back(next);
-  if (text.size() > kMaxFileBytes) throw unreadable(path, "it is over 16 MiB");
-  if (!file.eof()) throw unreadable(path, std::system_category().message(errno));
-  if (text.find('\0') != std::string::npos) {
-    throw unreadable(path, "it has NUL bytes, as UTF-16 does; save it as UTF-8");
-  }
-  return text;
-}
 
 void read_path(Section& section, std::string_view key, std::string& path) {
   section.read(key, path);
   if (!path.empty() && !path.starts_with('/')) section.check(key, "must be an absolute path");
   if (path.find('\0') != std::string::npos) section.check(key, "a path cannot hold a NUL");
+}
+
+Storage read_storage(Section& section, const std::string& path) {
+  Storage storage;
+  if (section.has_text("mountpoint")) {
+    read_path(section, "mountpoint", storage.mount_point);
+    if (storage.mount_point.empty()) section.check("mountpoint", "must be true, false or a path");
+  } else {
+    bool is_mount_point = false;
+    section.read("mountpoint", is_mount_point);
+    if (is_mount_point) storage.mount_point = path;
+  }
+  section.read("stable_inodes", storage.stable_inodes);
+  section.read("shared", storage.shared);
+  return storage;
 }
 
 void read_export(Section& section, Config& config) {
@@ -48,18 +45,20 @@ void read_export(Section& section, Config& config) {
   section.read("clients", clients);
   if (!clients.empty()) share.clients.clear();
   for (const std::string& text : clients) {
-    Result<Network> network = Network::parse(text);
-    if (!network) section.check("clients", network.error().message);
-    share.clients.push_back(*std::move(network));
+    if (const Result<> added = share.add_client(text); !added)
+      section.check("clients", added.error().message);
   }
   section.read("read_only", share.read_only);
   if (const auto choice = section.choose("squash", kSquashNames)) share.squash = Squash(*choice);
   section.read("anonymous_uid", share.anonymous_uid, 0, kMaxId);
   section.read("anonymous_gid", share.anonymous_gid, 0, kMaxId);
   section.read("privileged_port", share.privileged_port);
+  section.read("manage_gids", share.manage_gids);
+  section.read("crossmnt", share.crossmnt);
+  const Storage storage = read_storage(section, share.path);
   section.finish();
   if (share.path.empty()) section.check("path", "each export needs one");
-  section.check("path", add_export(config, std::move(share)));
+  section.check("path", add_export(config, std::move(share), storage));
 }
 
 void read_limits(Section& limits, Config& config) {
@@ -89,6 +88,7 @@ void read_top(Section top, Config& config) {
   top.check("cpus", check_cpus(config.cpus));
   top.read("huge_pages", config.huge_pages);
   top.read("stop_timeout", config.stop_timeout, {}, 10min);
+  top.read("slow_call", config.slow_call, 500ms, 1h);
   top.read("poll", config.poll_time, {}, kMaxPollTime);
   top.read("wait_for_device", config.wait_for_device);
   if (const auto level = top.choose("log_level", kLogLevels)) {

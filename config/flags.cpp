@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "config/config.h"
+#include "config/import.h"
 #include "proto/text.h"
 #include "transport/url.h"
 
@@ -16,6 +17,9 @@ struct Flags {
   std::vector<std::string> exports;
   std::vector<std::string> allow;
   Export rules;
+  bool is_mount_point = false;
+  Storage storage;
+  std::vector<std::string> imports;
   Places places;  ///< Of the file's keys that no flag has replaced.
 };
 
@@ -26,7 +30,7 @@ void add_export_flags(CLI::App& app, Config& config, Flags& flags) {
           ->type_name("DIR")
           ->allow_extra_args(false);  // Or CLI11 would read [name] as a list.
   app.add_option("--allow", flags.allow, "Clients that may use --export, beside loopback")
-      ->type_name("CIDR")
+      ->type_name("CLIENT")
       ->needs(exports);
   app.add_flag("--read-only", flags.rules.read_only, "Refuse changes to --export")->needs(exports);
   CLI::Option* const keep_root =
@@ -42,6 +46,18 @@ void add_export_flags(CLI::App& app, Config& config, Flags& flags) {
   app.add_flag("--privileged-port", flags.rules.privileged_port,
                "Refuse tcp:// callers whose port is above 1023")
       ->needs(exports);
+  const auto add_switch = [&](const char* name, bool& value, const char* purpose) {
+    app.add_flag(name, value, purpose)->needs(exports);
+  };
+  add_switch("--manage-gids", flags.rules.manage_gids, "Take callers' groups from this host");
+  add_switch("--crossmnt", flags.rules.crossmnt, "Also serve what is mounted below --export");
+  add_switch("--mountpoint", flags.is_mount_point, "Serve --export only while it is a mount point");
+  add_switch("--stable-inodes", flags.storage.stable_inodes,
+             "Its FUSE file system's inode numbers last, as GlusterFS's do");
+  add_switch("--shared", flags.storage.shared, "Other hosts change its file system too");
+  app.add_option("--import-exports", flags.imports, "Print an exports(5) file as TOML, and exit")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
   app.add_option("--state-dir", config.state_dir, "Where the key of the file handles is kept")
       ->type_name("DIR");
   app.add_flag("--rpcbind", config.rpcbind, "Register NFS and MOUNT with the local rpcbind");
@@ -120,33 +136,54 @@ std::optional<int> parse(int argc, const char* const* argv, Config& config, Flag
   return std::nullopt;
 }
 
-void apply_exports(Flags& flags, Config& config) {
-  for (const std::string& text : flags.allow) {
-    flags.rules.clients.push_back(Network::parse(text).value());
-  }
-  if (!flags.exports.empty()) config.exports.clear();
+void apply_exports(Flags& flags, Config& config, Occasion occasion) {
+  if (flags.exports.empty()) return;
+  for (const std::string& text : flags.allow) flags.rules.add_client(text).value();
+  config.exports.clear();
+  config.storage.clear();
   for (const std::string& path : flags.exports) {
     flags.rules.path = path;
-    const std::string why = add_export(config, flags.rules);
+    if (flags.is_mount_point) flags.storage.mount_point = path;
+    const std::string why = add_export(config, flags.rules, flags.storage);
     if (!why.empty()) throw Exception({ErrorKind::kInvalid, why});
   }
+  // A command line that would serve nothing has more likely a typing error.
+  if (occasion == Occasion::kReload || flags.is_mount_point ||
+      std::ranges::any_of(flags.exports, &std::string::empty, why_missing)) {
+    return;
+  }
+  const std::string& path = flags.exports.front();
+  throw Exception(
+      {ErrorKind::kInvalid, "cannot export " + in_quotes(path) + ": " + why_missing(path)});
+}
+
+void report_check(const Config& config) {
+  for (const auto& [path, storage] : config.storage) {
+    if (const std::string why = why_missing(path); !why.empty())
+      std::cerr << "warning: " << in_quotes(path) << " cannot be served now: " << why << '\n';
+  }
+  std::cout << "The configuration is valid.\n";
 }
 
 }  // namespace
 
-std::variant<Config, Exit> parse_flags(int argc, const char* const* argv) {
+std::variant<Config, Exit> parse_flags(int argc, const char* const* argv, Occasion occasion) {
   Config config;
   Flags flags;
   if (const std::optional<int> code = parse(argc, argv, config, flags)) return Exit{*code};
+  if (!flags.imports.empty()) {
+    import_exports(flags.imports, std::cout, std::cerr);
+    return Exit{std::cout.flush() ? 0 : 1};
+  }
   if (flags.file) {
     config = {};
     flags.places = read_file(*flags.file, config);
     parse(argc, argv, config, flags);
   }
-  apply_exports(flags, config);
+  apply_exports(flags, config, occasion);
   complete(config, flags.places);
   if (!flags.check) return config;
-  std::cout << "The configuration is valid.\n";
+  report_check(config);
   return Exit{};
 }
 

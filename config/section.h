@@ -26,6 +26,8 @@ class Section {
   void read_size(std::string_view key, std::uint64_t& bytes, std::uint64_t low, std::uint64_t high);
   void read(std::string_view key, std::chrono::microseconds& time, std::chrono::microseconds low,
             std::chrono::microseconds high);
+  /// For a key that takes true or false, or else a text.
+  [[nodiscard]] bool has_text(std::string_view key) const { return (*table_)[key].is_string(); }
   /// Returns the index of the choice that was made.
   std::optional<std::size_t> choose(std::string_view key,
                                     std::span<const std::string_view> choices);

@@ -4,11 +4,12 @@
 #include <sys/resource.h>
 
 #include <csignal>
-#include <ranges>
 
+#include "config/changes.h"
 #include "config/paths.h"
 #include "daemon/listener_sizes.h"
 #include "daemon/listeners.h"
+#include "daemon/lock_refusal.h"
 #include "daemon/log.h"
 #include "daemon/memory_limits.h"
 #include "daemon/thread_count.h"
@@ -98,16 +99,28 @@ std::vector<std::string_view> keep_fixed(const Config& running, Config& next) {
   return keys;
 }
 
-void announce_exports(const Config& config, const std::vector<std::string>& listeners) {
-  for (const config::Export& share : config.exports) {
-    spdlog::info("exporting {}{} to {}; mount it with one of:", in_quotes(share.path),
-                 share.read_only ? " read-only" : "",
-                 fmt::join(share.clients | std::views::transform(&config::Network::text), ", "));
-    for (const std::string& command : mount_commands(listeners, share.path)) {
+nfs::ServiceLimits service_limits(const Config& config) {
+  std::uint32_t credits = UINT32_MAX;
+  for (const ListenerSizes& sizes : listener_sizes(config))
+    credits = std::min(credits, sizes.credits);
+  return {config.workers, credits, config.memory_bytes, config.slow_call};
+}
+
+/// Of those that `before` lacks, or has with other rules.
+void announce_exports(const Config& config, const Config& before,
+                      const std::vector<std::string>& listeners) {
+  const std::map<std::string, std::string> known = config::describe_exports(before);
+  for (const auto& [path, rules] : config::describe_exports(config)) {
+    if (known.contains(path) && known.at(path) == rules) continue;
+    spdlog::info("exporting {} {}; mount it with one of:", in_quotes(path), rules);
+    for (const std::string& command : mount_commands(listeners, path))
       spdlog::info("  {}", command);
+    std::vector<std::string> clients;
+    for (const config::Export& share : config.exports) {
+      if (share.path == path) std::ranges::move(share.client_texts(), std::back_inserter(clients));
     }
-    if (const std::string_view why = why_unreachable(listeners, share); !why.empty()) {
-      spdlog::warn("{}: {}", in_quotes(share.path), why);
+    if (const std::string_view why = why_unreachable(listeners, clients); !why.empty()) {
+      spdlog::warn("{}: {}", in_quotes(path), why);
     }
   }
 }
@@ -119,27 +132,47 @@ Daemon::Daemon(Config config, std::function<Config()> load)
       load_(std::move(load)),
       server_(options_for(config_)) {
   test_service_ = test_program::make_test_service(server_);
-  if (!config_.exports.empty()) nfs_.emplace(server_, config_);
+  if (!config_.exports.empty()) start_nfs();
   open_listeners(server_, config_);
   reach_exports(config_);
   open_admin_socket();
-  if (!config_.metrics.empty()) metrics_.emplace(server_, config_.metrics);
+  if (!config_.metrics.empty())
+    metrics_.emplace(server_, [this] { return exports(); }, config_.metrics);
   const std::vector<ListenerStatus> listeners = server_.listeners();
   for (const ListenerStatus& listener : listeners) {
     if (listener.has_device) spdlog::info("listening on {}", listener.url);
   }
-  announce_exports(config_, urls_of(server_));
+  announce_exports(config_, {}, urls_of(server_));
   spdlog::info("threads: {}", thread_count(config_, usable_cores()));
   spdlog::info("ready{}", std::ranges::all_of(listeners, &ListenerStatus::has_device)
                               ? ""
                               : ", but for what waits for a device");
   supervision_ = std::make_unique<Supervision>(server_, config_.wait_for_device);
-  reloader_ = std::jthread([this](const std::stop_token& stop) {
-    sigset_t hang_up;
-    sigemptyset(&hang_up);
-    sigaddset(&hang_up, SIGHUP);
-    for (int signal = 0; sigwait(&hang_up, &signal) == 0 && !stop.stop_requested();) reload();
-  });
+  reloader_ = std::jthread([this](const std::stop_token& stop) { follow_host(stop); });
+}
+
+void Daemon::start_nfs() {
+  nfs_service_ = &nfs_.emplace(server_, config_, forward_log).service();
+  if (config_.rpcbind) add_lock_refusal(server_);
+  nfs_->service().set_limits(service_limits(config_));
+}
+
+std::vector<nfs::ExportStatus> Daemon::exports() const {
+  const nfs::Service* const service = nfs_service_;
+  return service != nullptr ? service->status() : std::vector<nfs::ExportStatus>();
+}
+
+void Daemon::follow_host(const std::stop_token& stop) {
+  while (true) {
+    const bool is_hang_up = events_.wait(nfs_ && nfs_->awaits_directory());
+    if (stop.stop_requested()) return;
+    if (is_hang_up) reload();
+    try {
+      if (nfs_) nfs_->refresh(config_);
+    } catch (const std::exception& error) {
+      spdlog::error("cannot follow a change of mounts: {}", error.what());
+    }
+  }
 }
 
 void Daemon::reach_exports(const Config& config) {
@@ -157,7 +190,7 @@ void Daemon::open_admin_socket() {
       std::unique_lock lock(mutex_);
       const DaemonState state = state_;
       lock.unlock();
-      return answer_admin(server_, state, request);
+      return answer_admin(server_, state, [this] { return exports(); }, request);
     });
   } catch (const std::exception& error) {
     const std::string why =
@@ -171,16 +204,20 @@ std::vector<std::string_view> Daemon::apply(Config next) {
   std::vector<std::string_view> fixed = keep_fixed(config_, next);
   config::complete(next, {});
   next = within_limits(std::move(next));
-  if (!nfs_ && !next.exports.empty()) nfs_.emplace(server_, config_);
+  if (!nfs_ && !next.exports.empty()) start_nfs();
   const std::function<void()> serve_exports = nfs_ ? nfs_->prepare(next) : [] {};
   reach_exports(next);
+  const std::vector<std::string> changes = config::changes_between(config_, next);
+  if (nfs_) nfs_->service().set_limits(service_limits(next));
 
   // Nothing can fail from here on.
   serve_exports();
   server_.update(options_for(next));
   spdlog::set_level(spdlog::level::from_str(next.log_level));
+  for (const std::string& change : changes) spdlog::info("{}", change);
+  if (changes.empty() && fixed.empty()) spdlog::info("the configuration has not changed");
   if (!fixed.empty()) spdlog::warn("these changes need a restart: {}", fmt::join(fixed, ", "));
-  announce_exports(next, urls_of(server_));
+  announce_exports(next, config_, urls_of(server_));
   const std::scoped_lock lock(mutex_);
   config_ = std::move(next);
   return fixed;

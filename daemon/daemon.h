@@ -4,6 +4,7 @@
 #include "daemon/admin/admin_socket.h"
 #include "daemon/admin/metrics.h"
 #include "daemon/admin/status.h"
+#include "daemon/host_events.h"
 #include "daemon/nfs_exports.h"
 #include "daemon/rpcbind.h"
 #include "daemon/supervision.h"
@@ -23,9 +24,13 @@ class Daemon {
   ~Daemon();
 
  private:
+  void start_nfs();
+  /// For any thread.
+  [[nodiscard]] std::vector<nfs::ExportStatus> exports() const;
   /// Makes MOUNT reachable.
   void reach_exports(const config::Config& config);
   void open_admin_socket();
+  void follow_host(const std::stop_token& stop);
   void reload();
   /// Returns the keys that need a restart.
   std::vector<std::string_view> apply(config::Config next);
@@ -34,9 +39,11 @@ class Daemon {
   std::function<config::Config()> load_;
   std::mutex mutex_;  ///< For state_, and for changes of config_.
   DaemonState state_{config_.memory_bytes, config_.pinned_bytes};
+  HostEvents events_;
   // The services must outlive the server.
   std::unique_ptr<rdmarpc_test_1_server> test_service_;
   std::optional<NfsExports> nfs_;
+  std::atomic<const nfs::Service*> nfs_service_ = nullptr;  ///< For other threads.
   Server server_;
   std::optional<RpcbindEntries> registered_;
   std::optional<AdminSocket> admin_;

@@ -114,14 +114,13 @@ std::vector<std::string> mount_commands(const std::vector<std::string>& listener
 }
 
 std::string_view why_unreachable(const std::vector<std::string>& listeners,
-                                 const config::Export& share) {
+                                 const std::vector<std::string>& clients) {
   const auto is_loopback = [](std::string_view address) {
-    return address.starts_with("127.") || address == "::1";
+    return address.starts_with("127.") || address == "::1" || address == "localhost";
   };
   const bool listens_widely =
       !std::ranges::all_of(parse_all(listeners), is_loopback, &transport::Url::host);
-  const bool admits_widely =
-      !std::ranges::all_of(share.clients, is_loopback, &config::Network::text);
+  const bool admits_widely = !std::ranges::all_of(clients, is_loopback);
   if (listens_widely == admits_widely) return {};
   return admits_widely ? "every listener is on loopback; other hosts need this one's address in "
                          "'listen' (--listen)"

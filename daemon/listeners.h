@@ -20,6 +20,6 @@ std::vector<std::string> mount_commands(const std::vector<std::string>& listener
 
 /// Empty, unless the listeners and the export's clients cannot be what was meant.
 std::string_view why_unreachable(const std::vector<std::string>& listeners,
-                                 const config::Export& share);
+                                 const std::vector<std::string>& clients);
 
 }  // namespace rdmarpc

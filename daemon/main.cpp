@@ -41,8 +41,9 @@ int run(int argc, char** argv) {
   bound_thread_memory();
   move_to_cpus(first);
 
-  const Daemon daemon(first,
-                      [&] { return std::get<config::Config>(config::parse_flags(argc, argv)); });
+  const Daemon daemon(first, [&] {
+    return std::get<config::Config>(config::parse_flags(argc, argv, config::Occasion::kReload));
+  });
   sigdelset(&signals, SIGHUP);
   int signal = 0;
   sigwait(&signals, &signal);

@@ -7,23 +7,45 @@
 
 namespace rdmarpc {
 
-/// Serves the directories that a configuration exports. For one thread at a time.
+/// Serves the directories that a configuration exports. For one thread at a time, but where noted.
 class NfsExports {
  public:
-  /// Throws std::runtime_error.
-  NfsExports(Server& server, const config::Config& config);
+  using Log = std::function<void(LogLevel, std::string_view)>;
+
+  /// `log` hears what becomes of the exports. By default that goes to the server's log, where
+  /// messages about peers can crowd it out. Throws std::runtime_error.
+  NfsExports(Server& server, const config::Config& config, Log log = {});
 
   /// Opens the exports of `config`. They are served once the result is called. Throws
   /// std::runtime_error.
   [[nodiscard]] std::function<void()> prepare(const config::Config& config);
+  /// For the configuration in force: follows what has been mounted, unmounted or made since.
+  /// Throws std::runtime_error.
+  void refresh(const config::Config& config);
+  /// Whether an export waits for its directory, which can come without any mount.
+  [[nodiscard]] bool awaits_directory() const;
+  /// For any thread.
+  [[nodiscard]] const nfs::Service& service() const { return service_; }
 
  private:
-  using Directories = std::map<std::string, nfs::LocalDirectory>;  ///< By the exports' paths.
+  struct Directory {
+    nfs::LocalDirectory local{};
+    config::Storage storage{};
+    std::string why_absent{};  ///< If it has no files.
+    std::string outer{};       ///< The export whose `crossmnt` it comes from, if any.
+  };
+  using Directories = std::map<std::string, Directory>;  ///< By the exports' paths.
+  enum class Cause : std::uint8_t { kConfiguration, kMounts };
 
-  [[nodiscard]] nfs::LocalDirectory open(const config::Export& rules) const;
+  [[nodiscard]] Directories open_all(const config::Config& config, Cause cause) const;
+  [[nodiscard]] Directory open(const std::string& path, const config::Storage& storage,
+                               bool may_fail) const;
+  void add_inner_mounts(const config::Config& config, Directories& directories) const;
+  [[nodiscard]] std::function<void()> prepare(const config::Config& config, Directories next);
+  void log_changes(const config::Config& config, const Directories& next) const;
   void warn_of_nesting(const Directories& directories) const;
 
-  std::function<void(LogLevel, std::string_view)> log_;
+  Log log_;
   nfs::HandleKey key_;
   nfs::LocalStorage storage_;
   nfs::Service service_;

@@ -57,22 +57,24 @@ if(rdmarpc_sodium_FOUND AND rdmarpc_acl_FOUND)
   target_link_libraries(rdmarpc_local_acl PUBLIC rdmarpc_proto PkgConfig::rdmarpc_acl)
 
   # The configuration needs this much.
-  add_library(rdmarpc_nfs_rules STATIC server/exports/network.cpp)
+  add_library(rdmarpc_nfs_rules STATIC server/exports/host_pattern.cpp server/exports/network.cpp)
   target_include_directories(rdmarpc_nfs_rules PUBLIC include)
   target_link_libraries(rdmarpc_nfs_rules PUBLIC rdmarpc_proto PRIVATE fmt::fmt)
 
   add_library(rdmarpc_nfs_fs STATIC fs/file_system.cpp
     fs/posix/acls.cpp fs/posix/attributes.cpp fs/posix/creating.cpp fs/posix/data.cpp
-    fs/posix/describing.cpp
-    fs/posix/identity.cpp fs/posix/listing.cpp fs/posix/local_storage.cpp fs/posix/name_index.cpp
-    fs/posix/naming.cpp fs/posix/node.cpp fs/posix/open_files.cpp fs/posix/posix_file_system.cpp
-    fs/posix/path_hints.cpp fs/posix/secret_place.cpp fs/posix/tree.cpp)
+    fs/posix/describing.cpp fs/posix/file_ids.cpp fs/posix/held_files.cpp fs/posix/identity.cpp
+    fs/posix/listing.cpp fs/posix/local_storage.cpp fs/posix/mount_points.cpp fs/posix/mount_table.cpp
+    fs/posix/name_index.cpp fs/posix/naming.cpp fs/posix/node.cpp fs/posix/open_files.cpp
+    fs/posix/path_hints.cpp fs/posix/posix_file_system.cpp fs/posix/rights.cpp fs/posix/secret_place.cpp
+    fs/posix/sorted_listings.cpp fs/posix/traits.cpp fs/posix/tree.cpp)
   target_include_directories(rdmarpc_nfs_fs PUBLIC include)
   target_link_libraries(rdmarpc_nfs_fs PUBLIC rdmarpc_rpc PRIVATE rdmarpc_local_acl PkgConfig::rdmarpc_sodium)
 
-  add_library(rdmarpc_nfs_serving STATIC server/service.cpp
-    server/exports/exports.cpp server/exports/handle.cpp server/exports/handle_key.cpp
-    server/mount/mount_service.cpp server/v3/acl_procedures.cpp
+  add_library(rdmarpc_nfs_serving STATIC server/service.cpp server/shares.cpp
+    server/exports/client_rules.cpp server/exports/exports.cpp server/exports/handle.cpp
+    server/exports/handle_key.cpp server/exports/name_service.cpp server/exports/usage.cpp
+    server/mount/mount_service.cpp server/mount/resolve.cpp server/v3/acl_procedures.cpp
     server/v3/attribute_procedures.cpp server/v3/context.cpp server/v3/data_procedures.cpp
     server/v3/listing_procedures.cpp server/v3/name_procedures.cpp server/v3/program.cpp
     server/v3/values.cpp)

@@ -21,7 +21,7 @@ endfunction()
 # TSan gets the tests that have threads, and nothing else is built for it.
 if(RDMARPC_SANITIZE STREQUAL thread)
   add_executable(rdmarpc_tests support/data.cpp nfs/nfs_rig.cpp threads/nfs_threads_test.cpp
-    threads/async_threads_test.cpp threads/loops_test.cpp threads/threads_test.cpp)
+    threads/async_threads_test.cpp threads/loops_test.cpp threads/shares_test.cpp threads/threads_test.cpp)
   target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
   target_link_options(rdmarpc_tests PRIVATE LINKER:--wrap=fsync)
   add_catch_tests(rdmarpc_tests)
@@ -94,9 +94,9 @@ add_executable(rdmarpc_tests
   engine/limits_test.cpp engine/liveness_test.cpp engine/reply_cache_test.cpp
   engine/paths_test.cpp engine/requester_test.cpp engine/responder_test.cpp engine/server_test.cpp
   engine/throttle_test.cpp fuzz/corpus_test.cpp fuzz/service_seeds.cpp threads/nfs_threads_test.cpp
-  threads/loops_test.cpp threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
+  threads/loops_test.cpp threads/shares_test.cpp threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
   interop/capture_test.cpp interop/nfsd_test.cpp interop/tirpc_test.cpp
-  nfs/acl_test.cpp nfs/file_system_test.cpp nfs/flush_test.cpp nfs/tolerance_test.cpp
+  nfs/acl_test.cpp nfs/export_rules_test.cpp nfs/file_system_test.cpp nfs/flush_test.cpp nfs/tolerance_test.cpp
   nfs/handles_test.cpp nfs/nfs_client_test.cpp nfs/nfs_rig.cpp nfs/odd_server.cpp
   nfs/procedures_test.cpp nfs/refusals_test.cpp
   nfs/async_test.cpp nfs/async_faults_test.cpp nfs/c_api_test.cpp threads/async_threads_test.cpp)
@@ -127,8 +127,8 @@ add_tool(out_of_memory programs/out_of_memory.cpp rdmarpc_test_program -Wl,--wra
 add_test(NAME programs/out_of_memory COMMAND out_of_memory)
 add_tool(bridge_client bridge/client.c rdmarpc_bridges rdmarpc_stock)
 add_tool(bridge_server bridge/server.c rdmarpc_bridges rdmarpc_stock)
-set(scripts bridge commands config copy_options copy_safety cuts file_commands nfs_commands nfs_host
-  nfs_ordinary_user odd_text reload)
+set(scripts bridge commands config copy_options copy_safety cuts file_commands import_exports nfs_commands
+  nfs_exports nfs_host nfs_ordinary_user odd_text reload)
 
 if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need no second run.
   add_tool(capture_fields interop/capture_fields.cpp rdmarpc_capture)
@@ -143,7 +143,7 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
   add_subdirectory(bench)
   add_test(NAME programs/allocations COMMAND allocations)
   add_script_test(programs/check_faults ${CMAKE_CURRENT_SOURCE_DIR}/check/faults.sh)
-  list(APPEND scripts failover flush generator install installed_files large_file layers limits manual
+  list(APPEND scripts failover file_systems flush generator install installed_files large_file layers limits manual
     other_servers status suspended system_calls tshark vanishing)
   foreach(device rxe siw)
     add_script_test(kernel/${device} ${CMAKE_CURRENT_SOURCE_DIR}/kernel/run ${device}.sh)

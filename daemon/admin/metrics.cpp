@@ -6,6 +6,7 @@
 #include <spdlog/spdlog.h>
 
 #include "daemon/admin/procedure_names.h"
+#include "proto/text.h"
 
 namespace rdmarpc {
 namespace {
@@ -110,26 +111,67 @@ void add_oldest_call(Families& out, const Server& server) {
       .add(as_seconds(oldest));
 }
 
+/// Clients get no labels, since anyone can make more of them. With `crossmnt`, exports can be many.
+void add_exports(Families& out, const std::vector<nfs::ExportStatus>& exports) {
+  constexpr std::size_t kMostLabels = 1024;
+  struct Sums {
+    nfs::Traffic traffic;
+    std::map<std::string, std::uint64_t> errors;
+    bool is_served = true;
+    bool is_stalled = false;
+  };
+  std::map<std::string, Sums> by_label;
+  for (const nfs::ExportStatus& share : exports) {
+    Sums& sums = by_label[by_label.size() < kMostLabels ? printable(share.path) : "other"];
+    sums.traffic.calls += share.traffic.calls;
+    sums.traffic.read_bytes += share.traffic.read_bytes;
+    sums.traffic.written_bytes += share.traffic.written_bytes;
+    for (const auto& [code, count] : share.errors) sums.errors[code] += count;
+    sums.is_served = sums.is_served && share.presence == nfs::Presence::kPresent;
+    sums.is_stalled = sums.is_stalled || share.is_stalled;
+  }
+  out.start("export_calls_total", "NFS calls answered.");
+  for (const auto& [path, sums] : by_label) out.add(sums.traffic.calls, {{"export", path}});
+  out.start("export_bytes_total", "Data of READ and WRITE.");
+  for (const auto& [path, sums] : by_label) {
+    out.add(sums.traffic.read_bytes, {{"export", path}, {"direction", "read"}})
+        .add(sums.traffic.written_bytes, {{"export", path}, {"direction", "written"}});
+  }
+  out.start("export_errors_total", "NFS calls answered with an error.");
+  for (const auto& [path, sums] : by_label) {
+    for (const auto& [code, count] : sums.errors)
+      out.add(count, {{"export", path}, {"code", code}});
+  }
+  out.start("export_served", "0 while its directory or its mount is missing.");
+  for (const auto& [path, sums] : by_label) out.add(sums.is_served, {{"export", path}});
+  out.start("export_stalled", "1 while one of its calls has been running for 2 seconds.");
+  for (const auto& [path, sums] : by_label) out.add(sums.is_stalled, {{"export", path}});
+}
+
 class Collector final : public prometheus::Collectable {
  public:
-  explicit Collector(const Server& server) : server_(server) {}
+  Collector(const Server& server, ExportSource exports)
+      : server_(server), exports_(std::move(exports)) {}
 
   [[nodiscard]] std::vector<MetricFamily> Collect() const override {
     Families out;
     add_procedures(out, server_.procedures());
     add_totals(out, server_.statistics());
     add_oldest_call(out, server_);
+    add_exports(out, exports_());
     return std::move(out.all);
   }
 
  private:
   const Server& server_;
+  ExportSource exports_;
 };
 
 }  // namespace
 
-MetricsEndpoint::MetricsEndpoint(const Server& server, const std::string& address) try
-    : collector_(std::make_shared<Collector>(server)),
+MetricsEndpoint::MetricsEndpoint(const Server& server, ExportSource exports,
+                                 const std::string& address) try
+    : collector_(std::make_shared<Collector>(server, std::move(exports))),
       exposer_(std::make_unique<prometheus::Exposer>(std::vector<std::string>{
           "listening_ports", address, "num_threads", "2", "request_timeout_ms", "2000"})) {
   exposer_->RegisterCollectable(collector_);

@@ -2,6 +2,8 @@
 
 #include <rdmarpc/server.h>
 
+#include "daemon/admin/export_report.h"
+
 namespace prometheus {
 class Collectable;
 class Exposer;
@@ -14,7 +16,7 @@ namespace rdmarpc {
 class MetricsEndpoint {
  public:
   /// Throws std::runtime_error.
-  MetricsEndpoint(const Server& server, const std::string& address);
+  MetricsEndpoint(const Server& server, ExportSource exports, const std::string& address);
   MetricsEndpoint(const MetricsEndpoint&) = delete;
   MetricsEndpoint& operator=(const MetricsEndpoint&) = delete;
   ~MetricsEndpoint();

@@ -97,10 +97,13 @@ Json report_of(const Server& server, const DaemonState& state) {
 
 }  // namespace
 
-std::string answer_admin(Server& server, const DaemonState& state, const std::string& request) {
+std::string answer_admin(Server& server, const DaemonState& state, const ExportSource& exports,
+                         const std::string& request) {
   constexpr std::string_view kDrop = "drop ";
   Json answer{{"error", "the daemon does not know this request"}};
   if (request == "status") answer = report_of(server, state);
+  if (request == "exports") answer = Json::object();
+  if (request == "status" || request == "exports") answer["exports"] = report_of(exports());
   if (request == "reload") {
     kill(getpid(), SIGHUP);
     answer = {{"reload", state.reloads_begun + 1}};

@@ -4,6 +4,8 @@
 
 #include <vector>
 
+#include "daemon/admin/export_report.h"
+
 namespace rdmarpc {
 
 /// What the daemon knows beside its server.
@@ -17,6 +19,7 @@ struct DaemonState {
 };
 
 /// Answers one request of the admin socket.
-std::string answer_admin(Server& server, const DaemonState& state, const std::string& request);
+std::string answer_admin(Server& server, const DaemonState& state, const ExportSource& exports,
+                         const std::string& request);
 
 }  // namespace rdmarpc

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <string_view>
 
 namespace rdmarpc::nfs {
 
@@ -59,6 +60,44 @@ constexpr int errno_for(unsigned status) {
   const auto* const found = std::ranges::find_if(
       kStatusPairs, [&](StatusPair pair) { return static_cast<unsigned>(pair.status) == status; });
   return found != kStatusPairs.end() ? found->error : EIO;
+}
+
+/// Empty for NFS3_OK.
+constexpr std::string_view name_of_error(nfsstat3 status) {
+  constexpr auto kNames = std::to_array<std::pair<nfsstat3, std::string_view>>({
+      {NFS3ERR_PERM, "NFS3ERR_PERM"},
+      {NFS3ERR_NOENT, "NFS3ERR_NOENT"},
+      {NFS3ERR_IO, "NFS3ERR_IO"},
+      {NFS3ERR_NXIO, "NFS3ERR_NXIO"},
+      {NFS3ERR_ACCES, "NFS3ERR_ACCES"},
+      {NFS3ERR_EXIST, "NFS3ERR_EXIST"},
+      {NFS3ERR_XDEV, "NFS3ERR_XDEV"},
+      {NFS3ERR_NODEV, "NFS3ERR_NODEV"},
+      {NFS3ERR_NOTDIR, "NFS3ERR_NOTDIR"},
+      {NFS3ERR_ISDIR, "NFS3ERR_ISDIR"},
+      {NFS3ERR_INVAL, "NFS3ERR_INVAL"},
+      {NFS3ERR_FBIG, "NFS3ERR_FBIG"},
+      {NFS3ERR_NOSPC, "NFS3ERR_NOSPC"},
+      {NFS3ERR_ROFS, "NFS3ERR_ROFS"},
+      {NFS3ERR_MLINK, "NFS3ERR_MLINK"},
+      {NFS3ERR_NAMETOOLONG, "NFS3ERR_NAMETOOLONG"},
+      {NFS3ERR_NOTEMPTY, "NFS3ERR_NOTEMPTY"},
+      {NFS3ERR_DQUOT, "NFS3ERR_DQUOT"},
+      {NFS3ERR_STALE, "NFS3ERR_STALE"},
+      {NFS3ERR_REMOTE, "NFS3ERR_REMOTE"},
+      {NFS3ERR_BADHANDLE, "NFS3ERR_BADHANDLE"},
+      {NFS3ERR_NOT_SYNC, "NFS3ERR_NOT_SYNC"},
+      {NFS3ERR_BAD_COOKIE, "NFS3ERR_BAD_COOKIE"},
+      {NFS3ERR_NOTSUPP, "NFS3ERR_NOTSUPP"},
+      {NFS3ERR_TOOSMALL, "NFS3ERR_TOOSMALL"},
+      {NFS3ERR_SERVERFAULT, "NFS3ERR_SERVERFAULT"},
+      {NFS3ERR_BADTYPE, "NFS3ERR_BADTYPE"},
+      {NFS3ERR_JUKEBOX, "NFS3ERR_JUKEBOX"},
+  });
+  for (const auto& [known, name] : kNames) {
+    if (known == status) return name;
+  }
+  return {};
 }
 
 }  // namespace rdmarpc::nfs

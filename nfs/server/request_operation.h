@@ -1,5 +1,6 @@
 #pragma once
 
+#include "nfs/server/exports/caller.h"
 #include "nfs/server/exports/exports.h"
 
 namespace rdmarpc::nfs::server {
@@ -12,10 +13,22 @@ class RequestOperation : public Operation {
   RequestOperation(const RequestOperation&) = delete;
   RequestOperation& operator=(const RequestOperation&) = delete;
 
-  /// Takes the caller's identity, and the rest of the rules, from the export that the call is for.
-  void enter(const ExportRules& rules) {
-    caller = squashed_.squash(request_, rules);
-    read_only = rules.read_only;
+  /// Takes the caller's identity and rights from the export that the call is for. Returns 0, or an
+  /// error as in Admission.
+  [[nodiscard]] int enter(const ServedExport& share) {
+    const Admission admission = exports_->admit(share, request_, may_wait);
+    if (admission.error != 0) return admission.error;
+    const std::optional<Credentials> credentials =
+        identity_.identify(request_, *admission.rules, exports_->names(), may_wait);
+    if (!credentials) {
+      if (may_wait)
+        exports_->log(LogLevel::kWarning,
+                      "calls must wait: the user database does not answer ('manage_gids')");
+      return EAGAIN;
+    }
+    caller = *credentials;
+    read_only = admission.rules->read_only;
+    return 0;
   }
 
   [[nodiscard]] Request& request() const { return request_; }
@@ -37,7 +50,7 @@ class RequestOperation : public Operation {
   Request& request_;
   std::shared_ptr<const Exports> exports_;
   bool keeps_exports_ = false;
-  Caller squashed_;
+  Caller identity_;
 };
 
 }  // namespace rdmarpc::nfs::server

@@ -6,20 +6,38 @@
 namespace rdmarpc::nfs {
 
 Service::Service(Server& server, const HandleKey& key, std::vector<Export> exports)
-    : exports_(std::make_shared<server::CurrentExports>(key, server.logger())) {
+    : exports_(std::make_shared<server::CurrentExports>(key, server.logger())),
+      shares_(std::make_shared<server::Shares>(server.logger())) {
   prepare(std::move(exports))();
-  server::add_mount_service(server, exports_);
-  v3::Program program(server, NFS_PROGRAM, exports_);
+  server::add_mount_service(server, exports_, shares_);
+  v3::Program program(server, NFS_PROGRAM, exports_, shares_);
   v3::add_attribute_procedures(program);
   v3::add_data_procedures(program);
   v3::add_name_procedures(program);
   v3::add_listing_procedures(program);
-  v3::Program acl_program(server, NFS_ACL_PROGRAM, exports_);
+  v3::Program acl_program(server, NFS_ACL_PROGRAM, exports_, shares_);
   v3::add_acl_procedures(acl_program);
 }
 
 std::function<void()> Service::prepare(std::vector<Export> exports) const {
   return [current = exports_, next = exports_->prepare(std::move(exports))] { current->set(next); };
+}
+
+void Service::set_limits(const ServiceLimits& limits) const { shares_->set_limits(limits); }
+
+std::vector<ExportStatus> Service::status() const {
+  const std::shared_ptr<const server::Exports> exports = exports_->get();
+  std::vector<ExportStatus> all;
+  for (const server::ServedExport& share : exports->all()) {
+    all.push_back({.path = share.path,
+                   .presence = share.presence,
+                   .needs_crossmnt = share.needs_crossmnt,
+                   .rules = share.clients.all(),
+                   .storage = share.files ? share.files->storage_name() : ""});
+    share.usage->describe(all.back());
+    shares_->describe({share.id(), false}, all.back());
+  }
+  return all;
 }
 
 }  // namespace rdmarpc::nfs

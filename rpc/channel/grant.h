@@ -15,9 +15,11 @@ struct GrantLimits {
 /// so that further calls wait in the client.
 class Grant {
  public:
-  Grant(const Settings& settings, const GrantLimits& limits, const MemoryBudget& budget)
+  Grant(const Settings& settings, const GrantLimits& limits, const MemoryBudget& budget,
+        const Roster& calls)
       : limits_(limits),
         budget_(budget),
+        calls_(calls),
         credits_(settings.credits),
         has_own_credits_(settings.has_own_credits),
         largest_inline_call_(Admission::kRecordBytes + settings.queue_pair.receive_bytes) {}
@@ -32,7 +34,7 @@ class Grant {
   [[nodiscard]] std::uint32_t now() const {
     std::uint64_t credits = std::min(credits_, limits_.most);
     if (!has_own_credits_) credits = std::min<std::uint64_t>(credits, limits_.usual);
-    if (budget_.has_waiters()) credits /= kDivisorWhileCallsWait;
+    if (budget_.has_waiters()) credits = while_calls_wait(credits);
 
     const InlineMemory& queued = budget_.inline_memory;
     if (const std::uint64_t half = queued.limit / 2; queued.used > half) {
@@ -44,8 +46,17 @@ class Grant {
  private:
   static constexpr std::uint32_t kDivisorWhileCallsWait = 8;
 
+  /// One credit stays beyond the calls that handlers have. Those may be stuck on a disk, and then
+  /// no reply would come to raise the grant again.
+  [[nodiscard, gnu::noinline]] std::uint64_t while_calls_wait(std::uint64_t credits) const {
+    const auto lent = static_cast<std::uint64_t>(std::ranges::count_if(
+        calls_, [](const ServerCall& call) { return call.progress.is_lent(); }));
+    return std::clamp(lent + 1, credits / kDivisorWhileCallsWait, credits);
+  }
+
   const GrantLimits& limits_;
   const MemoryBudget& budget_;
+  const Roster& calls_;
   std::uint32_t credits_;
   bool has_own_credits_;
   std::uint64_t largest_inline_call_;

@@ -13,7 +13,7 @@ ServerChannel::ServerChannel(ServerResources& resources, const transport::Socket
       events_(events),
       admission_(resources.budget, peer,
                  [this](ServerCallHandle call) { on_admitted(std::move(call)); }),
-      grant_(settings, resources.grant_limits, *resources.budget),
+      grant_(settings, resources.grant_limits, *resources.budget, live_),
       peer_watch_(*resources.context.loop, settings.queue_pair.peer_timeout, live_, admission_,
                   *this) {}
 

@@ -58,6 +58,7 @@ bool Request::on_caller_gone(UniqueFunction<void()> action) {
 
 void Request::declare_max_results(std::size_t bytes) { call_->handling.max_results = bytes; }
 void Request::count_as_error() { call_->handling.failed = true; }
+void Request::count_as_not_run() { call_->handling.started = false; }
 
 void Request::reply() && {
   if (!call_->handling.arguments.ok()) return std::move(*this).reject(Status::kGarbageArgs);

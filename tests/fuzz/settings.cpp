@@ -59,8 +59,8 @@ void check_accepted(const config::Config& config) {
   // The system would take only what comes before a NUL.
   ensure((config.state_dir + config.admin_socket).find('\0') == std::string::npos);
   for (const config::Export& share : config.exports) {
-    ensure(share.path.starts_with('/') && !share.clients.empty());
-    for (const config::Network& range : share.clients) ensure(is_printable(range.text()));
+    ensure(share.path.starts_with('/') && !share.client_texts().empty());
+    for (const std::string& client : share.client_texts()) ensure(is_printable(client));
   }
 }
 
@@ -103,7 +103,12 @@ void configuration(Bytes input) {
   if (!content.empty()) flags.push_back(fmt::format("--config=/proc/self/fd/{}", file.get()));
   for (std::string flag; std::getline(parts, flag, '\0');) {
     // No other file is ever opened. The paths of exports are only looked up.
-    if (flag.find("--config") == std::string::npos) flags.push_back(flag);
+    if (flag == "--import-exports") {
+      flags.push_back(fmt::format("{}=/proc/self/fd/{}", flag, file.get()));
+    } else if (flag.find("--config") == std::string::npos &&
+               flag.find("--import") == std::string::npos) {
+      flags.push_back(flag);
+    }
   }
   std::vector<const char*> arguments(flags.size());
   std::ranges::transform(flags, arguments.begin(), &std::string::c_str);

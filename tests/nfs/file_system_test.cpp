@@ -1,6 +1,7 @@
 // What the server promises to a FileSystem, and what it makes of one that misbehaves.
 #include <future>
 
+#include "tests/nfs/deferring_fs.h"
 #include "tests/nfs/nfs_rig.h"
 
 namespace rdmarpc::test {
@@ -141,8 +142,9 @@ TEST_CASE("An export that cannot be served is named", "[nfs]") {
   CHECK_THROWS_WITH(service.prepare({{{"/a"}}}),
                     ContainsSubstring("\"/a\": it has no file system"));
   CHECK_THROWS_WITH(service.prepare({{{"a"}, files}}), ContainsSubstring("start with '/'"));
-  CHECK_THROWS_WITH(service.prepare({{{"/a"}, files}, {{"/a"}, files}}),
-                    ContainsSubstring("another export's"));
+  CHECK_THROWS_WITH(
+      service.prepare({{{"/a"}, files}, {{"/a"}, std::make_shared<DeferringFs>(files)}}),
+      ContainsSubstring("two file systems"));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 // File handles, and the edges of an export. programs/nfs_ordinary_user.sh runs all [nfs] tests
 // again without privileges, where the daemon finds files through its index.
+#include <sys/inotify.h>
+
 #include <future>
 #include <set>
 
@@ -131,7 +133,7 @@ TEST_CASE("No link, name or '..' leads out of an export", "[nfs]") {
     Call call = rig.client->prepare({100005, 3, 1}, rig.caller);
     call.args().string((rig.top / path).native());
     const Reply reply = must(rig.client->call(std::move(call)));
-    CHECK(reply.results().u32() == (path == "out"sv ? NFS3ERR_NOTDIR : NFS3ERR_ACCES));
+    CHECK(reply.results().u32() == NFS3ERR_ACCES);
   }
   CHECK(read_file(rig.base.path / "secret") == text("secret"));
   CHECK(fs::status(rig.base.path / "secret").permissions() == before);
@@ -258,6 +260,52 @@ TEST_CASE("A search forgets nothing below a directory that it cannot list", "[nf
   fs::permissions(rig.top / "box", fs::perms(0755));
 }
 
+TEST_CASE("A file in use is followed without a search, whatever happens to its names", "[nfs]") {
+  NfsRig rig;
+  rig.reopen_exports(Finding::kSearches);
+  fs::create_directory(rig.top / "box");
+  for (const char* name : {"box/linked", "box/moved", "box/removed"}) write_file(rig.top / name);
+  const nfs::Handle box = rig.handle_of("box");
+  const nfs::Handle linked = rig.handle_of("box/linked");
+  const nfs::Handle moved = rig.handle_of("box/moved");
+  const nfs::Handle removed = rig.handle_of("box/removed");
+  const transport::Descriptor readings(inotify_init1(IN_NONBLOCK));
+  REQUIRE(inotify_add_watch(readings.get(), rig.top.c_str(), IN_ACCESS) >= 0);
+
+  CHECK(status(rig.nfs().nfsproc3_link({AsOpaque{linked}, at(box, "twin")})) == NFS3_OK);
+  CHECK(status(rig.nfs().nfsproc3_remove(at(box, "twin"))) == NFS3_OK);
+  CHECK(rig.getattr(linked) == NFS3_OK);
+  fs::rename(rig.top / "box/moved", rig.top / "elsewhere");
+  CHECK(rig.getattr(moved) == NFS3_OK);
+  fs::remove(rig.top / "box/removed");
+  CHECK(rig.getattr(removed) == NFS3ERR_STALE);
+  std::array<char, 4096> events{};
+  CHECK(read(readings.get(), events.data(), events.size()) < 0);
+
+  rig.reopen_exports(Finding::kSearches);  // A search would have shown.
+  CHECK(rig.getattr(removed) == NFS3ERR_STALE);
+  CHECK(read(readings.get(), events.data(), events.size()) > 0);
+}
+
+TEST_CASE("The index finds a directory at any depth", "[nfs]") {
+  using nfs::posix::Node;
+  const TemporaryDirectory directory;
+  const Node root(nfs::posix::Descriptor(open(directory.path.c_str(), O_PATH)));
+  nfs::posix::NameIndex index(root, {[](const Node&) { return true; }});
+  Node deepest(root.try_open(O_PATH));
+  for (int depth = 0; depth < 10'001; ++depth) {
+    ensure(mkdirat(deepest.fd(), "d", 0700) == 0);
+    Node inner(deepest.try_descend("d"));
+    index.remember(deepest, "d", inner);
+    deepest = std::move(inner);
+  }
+  CHECK(must(index.find_without_search(deepest.inode())).same_as(deepest));
+  while (!deepest.same_as(root)) {
+    deepest = Node(nfs::posix::Descriptor(openat(deepest.fd(), "..", O_PATH)));
+    ensure(unlinkat(deepest.fd(), "d", AT_REMOVEDIR) == 0);
+  }
+}
+
 TEST_CASE("An export whose directory has been replaced cannot be mounted", "[nfs]") {
   const NfsRig rig;
   fs::rename(rig.top, rig.base.path / "old");
@@ -298,7 +346,7 @@ TEST_CASE("One search serves every miss, and a full index still finds its files"
   nfs::posix::NameIndex index(
       root, {[](const nfs::posix::Node&) { return true; }, GENERATE(false, true), most});
   for (const std::uint64_t inode : inodes) REQUIRE(must(index.find(inode)).inode() == inode);
-  if (most > inodes.size()) CHECK(index.searches() == 1);
+  CHECK(index.searches() == 1);
   usleep(50'000);  // So that a search sees no recent change.
   CHECK_FALSE(index.find(1));
   const std::uint64_t searches = index.searches();

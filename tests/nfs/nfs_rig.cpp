@@ -77,13 +77,13 @@ NfsRig::NfsRig(Storage kind, std::string scheme)
 
 void NfsRig::put(const std::string& name, const Data& content) {
   if (!files) return write_file(top / name, content);
-  const nfs::Mount all = mount(top);
+  const nfs::Mount& all = own_mount();
   must(all.write(must(all.create(root, name, 0644, nfs::IfExists::kTruncate)).handle, 0, content));
 }
 
 Data NfsRig::get(const std::string& name) const {
   if (!files) return read_file(top / name);
-  const nfs::Mount all = mount(top);
+  const nfs::Mount& all = own_mount();
   Data content;
   must(all.read_to(must(all.find(name)), [&](Bytes piece) { content = content + Data(piece); }));
   return content;
@@ -91,15 +91,21 @@ Data NfsRig::get(const std::string& name) const {
 
 void NfsRig::set_mode(const std::string& name, std::uint32_t mode) {
   if (!files) return fs::permissions(top / name, fs::perms(mode));
-  must(mount(top).set_attributes(handle_of(name), {.mode = mode}));
+  must(own_mount().set_attributes(handle_of(name), {.mode = mode}));
 }
 
 void NfsRig::erase(const std::string& name) {
-  if (files) must(mount(top).remove(root, name));
+  if (files) must(own_mount().remove(root, name));
   if (!files) REQUIRE(fs::remove(top / name));
 }
 
+const nfs::Mount& NfsRig::own_mount() const {
+  if (!own_mount_) own_mount_ = mount(top);
+  return *own_mount_;
+}
+
 void NfsRig::stop() {
+  own_mount_.reset();
   client.reset();
   server.reset();
   service_.reset();

@@ -72,6 +72,7 @@ class NfsRig {
   void restart();
   /// Serves the exports of `config` as it is now.
   void reload() { service_->prepare(config)(); }
+  [[nodiscard]] const nfs::Service& service() const { return service_->service(); }
   /// Stops serving `files`.
   void serve_nothing() { own_service_->prepare({})(); }
   /// Closes the exports and opens them again, so that the server knows no names.
@@ -101,6 +102,10 @@ class NfsRig {
   nfs::Handle root;
 
  private:
+  /// One mount of `top`, for the helpers above.
+  const nfs::Mount& own_mount() const;
+
+  mutable std::optional<nfs::Mount> own_mount_;
   std::string scheme_;
   std::optional<NfsExports> service_;
   std::optional<nfs::Service> own_service_;  ///< For `files`.

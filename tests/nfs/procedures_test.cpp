@@ -6,7 +6,12 @@
 namespace rdmarpc::test {
 namespace {
 
-#define EVERY_STORAGE GENERATE(Storage::kPosix, Storage::kMemory, Storage::kDeferring)
+/// programs/file_systems.sh runs these again, with the temporary directory on other file systems.
+std::vector<Storage> storage_to_test() {
+  if (secure_getenv("RDMARPC_TEST_DISK_ONLY") != nullptr) return {Storage::kPosix};
+  return {Storage::kPosix, Storage::kMemory, Storage::kDeferring};
+}
+#define EVERY_STORAGE GENERATE(from_range(storage_to_test()))
 
 Call nfs_call(NfsRig& rig, std::uint32_t number, const Data& args) {
   Call call = rig.client->prepare({NFS_PROGRAM, NFS_V3, number}, rig.caller);
@@ -14,7 +19,7 @@ Call nfs_call(NfsRig& rig, std::uint32_t number, const Data& args) {
   return call;
 }
 
-TEST_CASE("A WRITE's count, length word and bytes must agree", "[nfs]") {
+TEST_CASE("A WRITE's count, length word and bytes must agree", "[nfs][procedures]") {
   const Storage storage = EVERY_STORAGE;
   NfsRig rig(storage, GENERATE("iwarp", "tcp"));
   rig.put("file");
@@ -39,7 +44,7 @@ TEST_CASE("A WRITE's count, length word and bytes must agree", "[nfs]") {
   CHECK(rig.get("file").empty());
 }
 
-TEST_CASE("READ always has attributes, and sends only the file's bytes", "[nfs]") {
+TEST_CASE("READ always has attributes, and sends only the file's bytes", "[nfs][procedures]") {
   NfsRig rig(EVERY_STORAGE, "tcp");
   const Data content = noise(1001);
   rig.put("file", content);
@@ -60,7 +65,7 @@ TEST_CASE("READ always has attributes, and sends only the file's bytes", "[nfs]"
   }
 }
 
-TEST_CASE("READ and READDIR are clamped to the room that the call offers", "[nfs]") {
+TEST_CASE("READ and READDIR are clamped to the room that the call offers", "[nfs][procedures]") {
   NfsRig rig(EVERY_STORAGE);
   const Data content = noise(3 << 20);
   rig.put("file", content);
@@ -95,7 +100,7 @@ TEST_CASE("READ and READDIR are clamped to the room that the call offers", "[nfs
   }
 }
 
-TEST_CASE("Each name is listed once, while names are being removed", "[nfs]") {
+TEST_CASE("Each name is listed once, while names are being removed", "[nfs][procedures]") {
   NfsRig rig(EVERY_STORAGE);
   std::set<std::string> names{"a b", "line\nbreak", "\xff\xfe", std::string(255, 'x')};
   for (int i = 0; i < 1500; ++i) names.insert(std::to_string(i));
@@ -111,7 +116,7 @@ TEST_CASE("Each name is listed once, while names are being removed", "[nfs]") {
         NFS3ERR_BAD_COOKIE);
 }
 
-TEST_CASE("A change of a file's mode or content shows in the very next READ", "[nfs]") {
+TEST_CASE("A change of a file's mode or content shows in the very next READ", "[nfs][procedures]") {
   NfsRig rig(EVERY_STORAGE);
   rig.put("file", text("old"));
   const nfs::Handle file = rig.handle_of("file");
@@ -134,13 +139,14 @@ TEST_CASE("A change of a file's mode or content shows in the very next READ", "[
   CHECK(read() == NFS3ERR_STALE);
 }
 
-TEST_CASE("The three kinds of CREATE, and SETATTR's guard", "[nfs]") {
+TEST_CASE("The three kinds of CREATE, and SETATTR's guard", "[nfs][procedures]") {
   NfsRig rig(EVERY_STORAGE);
   const auto create = [&](createhow3 how) {
     return status(rig.nfs().nfsproc3_create({at(rig.root, "file"), how}));
   };
   CHECK(create({EXCLUSIVE, {.verf = 0xfedc'ba98'f654'3210}}) == NFS3_OK);
   rig.restart();
+  rig.root = rig.mount(rig.top).root();  // Not every file system's handles last.
   CHECK(create({EXCLUSIVE, {.verf = 0xfedc'ba98'f654'3210}}) == NFS3_OK);
   CHECK(create({EXCLUSIVE, {.verf = 0xfedc'ba98'f654'3211}}) == NFS3ERR_EXIST);
   CHECK(create({GUARDED, {}}) == NFS3ERR_EXIST);
@@ -160,7 +166,7 @@ TEST_CASE("The three kinds of CREATE, and SETATTR's guard", "[nfs]") {
         NFS3ERR_INVAL);
 }
 
-TEST_CASE("Names are made, moved, linked and removed as POSIX says", "[nfs]") {
+TEST_CASE("Names are made, moved, linked and removed as POSIX says", "[nfs][procedures]") {
   NfsRig rig(EVERY_STORAGE);
   const nfs::Mount mount = rig.mount(rig.top);
   const nfs::Handle outer = must(mount.make_directory(rig.root, "outer")).handle;
@@ -194,7 +200,7 @@ TEST_CASE("Names are made, moved, linked and removed as POSIX says", "[nfs]") {
   for (const nfs::Handle& gone : {file, inner}) CHECK(rig.getattr(gone) == NFS3ERR_STALE);
 }
 
-TEST_CASE("ACCESS, FSSTAT, FSINFO, PATHCONF and COMMIT describe a file", "[nfs]") {
+TEST_CASE("ACCESS, FSSTAT, FSINFO, PATHCONF and COMMIT describe a file", "[nfs][procedures]") {
   NfsRig rig(EVERY_STORAGE);
   rig.put("file");
   const nfs::Handle file = rig.handle_of("file");

@@ -19,7 +19,13 @@ refuses '1: "export": each must start with \[\[export\]\]' '[export]'
 refuses '1: "export.path": each export needs one' '[[export]]'
 refuses '2: "export.path": must be an absolute path' '[[export]]' 'path = "open"'
 refuses '3: "export.squash": must be "none" or "root" or "all"' '[[export]]' 'path = "/"' 'squash = true'
-refuses '3: "export.clients": "host" is not an address' '[[export]]' 'path = "/"' 'clients = ["host"]'
+refuses '3: "export.clients": "a host" is not an address' '[[export]]' 'path = "/"' 'clients = ["a host"]'
+for client in 192.0.2.256 192.0.2 '192.0.2.*' 192.0.2.0/255.0.255.0 @; do
+  refuses '3: "export.clients": .* is not an address' '[[export]]' 'path = "/"' "clients = ['$client']"
+done
+refuses '6: .* exported twice to 192.0.2.0/24' '[[export]]' 'path = "/"' 'clients = ["192.0.2.0/255.255.255.0"]' \
+  '' '[[export]]' 'path = "/"' 'clients = ["::1", "192.0.2.0/24"]'
+refuses '3: "export.mountpoint": must be an absolute path' '[[export]]' 'path = "/"' 'mountpoint = "true"'
 refuses '4: .* exported twice' '[[export]]' 'path = "/"' '[[export]]' 'path = "/."'
 refuses '1: "\\x1b": there is no such key' '"\u001b" = 1'
 refuses '2: "limits.memory": must be from "16MiB" to "1024GiB"' '[limits]' 'memory = 1000000000'

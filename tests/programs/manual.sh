@@ -26,7 +26,7 @@ completions() {
     COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMP_LINE="$*"; COMP_POINT=${#COMP_LINE}
     _rdmarpc "$1"; echo "${COMPREPLY[*]}"' "$project/packaging/completion.bash" "$@"
 }
-commands='ls cp mv rm mkdir stat df exports ping call echo bench check status reload doctor'
+commands='ls cp mv rm mkdir stat df exports ping call echo bench check status top reload doctor'
 [[ $(completions rdmarpc '') == "$commands" ]] || fail "$(completions rdmarpc '')"
 [[ $(completions rdmarpcd --rea) == '--read-depth --read-only' ]] || fail "$(completions rdmarpcd --rea)"
 for flag in $(completions rdmarpcd -); do

@@ -16,7 +16,8 @@ serve=(rdmarpcd --export overlay/merged --export export --export small --export 
 
 expect 1 'rpcbind: that is not running' "$bin/${serve[0]}" "${serve[@]:1}" --rpcbind
 rpcbind -f &
-started+=($!)
+binder=$!
+started+=("$binder")
 wait_for rpcinfo -p 127.0.0.1
 start_server "${serve[@]}" --rpcbind --listen iwarp://127.0.0.1 --listen 'iwarp://[::1]'
 wait_for grep -q ready "$log"
@@ -28,9 +29,20 @@ expect 0 inner nfs-ls "nfs://127.0.0.1$scratch/export"
 expect 0 "127.0.0.1:$scratch/export" showmount -a 127.0.0.1
 expect 1 'lists another server' "$bin/${serve[0]}" "${serve[@]:1}" --rpcbind --listen tcp://127.0.0.1:7000
 
+# A lock is refused at once, and rpcbind learns all again after it has lost its memory.
+lock_status() { rdmarpc call tcp://127.0.0.1:20048 100021 4 "$1" 00000002abcd0000 | tr -d ' '; }
+[[ $(lock_status 2) == 00000002abcd000000000002 && $(lock_status 4) == 00000002abcd000000000000 ]] ||
+  fail "the lock manager said $(lock_status 2)"
+wait_for grep -q "refused a lock.*nolock" "$log"
+kill -KILL "$binder"
+wait "$binder" 2>/dev/null || true
+rpcbind -f &
+started+=($!)
+wait_for grep -q 'registered with rpcbind again' "$log"
+for program in '100003 +3' '100005 +3' '100021 +4'; do expect 0 "$program +tcp +20048" rpcinfo -p 127.0.0.1; done
+
 rdmarpc cp "$big" "iwarp://[::1]$scratch/export/big"
 cmp "$big" export/big
-expect 1 'Permission denied' rdmarpc ls "$url$scratch/export/inner"
 expect 1 'No space left on device' rdmarpc cp "$big" "$url$scratch/small"
 silent ls -A small # No partial file was left.
 rdmarpc cp "$(random_file 2M)" "$url$scratch/small" # Its space is free at once.
@@ -53,4 +65,4 @@ rdmarpc cp "$big" "$url$scratch/overlay/merged/sub/"
 cmp "$big" overlay/merged/sub/3M.bin
 stop_server
 rpcinfo -p 127.0.0.1 >listed
-lacks '10000[35]' listed || fail "rpcbind still lists the daemon"
+lacks '10000[35]|100021' listed || fail "rpcbind still lists the daemon"

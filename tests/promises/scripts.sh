@@ -16,6 +16,9 @@ END
 # The metric still counts Sends. There is one more, since the client now asks for its grant first.
 sed -i 's/^\(rdma_operations_total{kind="send"}\) 102$/\1 103/' tests/programs/reload.sh
 
+# A host's name was an error, and is now a client. What is neither must still be refused.
+sed -i 's/clients = \["host"\]/clients = ["a host"]/' tests/programs/config.sh
+
 for script in commands config nfs_commands reload; do
   "tests/programs/$script.sh" programs >output 2>&1 || fail "the released $script.sh: $(tail -n 20 output)"
 done

@@ -43,6 +43,10 @@ void apply_acls(const Node& node, const AclChanges& changes) {
 
 int PosixFileSystem::get_acls(Operation& operation, const FileId& file, AclResult& result) {
   return as_caller(operation, [&] {
+    if (const auto covered = tree_.mount_points().find(file)) {
+      result = {covered->attributes};
+      return;
+    }
     const Node node = tree_.open(file);
     result = {to_metadata(node.status()), acl_of(node, ACL_TYPE_ACCESS),
               acl_of(node, ACL_TYPE_DEFAULT)};

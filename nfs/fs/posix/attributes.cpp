@@ -83,7 +83,7 @@ Metadata to_metadata(const FileStatus& status) {
                               .gid = status.stx_gid,
                               .size = status.stx_size,
                               .used = status.stx_blocks * kStatBlockBytes,
-                              .file_id = status.stx_ino,
+                              .file_id = status.file_id,
                               .accessed = to_time(status.stx_atime),
                               .modified = to_time(status.stx_mtime),
                               .changed = to_time(status.stx_ctime)};

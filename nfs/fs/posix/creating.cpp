@@ -78,7 +78,7 @@ int PosixFileSystem::create(Operation& operation, const Name& name, const NewFil
     const std::string text(name.text);
 
     std::optional<InodeLocks::Guard> guard(std::in_place, host_->locks, directory);
-    result.directory.before = before_change(directory);
+    result.directory.before = reportable_before(directory);
     const bool is_new = make(directory, text, file);
     require(is_new || file.if_taken != IfTaken::kFail, EEXIST);
     result.directory.after = after_change(directory);
@@ -93,7 +93,7 @@ int PosixFileSystem::create(Operation& operation, const Name& name, const NewFil
     if (node && (node->is(S_IFREG) || node->is(S_IFDIR))) flush(*node);
     flush(directory);
     if (!node) return;
-    if_possible([&] { result.id = tree_.id_of(*node); });
+    if_possible([&] { result.id = tree_.hand_out(*node); });
     result.attributes = after_change(*node);
   });
 }

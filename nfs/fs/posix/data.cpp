@@ -61,19 +61,19 @@ int PosixFileSystem::read(Operation& operation, const FileId& file, std::uint64_
                           (size == 0 && offset > status.stx_size),
                 .attributes = to_metadata(status)};
     };
-    if (const auto checked = host_->files.find_readable({number_, file.number}, file, reader)) {
+    if (const auto checked = files_.find_readable({number_, file.number}, file, reader)) {
       return read_from(checked->file->fd(), checked->status);
     }
     const Node node = tree_.open(file);
     // A file that one call reads whole is seldom read again soon, so it is not kept open at first.
     const bool is_whole = offset == 0 && count >= node.status().stx_size && node.is(S_IFREG);
-    if (is_whole && !host_->files.was_just_read(file.number)) {
+    if (is_whole && !files_.was_just_read(file.number)) {
       if (const Descriptor once = node.try_open(O_RDONLY))
         return read_from(once.get(), node.status());
     }
     const std::shared_ptr<OpenFile> data = open_data(operation, node, file, Use::kRead);
     read_from(data->fd(), node.status());
-    host_->files.note_reader(*data, reader, node.status());
+    files_.note_reader(*data, reader, node.status());
   });
 }
 
@@ -100,7 +100,7 @@ int PosixFileSystem::commit(Operation& operation, const FileId& file, CommitResu
   return as_caller(operation, [&] {
     Node node = tree_.open(file);
     require(node.is(S_IFREG), node.is(S_IFDIR) ? EISDIR : EINVAL);
-    if (const auto written = host_->files.find({number_, file.number, true}, file)) {
+    if (const auto written = files_.find({number_, file.number, true}, file)) {
       if (const int error = written->flush(host_->losses, written->failures()))
         throw Failure(error);
     } else {

@@ -2,11 +2,15 @@
 #include <sys/statvfs.h>
 
 #include "nfs/fs/posix/posix_file_system.h"
+#include "nfs/fs/posix/rights.h"
 
 namespace rdmarpc::nfs::posix {
 
 int PosixFileSystem::get_attributes(Operation& operation, const FileId& file, Metadata& result) {
-  return as_caller(operation, [&] { result = to_metadata(tree_.open(file).status()); });
+  return as_caller(operation, [&] {
+    const auto covered = tree_.mount_points().find(file);
+    result = covered ? covered->attributes : to_metadata(tree_.open(file).status());
+  });
 }
 
 int PosixFileSystem::set_attributes(Operation& operation, const FileId& file,
@@ -18,8 +22,9 @@ int PosixFileSystem::set_attributes(Operation& operation, const FileId& file,
         changes.size ? open_data(operation, node, file, Use::kWrite) : nullptr;
     {
       const InodeLocks::Guard guard(host_->locks, node);
-      result.before = before_change(node);
-      require(!if_changed_at || *if_changed_at == result.before->changed, ECANCELED);
+      const Metadata before = before_change(node);
+      require(!if_changed_at || *if_changed_at == before.changed, ECANCELED);
+      if (!tree_.traits().is_shared) result.before = before;
       apply_changes(node, changes, data.get());
       result.after = after_change(node);
     }
@@ -30,22 +35,28 @@ int PosixFileSystem::set_attributes(Operation& operation, const FileId& file,
 int PosixFileSystem::check_access(Operation& operation, const FileId& file, int wanted,
                                   AccessResult& result) {
   return as_caller(operation, [&] {
+    if (const auto covered = tree_.mount_points().find(file)) {
+      result = {covered->attributes, rights_by_mode(covered->attributes, operation.caller) & ~W_OK};
+      return;
+    }
     const Node node = tree_.open(file);
     int granted = 0;
-    for (const int right : {R_OK, W_OK, X_OK}) {
+    for (const int right : {R_OK, W_OK}) {
       const int needed = right == W_OK && node.is(S_IFDIR) ? W_OK | X_OK : right;
       if ((wanted & right) != 0 && node.allows(needed)) granted |= right;
     }
+    if ((wanted & X_OK) != 0 && may_run(node, operation.caller)) granted |= X_OK;
     result = {to_metadata(node.status()), granted};
   });
 }
 
 int PosixFileSystem::get_space(Operation& operation, const FileId& file, SpaceResult& result) {
   return as_caller(operation, [&] {
-    const Node node = tree_.open(file);
+    const auto covered = tree_.mount_points().find(file);
+    const Node node = tree_.open(covered ? root() : file);
     struct statvfs space{};
     checked(fstatvfs(node.fd(), &space));
-    result = {.attributes = to_metadata(node.status()),
+    result = {.attributes = covered ? covered->attributes : to_metadata(node.status()),
               .total_bytes = space.f_blocks * space.f_frsize,
               .free_bytes = space.f_bfree * space.f_frsize,
               .available_bytes = space.f_bavail * space.f_frsize,
@@ -57,12 +68,14 @@ int PosixFileSystem::get_space(Operation& operation, const FileId& file, SpaceRe
 
 int PosixFileSystem::get_limits(Operation& operation, const FileId& file, LimitsResult& result) {
   return as_caller(operation, [&] {
-    const Node node = tree_.open(file);
+    const auto covered = tree_.mount_points().find(file);
+    const Node node = tree_.open(covered ? root() : file);
+    result = tree_.traits().limits;
     const auto lower = [&](std::uint32_t& limit, int name) {
       const long value = fpathconf(node.fd(), name);
       if (value >= 0 && value < limit) limit = static_cast<std::uint32_t>(value);
     };
-    result.attributes = to_metadata(node.status());
+    result.attributes = covered ? covered->attributes : to_metadata(node.status());
     lower(result.max_links, _PC_LINK_MAX);
     lower(result.max_name_bytes, _PC_NAME_MAX);
   });

@@ -13,9 +13,8 @@ using namespace std::chrono_literals;
 /// How long an absence is believed. Someone may move the file back.
 constexpr auto kMemory = 60s;
 constexpr auto kShortMemory = 1s;  // After a search that saw changes to its end.
+constexpr auto kLongMemory = 24h;  // For a file that was seen to lose its last name.
 constexpr std::size_t kMaxGone = 65536;
-/// Outdated places can form a loop.
-constexpr std::size_t kMaxDepth = 10'000;
 /// A rename can hide a file from one walk, so a search repeats a walk that saw a change.
 constexpr int kMaxWalks = 3;
 /// File times lag behind the clock by up to a tick.
@@ -56,8 +55,10 @@ std::optional<Node> NameIndex::find(std::uint64_t inode) {
   if (std::optional<Node> node = open_known(inode)) return node;
   const Wanted wanted(*this, inode);
   const std::uint64_t begun_before = searches_begun_;
+  const bool was_seen = !known_gone(inode, true) && read_likely_directories(inode);
+  if (std::optional<Node> node = was_seen ? open_known(inode) : std::nullopt) return node;
   while (true) {
-    const bool gone = known_gone(inode);
+    const bool gone = known_gone(inode, was_seen);
     // One that is known to be gone need not wait for a search.
     std::unique_lock lock(search_mutex_, std::defer_lock);
     if (!gone) lock.lock();
@@ -74,11 +75,11 @@ std::optional<Node> NameIndex::find(std::uint64_t inode) {
 }
 
 void NameIndex::remember(const Node& parent, std::string_view name, const Node& child) try {
-  record(child.inode(), {parent.inode(), std::string(name), 0, child.is(S_IFDIR)});
+  record(child.number(), {parent.number(), std::string(name), 0, child.is(S_IFDIR)});
 } catch (const std::bad_alloc&) {
   // A search will find it, provided that nothing says that it does not exist.
   const std::scoped_lock lock(mutex_);
-  gone_until_.erase(child.inode());
+  gone_until_.erase(child.number());
   dropped_files_ = true;
   complete_until_ = {};
 }
@@ -87,37 +88,42 @@ void NameIndex::note_moved(const Node& parent, std::string_view name, const Node
   remember(parent, name, child);
   const std::scoped_lock lock(mutex_);
   if (walks_ == 0 || !child.is(S_IFDIR)) return;
-  if (error_of([&] { moved_.insert(child.inode()); }) != 0) walk_disturbed_ = true;
+  if (error_of([&] { moved_.insert(child.number()); }) != 0) walk_disturbed_ = true;
 }
 
-void NameIndex::forget(const Node& node) {
-  erase_place(node.inode());
-  if_possible([&] { mark_gone(node.inode(), kMemory); });
+void NameIndex::forget(std::uint64_t inode) {
+  erase_place(inode);
+  if_possible([&] { mark_gone(inode, kLongMemory); });
 }
 
 void NameIndex::erase_place(std::uint64_t inode) {
   const std::scoped_lock lock(mutex_);
   const auto place = places_.extract(inode);
-  if (place && !place.mapped().is_directory) --files_;
+  if (place) files_ -= place.mapped().weight();
+  contents_.erase(inode);
 }
 
 /// From the root down, in pieces that one system call takes.
 std::optional<std::vector<std::string>> NameIndex::path_to(std::uint64_t inode) {
-  std::vector<std::string> pieces{"."};
   const std::scoped_lock lock(mutex_);
-  for (std::size_t depth = 0; inode != root_.inode(); ++depth) {
+  std::vector<const std::string*> names;
+  while (inode != root_.number()) {
     const auto found = places_.find(inode);
-    if (found == places_.end() || depth == kMaxDepth) return std::nullopt;
-    const std::string& name = found->second.name;
-    if (depth == 0) {
-      pieces.front() = name;
-    } else if (pieces.front().size() + name.size() + 1 < PATH_MAX) {
-      pieces.front().insert(0, name + '/');
-    } else {
-      pieces.insert(pieces.begin(), name);
-    }
+    // Outdated places can form a loop.
+    if (found == places_.end() || names.size() == places_.size()) return std::nullopt;
+    names.push_back(&found->second.name);
     inode = found->second.parent;
   }
+  std::vector<std::string> pieces;
+  for (; !names.empty(); names.pop_back()) {
+    const std::string& name = *names.back();
+    if (!pieces.empty() && pieces.back().size() + name.size() + 1 < PATH_MAX) {
+      pieces.back().append("/").append(name);
+    } else {
+      pieces.push_back(name);
+    }
+  }
+  if (pieces.empty()) pieces.emplace_back(".");
   return pieces;
 }
 
@@ -131,17 +137,37 @@ std::optional<Node> NameIndex::open_known(std::uint64_t inode, bool* denied) {
         piece == "." ? root_.try_open(O_PATH) : (node ? *node : root_).try_descend(piece.c_str());
     if (!next && denied != nullptr) *denied = errno == EACCES;
     if (!next && (is_absence(errno) || errno == EACCES)) return std::nullopt;
-    node.emplace(opened(std::move(next)));
+    node = root_.adopt(opened(std::move(next)));
   }
-  if (node && node->inode() != inode) node.reset();
+  if (node && node->number() != inode) node.reset();
   return node;
 }
 
-bool NameIndex::known_gone(std::uint64_t inode) {
+bool NameIndex::read_likely_directories(std::uint64_t inode) {
+  std::vector<std::uint64_t> likely;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [directory, contents] : contents_) {
+      if (std::ranges::binary_search(contents, static_cast<std::uint32_t>(inode)))
+        likely.push_back(directory);
+    }
+  }
+  for (const std::uint64_t number : likely) {
+    // The search that follows a failure will meet it again, and judge it.
+    if_possible([&] {
+      std::deque<std::uint64_t> inner;
+      if (const std::optional<Node> directory = open_known(number))
+        read_directory(*directory, inner);
+    });
+  }
+  return !likely.empty();
+}
+
+bool NameIndex::known_gone(std::uint64_t inode, bool was_seen) {
   const std::scoped_lock lock(mutex_);
   const auto found = gone_until_.find(inode);
   return (found != gone_until_.end() && Clock::now() < found->second) ||
-         (Clock::now() < complete_until_ && !places_.contains(inode));
+         (!was_seen && Clock::now() < complete_until_ && !places_.contains(inode));
 }
 
 void NameIndex::mark_gone(std::uint64_t inode, Clock::duration time) {
@@ -153,8 +179,10 @@ void NameIndex::mark_gone(std::uint64_t inode, Clock::duration time) {
 void NameIndex::record(std::uint64_t inode, Place place) {
   const std::scoped_lock lock(mutex_);
   if (files_ >= options_.max_files + wanted_.size()) {
-    files_ -= std::erase_if(places_, [&](const auto& entry) {
-      return !entry.second.is_directory && !wanted_.contains(entry.first);
+    std::erase_if(places_, [&](const auto& entry) {
+      const bool goes = !entry.second.is_directory && !wanted_.contains(entry.first);
+      if (goes) files_ -= entry.second.weight();
+      return goes;
     });
     dropped_files_ = true;
     complete_until_ = {};
@@ -162,9 +190,19 @@ void NameIndex::record(std::uint64_t inode, Place place) {
   place.seen_in = searches_begun_;
   gone_until_.erase(inode);
   const auto [entry, added] = places_.try_emplace(inode);
-  if (!added && !entry->second.is_directory) --files_;
-  if (!place.is_directory) ++files_;
+  if (!added) files_ -= entry->second.weight();
+  files_ += place.weight();
   entry->second = std::move(place);
+}
+
+void NameIndex::record_if_useful(std::uint64_t inode, std::uint64_t parent, const char* name) {
+  {
+    const std::scoped_lock lock(mutex_);
+    gone_until_.erase(inode);
+    if (files_ >= options_.max_files / 2 && !wanted_.contains(inode) && !places_.contains(inode))
+      return;
+  }
+  record(inode, {parent, name});
 }
 
 void NameIndex::search_step() {
@@ -200,7 +238,7 @@ void NameIndex::search_step() {
 
 void NameIndex::start_walk() {
   // First, because a walk that began with nothing to scan would find that nothing exists.
-  unscanned_.push_back(root_.inode());
+  unscanned_.push_back(root_.number());
   if (walks_++ == 0) {
     const std::scoped_lock lock(mutex_);
     ++searches_begun_;
@@ -211,20 +249,40 @@ void NameIndex::start_walk() {
   requeued_.clear();
 }
 
-void NameIndex::scan(const Node& directory) {
+NameIndex::Contents NameIndex::read_directory(const Node& directory,
+                                              std::deque<std::uint64_t>& inner) {
+  Contents contents;
+  const auto add_file = [&](std::uint64_t inode, const char* name) {
+    contents.push_back(static_cast<std::uint32_t>(inode));
+    record_if_useful(inode, directory.number(), name);
+  };
   DirectoryReader reader(directory);
   while (const dirent* const entry = reader.next()) {
     if (is_dots(entry->d_name)) continue;
     if (options_.trusts_d_ino && entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) {
-      record(entry->d_ino, {directory.inode(), entry->d_name});
+      add_file(entry->d_ino, entry->d_name);
       continue;
     }
     Descriptor descriptor = directory.try_descend(entry->d_name);
     if (!descriptor && is_absence(errno)) continue;
-    const Node child(opened(std::move(descriptor)));
-    if (child.is(S_IFDIR) && !options_.is_inside(child)) continue;
-    record(child.inode(), {directory.inode(), entry->d_name, 0, child.is(S_IFDIR)});
-    if (child.is(S_IFDIR)) unscanned_.push_back(child.inode());
+    const Node child = root_.adopt(opened(std::move(descriptor)));
+    if (!child.is(S_IFDIR)) {
+      add_file(child.number(), entry->d_name);
+    } else if (options_.is_inside(child)) {
+      record(child.number(), {directory.number(), entry->d_name, 0, true});
+      inner.push_back(child.number());
+    }
+  }
+  return contents;
+}
+
+void NameIndex::scan(const Node& directory) {
+  Contents contents = read_directory(directory, unscanned_);
+  std::ranges::sort(contents);
+  contents.shrink_to_fit();
+  {
+    const std::scoped_lock lock(mutex_);
+    contents_[directory.number()].swap(contents);
   }
   const statx_timestamp changed = status_of(directory.fd()).stx_ctime;
   if (std::chrono::seconds(changed.tv_sec) + std::chrono::nanoseconds(changed.tv_nsec) >=

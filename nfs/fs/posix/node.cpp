@@ -7,15 +7,36 @@
 
 #include <climits>
 
+#include "nfs/fs/posix/kernel_handle.h"
+#include "nfs/fs/posix/name_hash.h"
+
 namespace rdmarpc::nfs::posix {
 
 FileStatus status_of(int descriptor) {
   FileStatus status{};
   checked(statx(descriptor, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status));
+  status.file_id = status.stx_ino;
   return status;
 }
 
 ProcPath::ProcPath(int descriptor) { fmt::format_to(text_.data(), "/proc/self/fd/{}", descriptor); }
+
+Node::Node(Descriptor descriptor, Numbering numbering, dev_t home)
+    : descriptor_(std::move(descriptor)), numbering_(numbering), home_(home) {
+  number_ = refresh().file_id;
+  if (numbering_ != Numbering::kByKernelHandle) return;
+  LongHandle handle;
+  if (!handle.fill_any(fd())) fail_with_errno();
+  number_ = hash_of(handle.text());
+}
+
+const FileStatus& Node::refresh() {
+  constexpr int kLayerShift = 44;  // A minor number has 20 bits.
+  status_ = status_of(fd());
+  if (numbering_ == Numbering::kByLayerAndInode && device() != home_)
+    status_.file_id ^= std::uint64_t{status_.stx_dev_minor} << kLayerShift;
+  return status_;
+}
 
 dev_t Node::device() const { return makedev(status_.stx_dev_major, status_.stx_dev_minor); }
 

@@ -10,7 +10,10 @@
 
 namespace rdmarpc::nfs::posix {
 
-using FileStatus = struct statx;
+struct FileStatus : statx {
+  /// The inode number that clients see, which is unique in its tree.
+  std::uint64_t file_id = 0;
+};
 
 /// Throws Failure.
 FileStatus status_of(int descriptor);
@@ -25,18 +28,34 @@ class ProcPath {
   std::array<char, 32> text_{};
 };
 
+/// What tells the files of one tree apart.
+enum class Numbering : std::uint8_t {
+  kByInode,
+  kByLayerAndInode,  ///< An overlay's layers can each have inode numbers of their own.
+  kByKernelHandle,   ///< FUSE's inode numbers need not mean anything.
+};
+
 /// A file of any type, held by a descriptor that gives no access, so that holding it never opens a
 /// device or a pipe. Its functions act as the thread does, and throw Failure.
 class Node {
  public:
-  explicit Node(Descriptor descriptor)
-      : descriptor_(std::move(descriptor)), status_(status_of(descriptor_.get())) {}
+  explicit Node(Descriptor descriptor) : Node(std::move(descriptor), Numbering::kByInode, 0) {}
+  /// For a tree's root, and so for all that it adopts.
+  void number_tree(Numbering numbering) {
+    *this = Node(std::move(descriptor_), numbering, device());
+  }
+  /// Another file of the same tree.
+  [[nodiscard]] Node adopt(Descriptor descriptor) const {
+    return {std::move(descriptor), numbering_, home_};
+  }
 
   [[nodiscard]] int fd() const { return descriptor_.get(); }
   /// As of the last refresh().
   [[nodiscard]] const FileStatus& status() const { return status_; }
-  const FileStatus& refresh() { return status_ = status_of(fd()); }
+  const FileStatus& refresh();
   [[nodiscard]] std::uint64_t inode() const { return status_.stx_ino; }
+  /// Of its FileId.
+  [[nodiscard]] std::uint64_t number() const { return number_; }
   [[nodiscard]] dev_t device() const;
   [[nodiscard]] bool is(mode_t type) const { return (status_.stx_mode & S_IFMT) == type; }
   [[nodiscard]] bool same_as(const Node& other) const {
@@ -55,7 +74,12 @@ class Node {
   [[nodiscard]] Descriptor try_descend(const char* path) const;
 
  private:
+  Node(Descriptor descriptor, Numbering numbering, dev_t home);
+
   Descriptor descriptor_;
+  Numbering numbering_;
+  dev_t home_;  ///< The device of the tree's root.
+  std::uint64_t number_ = 0;
   FileStatus status_;
 };
 

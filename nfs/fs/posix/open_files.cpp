@@ -1,7 +1,6 @@
 #include "nfs/fs/posix/open_files.h"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include "proto/text.h"
 
@@ -15,14 +14,6 @@ constexpr auto kCheckLifetime = 1s;
 
 /// How many files are closed at a time to make room.
 constexpr std::size_t kClosedAtOnce = 64;
-
-/// Connections may take half of a low limit, and calls in progress need descriptors too.
-std::size_t most_kept_files() {
-  constexpr rlim_t kMost = 1024;
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return std::min(limit.rlim_cur / 8, kMost);
-}
 
 /// A rename, an unlink or a new ACL changes ctime. The rest covers changes within one tick.
 bool unchanged(const FileStatus& a, const FileStatus& b) {
@@ -69,7 +60,8 @@ void OpenFile::settle(Losses& losses) {
   const std::scoped_lock another_flush_has_ended(flush_mutex_);
 }
 
-OpenFiles::OpenFiles(Losses& losses) : losses_(losses), sweeper_([this] { sweep(); }) {}
+OpenFiles::OpenFiles(Losses& losses, DescriptorAllowance& allowance)
+    : losses_(losses), allowance_(allowance), sweeper_([this] { sweep(); }) {}
 
 OpenFiles::~OpenFiles() {
   {
@@ -94,7 +86,7 @@ std::shared_ptr<OpenFile> OpenFiles::find(const Key& key, const FileId& id) {
 
 std::shared_ptr<OpenFile> OpenFiles::add(const Key& key, const FileId& id, Descriptor descriptor) {
   auto file = std::make_shared<OpenFile>(std::move(descriptor), id);
-  const std::size_t most = most_kept_files();
+  const std::size_t most = allowance_.for_each_table();
   std::shared_ptr<OpenFile> replaced;  // Closed after the lock has gone.
   std::unique_lock lock(mutex_);
   // Clean files make room. Only when twice as many are dirty does a call wait for another's flush.
@@ -123,10 +115,15 @@ void OpenFiles::drop(std::uint32_t tree, const Node& node) {
   for (const bool writable : {false, true}) {
     Table::node_type closing;
     const std::scoped_lock lock(mutex_);
-    const auto found = table_.find({tree, node.inode(), writable});
+    const auto found = table_.find({tree, node.number(), writable});
     // One in use is left to the sweeper: its user should not wait for the last close.
     if (found != table_.end() && found->second.use_count() == 1) closing = table_.extract(found);
   }
+}
+
+void OpenFiles::close(std::uint32_t tree, const Node& node) {
+  std::unique_lock lock(mutex_);
+  for (const bool writable : {false, true}) close_if_idle(lock, {tree, node.number(), writable});
 }
 
 void OpenFiles::note_reader(OpenFile& file, const Identity& reader, const FileStatus& status) {
@@ -153,16 +150,14 @@ std::optional<OpenFiles::Readable> OpenFiles::find_readable(const Key& key, cons
   }
   const FileStatus checked_as = file->checked_as_;
   lock.unlock();
-  const FileStatus status = status_of(file->fd());
+  FileStatus status = status_of(file->fd());
+  status.file_id = checked_as.file_id;
   if (!unchanged(status, checked_as)) return std::nullopt;
   return Readable{std::move(file), status};
 }
 
 void OpenFiles::close_idle(std::unique_lock<std::mutex>& lock, Clock::time_point cutoff,
                            std::size_t most, bool flushes) {
-  const auto is_idle = [](const std::shared_ptr<OpenFile>& file) {
-    return file.use_count() == 1 + file->closers_;
-  };
   // The best come first: those that no other thread is closing, then clean ones, then old ones.
   std::vector<std::tuple<long, bool, Clock::time_point, Key>> idle;
   for (const auto& [key, file] : table_) {
@@ -172,33 +167,42 @@ void OpenFiles::close_idle(std::unique_lock<std::mutex>& lock, Clock::time_point
   }
   std::ranges::sort(idle);
   idle.resize(std::min(idle.size(), most));
-  for (const auto& [closers, was_dirty, last_use, key] : idle) {
-    auto found = table_.find(key);
-    if (found == table_.end() || stopping_) continue;
-    std::shared_ptr<OpenFile> file = found->second;
-    // It stays in the table meanwhile, so that a COMMIT waits for the outcome.
-    ++file->closers_;
-    lock.unlock();
-    file->settle(losses_);
-    lock.lock();
-    found = table_.find(key);
-    const bool closes =
-        found != table_.end() && found->second == file && is_idle(file) && !file->needs_flush();
-    --file->closers_;
-    if (closes) table_.erase(found);
-    lock.unlock();
-    file.reset();
-    if (closes) ++closed_;
-    lock.lock();
-  }
+  for (const auto& [closers, was_dirty, last_use, key] : idle) close_if_idle(lock, key);
+}
+
+bool OpenFiles::is_idle(const std::shared_ptr<OpenFile>& file) {
+  return file.use_count() == 1 + file->closers_;
+}
+
+void OpenFiles::close_if_idle(std::unique_lock<std::mutex>& lock, const Key& key) {
+  auto found = table_.find(key);
+  if (found == table_.end() || stopping_) return;
+  std::shared_ptr<OpenFile> file = found->second;
+  // It stays in the table meanwhile, so that a COMMIT waits for the outcome.
+  ++file->closers_;
+  lock.unlock();
+  file->settle(losses_);
+  lock.lock();
+  found = table_.find(key);
+  const bool closes =
+      found != table_.end() && found->second == file && is_idle(file) && !file->needs_flush();
+  --file->closers_;
+  if (closes) table_.erase(found);
+  lock.unlock();
+  file.reset();
+  if (closes) ++closed_;
+  lock.lock();
 }
 
 void OpenFiles::sweep() {
   std::unique_lock lock(mutex_);
-  while (true) {
+  while (!stopping_) {
     changed_.wait(lock, [&] { return stopping_ || !table_.empty(); });
-    if (changed_.wait_for(lock, kIdleTime / 2, [&] { return stopping_; })) return;
-    if_possible([&] { close_idle(lock, Clock::now() - kIdleTime, table_.size(), true); });
+    allowance_.count_table(true);
+    while (!table_.empty() && !changed_.wait_for(lock, kIdleTime / 2, [&] { return stopping_; })) {
+      if_possible([&] { close_idle(lock, Clock::now() - kIdleTime, table_.size(), true); });
+    }
+    allowance_.count_table(false);
   }
 }
 

@@ -10,6 +10,7 @@
 
 #include <rdmarpc/server.h>
 
+#include "nfs/fs/posix/descriptor_allowance.h"
 #include "nfs/fs/posix/identity.h"
 #include "nfs/fs/posix/node.h"
 
@@ -68,7 +69,7 @@ class OpenFile {
   boost::container::static_vector<Identity, 8> readers_;  ///< Who passed the checks then.
 };
 
-/// For any thread.
+/// Those of one device, so that no call waits for another's flush. For any thread.
 class OpenFiles {
  public:
   struct Key {
@@ -82,7 +83,7 @@ class OpenFiles {
     FileStatus status;
   };
 
-  explicit OpenFiles(Losses& losses);
+  OpenFiles(Losses& losses, DescriptorAllowance& allowance);
   OpenFiles(const OpenFiles&) = delete;
   OpenFiles& operator=(const OpenFiles&) = delete;
   ~OpenFiles();
@@ -92,15 +93,19 @@ class OpenFiles {
   std::shared_ptr<OpenFile> add(const Key& key, const FileId& id, Descriptor descriptor);
   /// For a file that has no name left, so that its space is freed now.
   void drop(std::uint32_t tree, const Node& node);
+  /// Flushes and closes a file, unless a call is using it.
+  void close(std::uint32_t tree, const Node& node);
 
   /// Runs a call, and returns its error. If it fails for lack of descriptors while files are kept
   /// open, they are closed and it runs again; so that failure must have changed nothing.
-  template <typename Attempt>
-  int run_with_room(Attempt attempt) {
+  /// `release_others` returns whether it has closed any descriptors of its own.
+  template <typename Attempt, typename Release>
+  int run_with_room(Attempt attempt, Release release_others) {
     for (int attempts = 1;; ++attempts) {
       const std::uint64_t closed_before = closed_;
       const int error = error_of(attempt);
       if (!is_shortage(error) || attempts == kMaxAttempts) return error;
+      if (error != EAGAIN && error != ENOMEM && release_others()) continue;
       if_possible([&] { make_room(closed_before); });
       if (closed_ == closed_before) return error;
     }
@@ -130,9 +135,12 @@ class OpenFiles {
   /// `flushes` them. Those that another thread is flushing to close them count as idle.
   void close_idle(std::unique_lock<std::mutex>& lock, Clock::time_point cutoff, std::size_t most,
                   bool flushes);
+  void close_if_idle(std::unique_lock<std::mutex>& lock, const Key& key);
+  static bool is_idle(const std::shared_ptr<OpenFile>& file);
   void sweep();
 
   Losses& losses_;
+  DescriptorAllowance& allowance_;
   std::atomic<std::uint64_t> closed_ = 0;  ///< How many idle files have been closed.
   std::array<std::atomic<std::uint64_t>, 61> just_read_{};
   std::mutex room_mutex_;

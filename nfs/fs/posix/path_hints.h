@@ -10,7 +10,8 @@ namespace rdmarpc::nfs::posix {
 
 /// Where files were last seen, as paths below their tree's root. Opening such a path shows in one
 /// system call that the file is still in the tree. A hint is never trusted: whoever uses it checks
-/// which file it has led to. It takes at most 32 MiB. For any thread; nothing throws.
+/// which file it has led to. It takes at most 32 MiB, and keeps those that are in use. For any
+/// thread; nothing throws.
 class PathHints {
  public:
   struct Key {
@@ -32,11 +33,17 @@ class PathHints {
       return key.inode ^ std::uint64_t{key.tree} << 40;
     }
   };
+  using Paths = std::unordered_map<Key, std::string, Hash>;
   /// There are several, so that workers seldom meet at one lock.
   struct alignas(64) Shard {
     std::mutex mutex;
-    std::unordered_map<Key, std::string, Hash> paths;
-    std::size_t bytes = 0;
+    Paths recent;  ///< When these fill half of the room, they replace the older ones.
+    Paths older;
+    std::size_t recent_bytes = 0;
+
+    void erase(const Key& key);
+    /// Counts a path that is about to become recent.
+    void make_room(std::size_t path_bytes);
   };
 
   Shard& shard_of(const Key& key) { return shards_[key.inode % shards_.size()]; }

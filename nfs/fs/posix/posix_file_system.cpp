@@ -1,5 +1,9 @@
 #include "nfs/fs/posix/posix_file_system.h"
 
+#include <sys/sysmacros.h>
+
+#include "nfs/fs/posix/rights.h"
+
 namespace rdmarpc::nfs::posix {
 namespace {
 
@@ -33,17 +37,32 @@ std::uint32_t Host::number_of(const std::string& path) {
   return numbers_.emplace(path, numbers_.size()).first->second;
 }
 
-PosixFileSystem::PosixFileSystem(std::shared_ptr<Host> host, const std::string& path)
+OpenFiles& Host::files_on(dev_t device) {
+  const std::scoped_lock lock(mutex_);
+  return files_.try_emplace(device, losses, for_open_files).first->second;
+}
+
+PosixFileSystem::PosixFileSystem(std::shared_ptr<Host> host, const std::string& path,
+                                 const LocalOptions& options)
     : host_(std::move(host)),
       path_(path),
       number_(host_->number_of(path)),
-      tree_(path, host_->secret, host_->hints, number_) {}
+      tree_(path, options, {host_->secret, host_->hints, host_->for_held_files}, number_),
+      files_(host_->files_on(tree_.root().device())) {}
+
+std::optional<Metadata> PosixFileSystem::reportable_before(Node& node) const {
+  if (tree_.traits().is_shared) return std::nullopt;
+  return before_change(node);
+}
 
 bool PosixFileSystem::is_replaced() const {
   const Elevated elevated;
-  struct stat now{};
-  if (stat(path_.c_str(), &now) != 0) return errno == ENOENT;
-  return now.st_dev != tree_.root().device() || now.st_ino != tree_.root().inode();
+  FileStatus now{};  // From the kernel's cache, since the file system may be stuck.
+  if (statx(AT_FDCWD, path_.c_str(), AT_STATX_DONT_SYNC, STATX_INO, &now) != 0) {
+    return errno == ENOENT || errno == ENOTDIR;
+  }
+  return makedev(now.stx_dev_major, now.stx_dev_minor) != tree_.root().device() ||
+         now.stx_ino != tree_.root().inode();
 }
 
 Node PosixFileSystem::open_directory(const FileId& id) {
@@ -57,24 +76,23 @@ std::shared_ptr<OpenFile> PosixFileSystem::open_data(const Operation& operation,
   require(node.is(S_IFREG), node.is(S_IFDIR) ? EISDIR : EINVAL);
   const bool writable = use == Use::kWrite;
   const OpenFiles::Key key{number_, id.number, writable};
-  std::shared_ptr<OpenFile> kept = host_->files.find(key, id);
+  std::shared_ptr<OpenFile> kept = files_.find(key, id);
   if (!kept) {
     // Most callers may simply open it, and that is then the whole check.
     if (Descriptor plain = node.try_open(writable ? O_WRONLY : O_RDONLY)) {
-      return host_->files.add(key, id, std::move(plain));
+      return files_.add(key, id, std::move(plain));
     }
   }
   // RFC 1813, 4.4: the owner always may, and whoever may run a file may read it.
   const bool owner = node.status().stx_uid == acting_uid();
-  if (!owner && !(writable ? node.allows(W_OK) : node.allows(R_OK) || node.allows(X_OK))) {
-    fail_with_errno();
-  }
+  if (!owner && writable && !node.allows(W_OK)) fail_with_errno();
+  require(owner || writable || node.allows(R_OK) || may_run(node, operation.caller), EACCES);
   if (kept) return kept;
   Descriptor descriptor = open_elevated(node, writable ? O_WRONLY : O_RDONLY);
   if (!descriptor && errno == EACCES && owner && !operation.read_only) {
     descriptor = open_as_owner(host_->locks, node, writable);
   }
-  return host_->files.add(key, id, opened(std::move(descriptor)));
+  return files_.add(key, id, opened(std::move(descriptor)));
 }
 
 void PosixFileSystem::flush(const Node& node) {

@@ -3,6 +3,7 @@
 #include "nfs/fs/posix/attributes.h"
 #include "nfs/fs/posix/inode_locks.h"
 #include "nfs/fs/posix/shared_flushes.h"
+#include "nfs/fs/posix/sorted_listings.h"
 #include "nfs/fs/posix/tree.h"
 
 namespace rdmarpc::nfs::posix {
@@ -13,18 +14,23 @@ struct Host {
 
   /// One path keeps its number, so that it finds its open files again if it is exported anew.
   std::uint32_t number_of(const std::string& path);
+  OpenFiles& files_on(dev_t device);
 
   PathHints hints;
   const SecretPlace secret;
   const Log log;
   Losses losses{log};
-  OpenFiles files{losses};
+  // Connections may take half of a low limit, and calls in progress need descriptors too.
+  DescriptorAllowance for_open_files{1024, 8};
+  DescriptorAllowance for_held_files{16384, 16};
+  SortedListings listings;
   InodeLocks locks;
   SharedFlushes flushes;
 
  private:
   std::mutex mutex_;
   std::map<std::string, std::uint32_t> numbers_;
+  std::map<dev_t, OpenFiles> files_;
 };
 
 /// One directory of this host, and all below it. The kernel checks each caller's rights.
@@ -34,11 +40,15 @@ struct Host {
 class PosixFileSystem final : public FileSystem {
  public:
   /// Throws Failure.
-  PosixFileSystem(std::shared_ptr<Host> host, const std::string& path);
+  PosixFileSystem(std::shared_ptr<Host> host, const std::string& path, const LocalOptions& options);
 
   [[nodiscard]] const Tree& tree() const { return tree_; }
   [[nodiscard]] FileId root() const override { return tree_.root_id(); }
   [[nodiscard]] bool is_replaced() const override;
+  [[nodiscard]] std::string storage_name() const override { return tree_.traits().name; }
+  [[nodiscard]] std::string path_of(const FileId& file) const override {
+    return tree_.last_path_of(file);
+  }
 
   // describing.cpp
   int get_attributes(Operation& operation, const FileId& file, Metadata& result) override;
@@ -83,10 +93,12 @@ class PosixFileSystem final : public FileSystem {
   /// the flush of that change that fails.
   template <typename Work>
   int as_caller(const Operation& operation, Work work) {
-    return host_->files.run_with_room([&] {
-      act_as(identity_of(operation.caller));
-      work();
-    });
+    return files_.run_with_room(
+        [&] {
+          act_as(identity_of(operation.caller));
+          work();
+        },
+        [&] { return tree_.release_descriptors(); });
   }
 
   // These throw Failure.
@@ -100,6 +112,10 @@ class PosixFileSystem final : public FileSystem {
   Node set_up(const Operation& operation, const Node& directory, const std::string& name,
               const NewFile& file, bool is_new);
   void unlink(const Name& name, int flags, BeforeAndAfter& result);
+  /// Nothing on a shared file system: another host's change could come between it and ours.
+  std::optional<Metadata> reportable_before(Node& node) const;
+  /// For a file that is about to lose a name.
+  void prepare_unlink(const Node& node);
   /// For a file that has lost a name. Holding `node` keeps its inode number from being reused.
   void note_unlinked(Node& node);
 
@@ -107,6 +123,7 @@ class PosixFileSystem final : public FileSystem {
   std::string path_;
   std::uint32_t number_;
   Tree tree_;
+  OpenFiles& files_;
 };
 
 }  // namespace rdmarpc::nfs::posix

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cerrno>
+#include <string>
 
 #include <rdmarpc/function.h>
 #include <rdmarpc/nfs_types.h>
@@ -35,8 +36,8 @@ struct FileId {
   friend bool operator==(const FileId&, const FileId&) = default;
 };
 
-/// `file_id` must be the `number` of the file's FileId. Clients keep what they have cached until
-/// `changed` or `modified` differs.
+/// `file_id` is the file's inode number, as a rule its FileId's `number`. Clients keep what they
+/// have cached until `changed` or `modified` differs.
 struct Metadata : Attributes {
   std::uint32_t device_major = 0;  ///< Of a block or character device.
   std::uint32_t device_minor = 0;
@@ -110,11 +111,14 @@ struct LookUpResult {
   Metadata attributes{};
   /// Worth giving with ENOENT too, since a client can then cache the absence.
   std::optional<Metadata> directory{};
+  /// If other storage is mounted on the name: its path below the root. Where that path is an export
+  /// that admits the caller, the caller gets that export's root instead of `id`.
+  std::string mount_point{};
 };
 
 struct DirectoryEntry {
   std::string_view name{};
-  std::uint64_t number = 0;  ///< Of its FileId.
+  std::uint64_t number = 0;  ///< Its `file_id`.
   /// Where a listing goes on after this entry, even if it is removed meanwhile. Never 0.
   std::uint64_t cookie = 0;
   /// If the listing wants them, these two save the client a lookup.
@@ -205,6 +209,11 @@ struct LimitsResult {
   Metadata attributes{};
   std::uint32_t max_links = UINT32_MAX;
   std::uint32_t max_name_bytes = 255;
+  std::uint64_t max_file_bytes = INT64_MAX;
+  std::chrono::nanoseconds time_step{1};  ///< How finely it keeps the times that are set.
+  bool has_links = true;
+  bool has_symlinks = true;
+  bool ignores_case = false;
 };
 
 struct AclResult {
@@ -266,6 +275,11 @@ class RDMARPC_API FileSystem {
   /// Whether to try a method on the connection's own thread first, which saves two thread switches:
   /// see Operation::may_wait. This is itself asked there.
   [[nodiscard]] virtual bool tries_without_waiting(Method /*method*/) const { return false; }
+
+  /// For the log: what holds the files, and a file's path below the root, if they are known. They
+  /// are asked while other methods are stuck, and so must not wait for the storage.
+  [[nodiscard]] virtual std::string storage_name() const { return {}; }
+  [[nodiscard]] virtual std::string path_of(const FileId& /*file*/) const { return {}; }
 
   // A read-only file system needs only these four, and root().
 

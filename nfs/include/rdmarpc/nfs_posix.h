@@ -10,6 +10,16 @@ namespace posix {
 struct Host;
 }
 
+/// What only an administrator can know about a directory's file system. A plain value.
+struct LocalOptions {
+  /// For FUSE: each file keeps its inode number for good, and no other file ever gets it. Without
+  /// this, FUSE's handles go stale at a restart.
+  bool stable_inodes = false;
+  /// Other hosts change the files too. It is assumed of FUSE and of the known cluster file systems.
+  bool shared = false;
+  friend bool operator==(const LocalOptions&, const LocalOptions&) = default;
+};
+
 struct LocalDirectory {
   std::shared_ptr<FileSystem> files{};
   std::string real_path{};  ///< Without symbolic links.
@@ -30,8 +40,12 @@ class RDMARPC_API LocalStorage {
   /// It may be empty. `log` is for any thread. Throws std::runtime_error.
   LocalStorage(const std::string& secret_file, std::function<void(LogLevel, std::string_view)> log);
 
-  /// The files below `path`, as far as the next mount point. Throws std::runtime_error.
+  /// The files below `path`. A mount point among them shows as an empty directory. Throws
+  /// std::runtime_error.
   [[nodiscard]] LocalDirectory open(const std::string& path) const;
+  [[nodiscard]] LocalDirectory open(const std::string& path, const LocalOptions& options) const;
+  /// Where this host has storage mounted: not /proc and its like. Throws std::runtime_error.
+  static std::vector<std::string> mount_points();
 
  private:
   std::shared_ptr<posix::Host> host_;

@@ -5,11 +5,14 @@
 #include <rdmarpc/nfs_file_system.h>
 #include <rdmarpc/server.h>
 
+#include <map>
+
 namespace rdmarpc::nfs {
 
 namespace server {
 class CurrentExports;
-}
+class Shares;
+}  // namespace server
 
 /// The RPC programs that a Service adds.
 inline constexpr std::uint32_t kNfsProgram = 100003;
@@ -29,6 +32,14 @@ struct RDMARPC_API HandleKey {
   static HandleKey load(const std::string& directory);
 };
 
+/// Whether an export's storage is there. If not, it needs no file system, and cannot be mounted.
+enum class Presence : std::uint8_t {
+  kPresent,
+  kAwaited,  ///< Clients that have mounted it are told to try again later.
+  kMissing,  ///< Their handles are stale.
+};
+
+/// Several with one path are one export, with several rules. They must have one file system.
 struct Export {
   ExportRules rules{};
   /// The service lets go of it on any thread, once no call uses it. Keep a pointer of your own if
@@ -36,6 +47,43 @@ struct Export {
   std::shared_ptr<FileSystem> files{};
   /// A second path that mounts it, if any.
   std::string alias{};
+  Presence presence = Presence::kPresent;
+  /// It is unlisted, and only for clients whose rule has `crossmnt`.
+  bool needs_crossmnt = false;
+};
+
+/// What the server has, so that a service can keep one stuck export from taking all of it.
+struct ServiceLimits {
+  /// As in ServerOptions.
+  std::uint32_t workers = ServerOptions().workers;
+  std::uint32_t credits = ServerOptions().credits;
+  std::uint64_t memory_bytes = ServerOptions().memory_bytes;
+  /// A call that has run for this long is logged.
+  std::chrono::nanoseconds slow_call = std::chrono::seconds(5);
+};
+
+/// Of NFS calls that have been answered. A name that LOOKUP does not find is no error.
+struct Traffic {
+  std::uint64_t calls = 0;
+  std::uint64_t errors = 0;
+  std::uint64_t read_bytes = 0;
+  std::uint64_t written_bytes = 0;
+};
+
+/// Counted since the path was first exported. A plain value.
+struct ExportStatus {
+  std::string path;
+  Presence presence = Presence::kPresent;
+  bool needs_crossmnt = false;
+  std::vector<ExportRules> rules{};
+  std::string storage{};  ///< See FileSystem::storage_name().
+  Traffic traffic{};
+  std::map<std::string, Traffic> clients{};       ///< The 1,024 addresses that called last.
+  std::map<std::string, std::uint64_t> errors{};  ///< By name, such as NFS3ERR_NOSPC.
+  // These need set_limits().
+  std::uint32_t calls_running = 0;
+  std::uint32_t calls_waiting = 0;  ///< For a place in its share.
+  bool is_stalled = false;
 };
 
 /// NFS and MOUNT, version 3, on every listener of a server. They are served until that stops.
@@ -50,8 +98,16 @@ class RDMARPC_API Service {
   /// when the result is called, which cannot fail. A call keeps those that it began with.
   [[nodiscard]] std::function<void()> prepare(std::vector<Export> exports) const;
 
+  /// From now on, each export and each client has a bounded share of these. A call beyond it waits
+  /// without a worker; once the calls ahead have stalled for 2 seconds, it gets NFS3ERR_JUKEBOX.
+  /// The first use starts a thread, and throws std::system_error if it cannot.
+  void set_limits(const ServiceLimits& limits) const;
+  /// It asks no file system anything that could wait.
+  [[nodiscard]] std::vector<ExportStatus> status() const;
+
  private:
   std::shared_ptr<server::CurrentExports> exports_;
+  std::shared_ptr<server::Shares> shares_;
 };
 
 }  // namespace rdmarpc::nfs

@@ -8,65 +8,80 @@
 
 namespace rdmarpc::nfs::server {
 
-Credentials Caller::squash(const Request& request, const ExportRules& rules) {
-  const AuthSys* const claimed = request.auth_sys();
-  if (claimed == nullptr || rules.squash == Squash::kAll) {
-    return {rules.anonymous_uid, rules.anonymous_gid};
-  }
-  const auto squashed = [&](std::uint32_t id, std::uint32_t anonymous) {
-    return id == UINT32_MAX || (id == 0 && rules.squash == Squash::kRoot) ? anonymous : id;
-  };
-  groups_.clear();
-  for (const std::uint32_t group : claimed->gids) {
-    groups_.push_back(squashed(group, rules.anonymous_gid));
-  }
-  return {squashed(claimed->uid, rules.anonymous_uid),
-          squashed(claimed->gid, rules.anonymous_gid),
-          {groups_.data(), groups_.size()}};
+ServedExport::ServedExport(const Export& first, std::vector<ExportRules> rules,
+                           const HandleKey& key)
+    : path(first.rules.path),
+      real_path(first.alias.empty() ? path : first.alias),
+      presence(first.presence),
+      needs_crossmnt(first.needs_crossmnt),
+      files(presence == Presence::kPresent ? first.files : nullptr),
+      clients(std::move(rules)),
+      handles(key, path, files ? files->root() : FileId()) {}
+
+std::string ServedExport::describe() const {
+  const std::string storage = files ? files->storage_name() : "";
+  return storage.empty() ? in_quotes(path) : fmt::format("{} on {}", in_quotes(path), storage);
 }
 
-bool ServedExport::is_for(const Request& request) const {
-  const sockaddr& peer = request.peer_address();
-  return std::ranges::any_of(rules.clients,
-                             [&](const Network& range) { return range.contains(peer); });
-}
-
-Exports::Exports(std::vector<Export> exports, const HandleKey& key, Log log)
+Exports::Exports(std::vector<Export> exports, const HandleKey& key, Log log, const Exports* earlier)
     : log_(std::move(log)) {
-  for (Export& given : exports) {
-    const std::string path = given.rules.path;
+  std::map<std::string, std::vector<const Export*>> by_path;
+  for (const Export& given : exports) by_path[given.rules.path].push_back(&given);
+  for (const Export& first : exports) {
+    const std::string& path = first.rules.path;
+    if (by_path[path].front() != &first) continue;
     const auto refuse = [&](std::string_view why) {
       throw std::runtime_error(fmt::format("cannot export {}: {}", in_quotes(path), why));
     };
-    if (!given.files) refuse("it has no file system");
+    if (!first.files && first.presence == Presence::kPresent) refuse("it has no file system");
     if (!path.starts_with('/')) refuse("its path must start with '/'");
-    const ServedExport& added = all_.emplace_back(std::move(given), key);
-    if (find(added.id()) != &added) {
+    std::vector<ExportRules> rules;
+    for (const Export* const same : by_path[path]) {
+      if (same->files != first.files) refuse("it has two file systems");
+      rules.push_back(same->rules);
+    }
+    ServedExport& added = all_.emplace_back(first, std::move(rules), key);
+    if (!by_id_.emplace(added.id(), &added).second) {
       refuse("its id in file handles is another export's; give it another path");
     }
+    const ServedExport* const before = earlier != nullptr ? earlier->find(added.id()) : nullptr;
+    added.usage = before != nullptr ? before->usage : std::make_shared<Usage>();
   }
 }
 
 const ServedExport* Exports::find(std::uint32_t id) const {
-  const auto found = std::ranges::find(all_, id, &ServedExport::id);
+  const auto found = by_id_.find(id);
+  return found != by_id_.end() ? found->second : nullptr;
+}
+
+const ServedExport* Exports::find_at(const std::string& real_path) const {
+  const auto found = std::ranges::find(all_, real_path, &ServedExport::real_path);
   return found != all_.end() ? &*found : nullptr;
 }
 
-int Exports::admit(const ServedExport& share, const Request& request) const {
-  const auto refuse = [&](int error, std::string_view why) {
-    log_(LogLevel::kWarning,
-         fmt::format("{}: refused {}: {}", request.peer(), in_quotes(share.rules.path), why));
-    return error;
-  };
-  if (!share.is_for(request)) {
-    return refuse(EACCES, "the address is not among its clients ('clients', or --allow)");
+Admission Exports::check(const ServedExport& share, const Request& request, bool may_wait) const {
+  const sockaddr& peer = request.peer_address();
+  const std::optional<const ExportRules*> chosen = share.clients.choose(peer, names_, may_wait);
+  if (!chosen) return {.error = EAGAIN};
+  const ExportRules* const rules = *chosen;
+  if (rules == nullptr || (share.needs_crossmnt && !rules->crossmnt)) return {.error = EACCES};
+  const unsigned port = ntohs(reinterpret_cast<const sockaddr_in&>(peer).sin_port);
+  if (rules->privileged_port && request.could_choose_port() && port >= IPPORT_RESERVED) {
+    return {.error = EPERM};
   }
-  const unsigned port =
-      ntohs(reinterpret_cast<const sockaddr_in&>(request.peer_address()).sin_port);
-  if (share.rules.privileged_port && request.could_choose_port() && port >= IPPORT_RESERVED) {
-    return refuse(EPERM, "the export needs a port below 1024");
-  }
-  return 0;
+  return {rules};
+}
+
+Admission Exports::admit(const ServedExport& share, const Request& request, bool may_wait) const {
+  const Admission admission = check(share, request, may_wait);
+  if (admission.error == 0 || (admission.error == EAGAIN && !may_wait)) return admission;
+  std::string_view why = "the address is not among its clients ('clients', or --allow)";
+  if (share.needs_crossmnt) why = "it is another file system, and the address lacks 'crossmnt'";
+  if (admission.error == EPERM) why = "the export needs a port below 1024";
+  if (admission.error == EAGAIN) why = "its clients have names, and the resolver does not answer";
+  log_(LogLevel::kWarning,
+       fmt::format("{}: refused {}: {}", request.peer(), in_quotes(share.path), why));
+  return admission;
 }
 
 CurrentExports::CurrentExports(HandleKey key, Log log)

@@ -1,54 +1,68 @@
 #pragma once
 
+#include <deque>
 #include <mutex>
+#include <unordered_map>
 
+#include "nfs/server/exports/client_rules.h"
 #include "nfs/server/exports/handle.h"
+#include "nfs/server/exports/usage.h"
 
 namespace rdmarpc::nfs::server {
 
 /// For any thread.
 using Log = std::function<void(LogLevel, std::string_view)>;
 
-/// A caller's identity after squashing. The credentials point into it, so it cannot move.
-class Caller {
- public:
-  Caller() = default;
-  Caller(const Caller&) = delete;
-  Caller& operator=(const Caller&) = delete;
-
-  Credentials squash(const Request& request, const ExportRules& rules);
-
- private:
-  boost::container::static_vector<std::uint32_t, 16> groups_;
-};
-
-/// An export, and the codec of its handles.
-struct ServedExport : Export {
-  ServedExport(Export given, const HandleKey& key)
-      : Export(std::move(given)), handles(key, rules.path, files->root()) {}
+/// An export with all its rules, and the codec of its handles.
+struct ServedExport {
+  /// `first` gives all but the rules.
+  ServedExport(const Export& first, std::vector<ExportRules> rules, const HandleKey& key);
 
   [[nodiscard]] std::uint32_t id() const { return handles.export_id(); }
-  /// Whether the caller's address is among its clients.
-  [[nodiscard]] bool is_for(const Request& request) const;
+  /// For the log: its path, and its storage if that has a name.
+  [[nodiscard]] std::string describe() const;
 
+  std::string path;
+  std::string real_path;  ///< Its alias, or else `path` again.
+  Presence presence;
+  bool needs_crossmnt;
+  std::shared_ptr<FileSystem> files;  ///< Null unless it is present.
+  ClientRules clients;
   HandleCodec handles;
+  std::shared_ptr<Usage> usage;
+};
+
+/// Either the caller's rules, or an error: EACCES for its address, EPERM for its port, or EAGAIN if
+/// a name cannot be looked up now.
+struct Admission {
+  const ExportRules* rules = nullptr;
+  int error = 0;
 };
 
 /// The exports that are served at one time. For any thread.
 class Exports {
  public:
-  /// Throws std::runtime_error.
-  Exports(std::vector<Export> exports, const HandleKey& key, Log log);
+  /// The counts of `earlier`, which may be null, go on. Throws std::runtime_error.
+  Exports(std::vector<Export> exports, const HandleKey& key, Log log, const Exports* earlier);
 
-  [[nodiscard]] const std::vector<ServedExport>& all() const { return all_; }
+  [[nodiscard]] const std::deque<ServedExport>& all() const { return all_; }
+  /// These two return null if there is none.
   [[nodiscard]] const ServedExport* find(std::uint32_t id) const;
-  /// 0 if the export's rules let the caller in. Otherwise it logs why not, and returns EACCES for
-  /// the address or EPERM for the port.
-  [[nodiscard]] int admit(const ServedExport& share, const Request& request) const;
+  [[nodiscard]] const ServedExport* find_at(const std::string& real_path) const;
+  [[nodiscard]] Admission check(const ServedExport& share, const Request& request,
+                                bool may_wait) const;
+  /// The same, but it logs a refusal.
+  [[nodiscard]] Admission admit(const ServedExport& share, const Request& request,
+                                bool may_wait) const;
+  /// Each set of exports has its own, so that a reload forgets every answer.
+  [[nodiscard]] NameService& names() const { return names_; }
+  void log(LogLevel level, std::string_view message) const { log_(level, message); }
 
  private:
   Log log_;
-  std::vector<ServedExport> all_;
+  std::deque<ServedExport> all_;
+  std::unordered_map<std::uint32_t, const ServedExport*> by_id_;
+  mutable NameService names_;
 };
 
 /// The exports in force. A call keeps those that it began with. For any thread.
@@ -58,7 +72,7 @@ class CurrentExports {
 
   /// Throws std::runtime_error.
   [[nodiscard]] std::shared_ptr<const Exports> prepare(std::vector<Export> exports) const {
-    return std::make_shared<const Exports>(std::move(exports), key_, log_);
+    return std::make_shared<const Exports>(std::move(exports), key_, log_, get().get());
   }
 
   void set(std::shared_ptr<const Exports> next) {

@@ -2,17 +2,12 @@
 
 #include <fmt/format.h>
 #include <mount3.rdmarpc.h>
-#include <netdb.h>
-#include <netinet/in.h>
 
-#include <climits>
 #include <deque>
-#include <filesystem>
-#include <future>
 #include <set>
 
 #include "nfs/protocol/nfs3_status.h"
-#include "nfs/server/request_operation.h"
+#include "nfs/server/mount/resolve.h"
 #include "proto/text.h"
 
 namespace rdmarpc::nfs::server {
@@ -23,79 +18,58 @@ constexpr std::size_t kMaxListedMounts = 1024;
 
 char* c_text(const std::string& text) { return const_cast<char*>(text.c_str()); }
 
-/// The names that lead from `top` to `path`, if it is below.
-std::optional<std::vector<std::string>> names_below(const std::filesystem::path& top,
-                                                    const std::filesystem::path& path) {
-  const std::filesystem::path relative = path.lexically_relative(top);
-  if (relative.empty() || *relative.begin() == "..") return std::nullopt;
-  std::vector<std::string> names;
-  for (const std::filesystem::path& name : relative) {
-    if (!name.empty() && name != ".") names.push_back(name);
-  }
-  return names;
-}
+std::string host_of(const Request& request) { return Address(request.peer_address()).text(); }
 
-/// The caller's address, without its port.
-std::string host_of(const Request& request) {
-  std::array<char, NI_MAXHOST> host{};
-  getnameinfo(&request.peer_address(), sizeof(sockaddr_in6), host.data(), host.size(), nullptr, 0,
-              NI_NUMERICHOST);
-  return host.data();
-}
-
-/// Mounts are rare, so a worker simply waits for a file system that answers later.
-class WaitingLookUp final : public RequestOperation {
+/// A call that may wait for a disk or for the resolver, and so needs a place in a share.
+template <typename Results, typename Answer>
+class MountCall final : public Shares::Call {
  public:
-  using RequestOperation::RequestOperation;
+  MountCall(Responder<Results> responder, std::string summary, Answer answer)
+      : responder_(std::move(responder)),
+        summary_(std::move(summary)),
+        answer_(std::move(answer)) {}
 
-  int run(FileSystem& files, const Name& name, LookUpResult& result) try {
-    const int error = files.look_up(*this, name, result);
-    return answer_.valid() ? answer_.get() : error;
-  } catch (const std::future_error&) {
-    return EIO;  // It has dropped the completion.
+  void run() override { answer_(responder_); }
+  void turn_away() override {}  // MOUNT has no status for that, so it gets SYSTEM_ERR.
+  [[nodiscard]] bool caller_is_gone() const override {
+    return responder_.request().caller_is_gone();
   }
-
-  Completion later() override {
-    std::promise<int> promise;
-    answer_ = promise.get_future();
-    return [promise = std::move(promise)](int error) mutable { promise.set_value(error); };
-  }
+  [[nodiscard]] std::string describe() const override { return summary_; }
 
  private:
-  std::future<int> answer_;
+  mutable Responder<Results> responder_;
+  std::string summary_;
+  Answer answer_;
 };
 
 class MountService final : public mount_program_3_server {
  public:
-  MountService(std::shared_ptr<const CurrentExports> exports, Log log)
-      : exports_(std::move(exports)), log_(std::move(log)) {}
+  MountService(std::shared_ptr<const CurrentExports> exports, std::shared_ptr<Shares> shares)
+      : exports_(std::move(exports)), shares_(std::move(shares)) {}
 
   void mountproc3_mnt(const dirpath3& path, Responder<mountres3> responder) override {
-    mountres3 results{};
-    SignedHandle handle;
-    int flavor = AUTH_SYS;
-    if (const int error = mount(responder.request(), path, handle)) {
-      results.status = to_mountstat3(error);
-      responder.request().count_as_error();
-    } else {
-      results.mountres3_u.ok = {AsOpaque{{handle.data(), handle.size()}}, {1, &flavor}};
-      const std::scoped_lock lock(mutex_);
-      if (mounts_.size() < kMaxListedMounts) mounts_.emplace(host_of(responder.request()), path);
-    }
-    responder.reply(results);
+    const auto exports = exports_->get();
+    const ServedExport* const share = export_above(*exports, path);
+    const std::string what = fmt::format("the mount of {}{}", in_quotes(path),
+                                         share != nullptr ? " in " + share->describe() : "");
+    run_in_share(share, what, std::move(responder),
+                 [this, exports, share, path = std::string(path)](Responder<mountres3>& caller) {
+                   SignedHandle handle;
+                   const int error = share != nullptr
+                                         ? resolve(exports, caller.request(), path, handle)
+                                         : refuse_unexported(*exports, caller.request(), path);
+                   answer_mount(caller, path, error, handle);
+                 });
   }
 
   void mountproc3_dump(Responder<mountlist3> responder) override {
-    const std::scoped_lock lock(mutex_);
-    std::deque<mountbody3> bodies;
-    mountlist3 head = nullptr;
-    std::size_t used = 4;
-    for (const auto& [host, path] : mounts_) {
-      used += 12 + xdr_padded(host.size()) + xdr_padded(path.size());
-      if (used > responder.request().room() || !is_client(responder.request())) break;
-      head = &bodies.emplace_back(mountbody3{c_text(host), c_text(path), head});
-    }
-    responder.reply(head);
+    run_in_share(nullptr, "a listing of mounts", std::move(responder),
+                 [this](Responder<mountlist3>& caller) { list_mounts(caller); });
+  }
+
+  void mountproc3_export(Responder<exports3> responder) override {
+    run_in_share(nullptr, "a listing of exports", std::move(responder),
+                 [this](Responder<exports3>& caller) { list_exports(caller); });
   }
 
   void mountproc3_umnt(const dirpath3& path, Responder<Void> responder) override {
@@ -111,23 +85,6 @@ class MountService final : public mount_program_3_server {
     responder.reply();
   }
 
-  /// Only those that admit the caller's address.
-  void mountproc3_export(Responder<exports3> responder) override {
-    std::deque<exportnode3> nodes;
-    std::deque<groupnode3> groups;
-    exports3 head = nullptr;
-    const auto exports = exports_->get();
-    for (const ServedExport& share : exports->all()) {
-      if (!share.is_for(responder.request())) continue;
-      groupnode3* clients = nullptr;
-      for (const Network& range : share.rules.clients) {
-        clients = &groups.emplace_back(groupnode3{c_text(range.text()), clients});
-      }
-      head = &nodes.emplace_back(exportnode3{c_text(share.rules.path), clients, head});
-    }
-    responder.reply(head);
-  }
-
  private:
   static unsigned to_mountstat3(int error) {
     const nfsstat3 status = status_for(error);
@@ -136,72 +93,101 @@ class MountService final : public mount_program_3_server {
     return std::ranges::count(kShared, status) > 0 ? status : NFS3ERR_IO;
   }
 
-  [[nodiscard]] bool is_client(const Request& request) const {
-    return std::ranges::any_of(exports_->get()->all(),
-                               [&](const ServedExport& share) { return share.is_for(request); });
+  /// Calls that are for no one export have one share.
+  template <typename Results, typename Answer>
+  void run_in_share(const ServedExport* share, std::string_view what, Responder<Results> responder,
+                    Answer answer) {
+    const Address client(responder.request().peer_address());
+    shares_->run(std::make_shared<MountCall<Results, Answer>>(
+                     std::move(responder), fmt::format("{}, for {}", what, client.text()),
+                     std::move(answer)),
+                 {share != nullptr ? share->id() : 0, true}, client, 0);
   }
 
-  /// The nearest export above the path decides. From there, the caller walks as itself.
-  /// Returns 0 or an errno value.
-  [[nodiscard]] int mount(Request& request, const std::string& text, SignedHandle& handle) const {
-    const std::filesystem::path path = std::filesystem::path(text).lexically_normal();
+  /// By its address, whatever its port.
+  static bool is_for(const Exports& exports, const ServedExport& share, const Request& request) {
+    const int error = exports.check(share, request, true).error;
+    return error == 0 || error == EPERM;
+  }
+
+  static bool is_client(const Exports& exports, const Request& request) {
+    return std::ranges::any_of(
+        exports.all(), [&](const ServedExport& share) { return is_for(exports, share, request); });
+  }
+
+  static int refuse_unexported(const Exports& exports, const Request& request,
+                               const std::string& path) {
+    exports.log(
+        LogLevel::kWarning,
+        is_client(exports, request)
+            ? fmt::format("{}: refused {}: it is not exported", request.peer(), in_quotes(path))
+            : fmt::format("{}: refused: the address is not among any export's clients "
+                          "('clients', or --allow)",
+                          request.peer()));
+    return EACCES;
+  }
+
+  void answer_mount(Responder<mountres3>& responder, const std::string& path, int error,
+                    const SignedHandle& handle) {
+    mountres3 results{};
+    int flavor = AUTH_SYS;
+    if (error != 0) {
+      results.status = to_mountstat3(error);
+      responder.request().count_as_error();
+    } else {
+      results.mountres3_u.ok = {AsOpaque{{handle.data(), handle.size()}}, {1, &flavor}};
+      const std::scoped_lock lock(mutex_);
+      if (mounts_.size() < kMaxListedMounts) mounts_.emplace(host_of(responder.request()), path);
+    }
+    responder.reply(results);
+  }
+
+  void list_mounts(Responder<mountlist3>& responder) {
+    const bool may_see = is_client(*exports_->get(), responder.request());
+    const std::scoped_lock lock(mutex_);
+    std::deque<mountbody3> bodies;
+    mountlist3 head = nullptr;
+    std::size_t used = 4;
+    for (const auto& [host, path] : mounts_) {
+      used += 12 + xdr_padded(host.size()) + xdr_padded(path.size());
+      if (used > responder.request().room() || !may_see) break;
+      head = &bodies.emplace_back(mountbody3{c_text(host), c_text(path), head});
+    }
+    responder.reply(head);
+  }
+
+  /// Only those that admit the caller's address.
+  void list_exports(Responder<exports3>& responder) const {
+    std::deque<exportnode3> nodes;
+    std::deque<groupnode3> groups;
+    std::deque<std::string> texts;
+    exports3 head = nullptr;
     const auto exports = exports_->get();
-    const ServedExport* nearest = nullptr;
-    std::vector<std::string> names;
     for (const ServedExport& share : exports->all()) {
-      for (const std::string& top : {share.rules.path, share.alias}) {
-        if (top.empty()) continue;
-        std::optional<std::vector<std::string>> below = names_below(top, path);
-        if (!below || (nearest != nullptr && below->size() >= names.size())) continue;
-        nearest = &share;
-        names = std::move(*below);
+      if (share.needs_crossmnt || !is_for(*exports, share, responder.request())) continue;
+      groupnode3* clients = nullptr;
+      for (const ExportRules& rules : share.clients.all()) {
+        for (std::string& text : rules.client_texts()) {
+          clients = &groups.emplace_back(
+              groupnode3{c_text(texts.emplace_back(std::move(text))), clients});
+        }
       }
+      head = &nodes.emplace_back(exportnode3{c_text(share.path), clients, head});
     }
-    if (nearest == nullptr) {
-      log_(LogLevel::kWarning,
-           is_client(request)
-               ? fmt::format("{}: refused {}: it is not exported", request.peer(), in_quotes(text))
-               : fmt::format("{}: refused: the address is not among any export's clients "
-                             "('clients', or --allow)",
-                             request.peer()));
-      return EACCES;
-    }
-    if (const int error = exports->admit(*nearest, request)) return error;
-    if (nearest->files->is_replaced()) {
-      log_(LogLevel::kError,
-           fmt::format("{} is no longer the directory that was exported; reload the daemon",
-                       in_quotes(nearest->rules.path)));
-      return ENOENT;
-    }
-    WaitingLookUp look_up(request, exports);
-    return walk(look_up, *nearest, names, handle);
-  }
-
-  static int walk(WaitingLookUp& look_up, const ServedExport& share,
-                  const std::vector<std::string>& names, SignedHandle& handle) {
-    look_up.enter(share.rules);
-    FileId reached = share.files->root();
-    for (const std::string& name : names) {
-      if (name.size() > NAME_MAX) return ENAMETOOLONG;
-      LookUpResult found;
-      if (const int error = look_up.run(*share.files, {reached, name}, found)) return error;
-      if (found.attributes.type != FileType::kDirectory) return ENOTDIR;
-      reached = found.id;
-    }
-    handle = share.handles.encode(reached);
-    return 0;
+    responder.reply(head);
   }
 
   std::shared_ptr<const CurrentExports> exports_;
-  Log log_;
+  std::shared_ptr<Shares> shares_;
   std::mutex mutex_;
   std::set<std::pair<std::string, std::string>> mounts_;  ///< Hosts and paths.
 };
 
 }  // namespace
 
-void add_mount_service(Server& server, std::shared_ptr<const CurrentExports> exports) {
-  const auto service = std::make_shared<MountService>(std::move(exports), server.logger());
+void add_mount_service(Server& server, std::shared_ptr<const CurrentExports> exports,
+                       std::shared_ptr<Shares> shares) {
+  const auto service = std::make_shared<MountService>(std::move(exports), std::move(shares));
   service->add_to(server, RunOn::kWorker);
   // Those handlers only refer to the service. This one owns it, for as long as the server has them.
   server.add_version(MOUNT_PROGRAM, MOUNT_V3, [service](Request request) {

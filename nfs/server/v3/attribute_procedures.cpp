@@ -92,25 +92,7 @@ struct FsStat {
   }
 };
 
-struct FsInfo : GetAttr {
-  void finish(const Context& context, FSINFO3res& results) const {
-    constexpr unsigned kPage = 4096;
-    results.FSINFO3res_u.ok = {
-        .attributes = context.post_op(found),
-        .rtmax = kMaxTransfer,
-        .rtpref = kMaxTransfer,
-        .rtmult = kPage,
-        .wtmax = kMaxTransfer,
-        .wtpref = kMaxTransfer,
-        .wtmult = kPage,
-        .dtpref = kMaxTransfer / 8,
-        .maxfilesize = INT64_MAX,
-        .time_delta = {0, 1},
-        .properties = FSF3_LINK | FSF3_SYMLINK | FSF3_HOMOGENEOUS | FSF3_CANSETTIME};
-  }
-};
-
-struct PathConf {
+struct Limits {
   static constexpr Method kMethod = Method::kGetLimits;
   FileId file;
   LimitsResult limits;
@@ -119,13 +101,36 @@ struct PathConf {
     file = context.open(args);
     return context.files().get_limits(context, file, limits);
   }
+};
+
+struct FsInfo : Limits {
+  void finish(const Context& context, FSINFO3res& results) const {
+    constexpr unsigned kPage = 4096;
+    unsigned properties = FSF3_HOMOGENEOUS | FSF3_CANSETTIME;
+    if (limits.has_links) properties |= FSF3_LINK;
+    if (limits.has_symlinks) properties |= FSF3_SYMLINK;
+    results.FSINFO3res_u.ok = {.attributes = context.post_op(limits.attributes),
+                               .rtmax = kMaxTransfer,
+                               .rtpref = kMaxTransfer,
+                               .rtmult = kPage,
+                               .wtmax = kMaxTransfer,
+                               .wtpref = kMaxTransfer,
+                               .wtmult = kPage,
+                               .dtpref = kMaxTransfer / 8,
+                               .maxfilesize = limits.max_file_bytes,
+                               .time_delta = to_nfstime3(Time(limits.time_step)),
+                               .properties = properties};
+  }
+};
+
+struct PathConf : Limits {
   void finish(const Context& context, PATHCONF3res& results) const {
     results.PATHCONF3res_u.ok = {.attributes = context.post_op(limits.attributes),
                                  .linkmax = limits.max_links,
                                  .name_max = limits.max_name_bytes,
                                  .no_trunc = TRUE,
                                  .chown_restricted = TRUE,
-                                 .case_insensitive = FALSE,
+                                 .case_insensitive = limits.ignores_case ? TRUE : FALSE,
                                  .case_preserving = TRUE};
   }
 };

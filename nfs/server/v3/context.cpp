@@ -1,22 +1,90 @@
 #include "nfs/server/v3/context.h"
 
+#include <fmt/format.h>
+
+#include <climits>
+#include <filesystem>
+
 #include "nfs/protocol/nfs3_status.h"
+#include "proto/text.h"
 
 namespace rdmarpc::nfs::v3 {
+namespace {
+
+constexpr auto kMethodNames = std::to_array<std::string_view>(
+    {"getattr", "setattr", "access", "lookup", "readdir", "readlink", "read", "write", "commit",
+     "create", "remove", "rmdir", "rename", "link", "fsstat", "fsinfo", "getacl", "setacl"});
+/// In their arguments, a name follows the handle.
+constexpr std::array kOnNames{Method::kLookUp, Method::kCreate, Method::kRemove,
+                              Method::kRemoveDirectory, Method::kRename};
+
+std::string describe_file(const server::ServedExport& share, Method method, XdrReader args) {
+  const std::optional<FileId> id = share.handles.decode(args.opaque(NFS3_FHSIZE));
+  if (!id || !share.files) return "an unknown file";
+  const bool is_root = *id == share.files->root();
+  std::filesystem::path path = is_root ? "" : share.files->path_of(*id);
+  const bool is_known = is_root || !path.empty();
+  if (std::ranges::count(kOnNames, method) > 0) {
+    const Bytes name = args.opaque(NAME_MAX);
+    path += std::string(path.empty() ? "" : "/")
+                .append(reinterpret_cast<const char*>(name.data()), name.size());
+  }
+  if (is_known) return in_quotes(path.empty() ? "." : path.native());
+  return fmt::format("{}inode {}", path.empty() ? "" : in_quotes(path.native()) + " in ",
+                     id->number);
+}
+
+}  // namespace
+
+const server::ServedExport* export_for(const server::Exports& exports, XdrReader args) {
+  const std::optional<std::uint32_t> id = server::export_of(args.opaque(NFS3_FHSIZE));
+  return id ? exports.find(*id) : nullptr;
+}
 
 FileId Context::open(const nfs_fh3& handle, Intent intent) {
   const std::optional<std::uint32_t> export_id = server::export_of(bytes_of(handle));
   if (!export_id) throw Refusal(NFS3ERR_BADHANDLE);
   const server::ServedExport* const share = exports().find(*export_id);
   if (share == nullptr) throw Refusal(NFS3ERR_STALE);
-  if (const int error = exports().admit(*share, request())) throw Refusal(status_for(error));
+  if (const int error = enter(*share)) throw Refusal(status_for(error));
+  require(share->presence != Presence::kAwaited, NFS3ERR_JUKEBOX);
   const std::optional<FileId> id = share->handles.decode(bytes_of(handle));
-  if (!id) throw Refusal(NFS3ERR_STALE);
-  require(intent == Intent::kRead || !share->rules.read_only, NFS3ERR_ROFS);
-  require(share_ == nullptr || share_ == share, NFS3ERR_XDEV);
-  share_ = share;
-  enter(share->rules);
+  if (!id || !share->files) throw Refusal(NFS3ERR_STALE);
+  require(intent == Intent::kRead || !read_only, NFS3ERR_ROFS);
+  require(share_ == share, NFS3ERR_XDEV);
   return *id;
+}
+
+std::optional<server::SignedHandle> Context::root_at(const std::string& mount_point) const {
+  const server::ServedExport* const inner =
+      exports().find_at(std::filesystem::path(share_->real_path) / mount_point);
+  if (inner == nullptr || !inner->files) return std::nullopt;
+  const server::Admission admission = exports().check(*inner, request(), may_wait);
+  require(admission.error != EAGAIN, NFS3ERR_JUKEBOX);
+  if (admission.error != 0) return std::nullopt;
+  return inner->handles.encode(inner->files->root());
+}
+
+std::string Context::summary() const {
+  const AuthSys* const claimed = request().auth_sys();
+  return fmt::format(
+      "{} of {} by {} at {}, in {}", kMethodNames.at(static_cast<std::size_t>(method_)),
+      describe_file(*share_, method_, args_),
+      claimed != nullptr ? fmt::format("user {}", claimed->uid) : "an anonymous user",
+      server::Address(request().peer_address()).text(), share_->describe());
+}
+
+void Context::count(const Traffic& traffic, nfsstat3 error) const {
+  if (share_ == nullptr) return;
+  share_->usage->count(server::Address(request().peer_address()), traffic,
+                       error == NFS3_OK ? "" : name_of_error(error));
+  if ((error != NFS3ERR_NOSPC && error != NFS3ERR_DQUOT) || !share_->usage->note_full()) return;
+  transport::had_memory([&] {
+    exports().log(
+        LogLevel::kError,
+        fmt::format("{}: {}", error == NFS3ERR_NOSPC ? "a disk is full" : "a quota is used up",
+                    summary()));
+  });
 }
 
 Name Context::open(const diropargs3& place, Intent intent) {

@@ -53,6 +53,7 @@ struct Read {
                              .eof = got.at_end ? TRUE : FALSE,
                              .data = AsOpaque{got.data}};
   }
+  void add_bytes(Traffic& traffic) const { traffic.read_bytes = got.data.size(); }
 };
 
 struct Write {
@@ -77,6 +78,7 @@ struct Write {
                               .committed = durable ? FILE_SYNC : UNSTABLE,
                               .verf = context.write_verifier(written.losses)};
   }
+  void add_bytes(Traffic& traffic) const { traffic.written_bytes = written.count; }
 };
 
 struct Commit {

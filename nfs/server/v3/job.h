@@ -8,12 +8,14 @@
 //   finish(context, results)    fills in zeroed results after a success
 //
 // and may have `explain(context, error, results)`, for an errno value that means more to it than to
-// others. Each may throw Refusal; but after a change, finish() must not.
+// others, and `add_bytes(traffic)`, if it moves data. Each may throw Refusal; but after a change,
+// finish() must not.
 #pragma once
 
 #include <nfs3.rdmarpc.h>
 
 #include "nfs/protocol/nfs3_status.h"
+#include "nfs/server/shares.h"
 #include "nfs/server/v3/context.h"
 
 namespace rdmarpc::nfs::v3 {
@@ -62,16 +64,17 @@ struct OwnedRequest {
 
 /// The thread that starts it owns it, and so does a Completion. The reply goes when the last of
 /// them lets go, so a file system may complete it on another thread before its method has returned.
-template <typename Procedure, typename Results>
+template <typename Procedure, typename Args, typename Results>
 class Job final : private OwnedRequest,
                   public Context,
-                  public std::enable_shared_from_this<Job<Procedure, Results>> {
+                  public server::Shares::Call,
+                  public std::enable_shared_from_this<Job<Procedure, Args, Results>> {
  public:
-  Job(Request& request, const xdr::Codec<Results>& codec,
-      std::shared_ptr<const server::CurrentExports> service,
-      std::shared_ptr<const server::Exports> exports)
+  Job(Request& request, const Args& args, const xdr::Codec<Results>& codec,
+      std::shared_ptr<const server::CurrentExports> service, Errand errand)
       : OwnedRequest{std::move(request)},
-        Context(owned, std::move(service), std::move(exports)),
+        Context(owned, std::move(service), std::move(errand)),
+        args_(args),
         codec_(codec) {}
 
   ~Job() {
@@ -81,20 +84,28 @@ class Job final : private OwnedRequest,
     }
   }
 
-  /// Gives the request back if it needs a thread that may wait.
-  template <typename Args>
-  Request start(const Args& args) {
+  void run() override {
     try {
-      const int error = procedure_.start(*this, args);
-      if (is_deferred_) return {};
-      if (error == EAGAIN && !may_wait) return std::move(owned);
+      const int error = procedure_.start(*this, args_);
+      if (is_deferred_) return;
       error_ = error;
+      needs_worker_ = error == EAGAIN;
     } catch (const Refusal& refusal) {
       refusal_ = refusal.status();
+      needs_worker_ = refusal.status() == NFS3ERR_JUKEBOX;
     } catch (const std::bad_alloc&) {
       if (!is_deferred_) error_ = ENOMEM;
     }
-    return {};
+  }
+  void turn_away() override { refusal_ = NFS3ERR_JUKEBOX; }
+  [[nodiscard]] bool caller_is_gone() const override { return owned.caller_is_gone(); }
+  [[nodiscard]] std::string describe() const override { return summary(); }
+
+  /// Gives the request back if it needs a thread that may wait.
+  Request try_on_loop() {
+    may_wait = false;
+    run();
+    return needs_worker_ ? std::move(owned) : Request();
   }
 
   Completion later() override {
@@ -107,29 +118,43 @@ class Job final : private OwnedRequest,
  private:
   void answer() {
     auto results = only<Results>(NFS3_OK);
+    nfsstat3 error = NFS3_OK;
     try {
-      fill(results);
+      error = fill(results);
     } catch (const Refusal& refusal) {
-      results = only<Results>(refusal.status());
-      owned.count_as_error();
+      error = refusal.status();
     }
+    Traffic traffic{.calls = 1};
+    if (error != NFS3_OK) {
+      results = only<Results>(error);
+      traffic.errors = 1;
+      owned.count_as_error();
+      if (error == NFS3ERR_JUKEBOX) owned.count_as_not_run();
+    } else if constexpr (requires { &Procedure::add_bytes; }) {
+      procedure_.add_bytes(traffic);
+    }
+    count(traffic, error);
     send(std::move(owned), results, codec_);
   }
 
-  void fill(Results& results) {
-    if (refusal_) throw Refusal(*refusal_);
-    if (error_ == 0) return procedure_.finish(*this, results);
+  /// Returns the error that is to be sent instead of `results`, or NFS3_OK.
+  nfsstat3 fill(Results& results) {
+    if (refusal_) return *refusal_;
+    if (error_ == 0) {
+      procedure_.finish(*this, results);
+      return NFS3_OK;
+    }
     if constexpr (requires { &Procedure::explain; }) procedure_.explain(*this, error_, results);
-    if (results.status != NFS3_OK) return;
-    results.status = status_for(error_);
-    owned.count_as_error();
+    return results.status != NFS3_OK ? NFS3_OK : status_for(error_);
   }
 
+  const Args& args_;
   const xdr::Codec<Results>& codec_;
   Procedure procedure_;
   std::optional<nfsstat3> refusal_;
   int error_ = EIO;  ///< It stays so if the file system throws, or drops its Completion.
   bool is_deferred_ = false;
+  bool needs_worker_ = false;
 };
 
 }  // namespace rdmarpc::nfs::v3

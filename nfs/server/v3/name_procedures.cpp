@@ -24,8 +24,12 @@ struct LookUp {
     return context.files().look_up(context, name, found);
   }
   void finish(const Context& context, LOOKUP3res& results) {
-    handle = context.handle_of(found.id);
-    results.LOOKUP3res_u.ok = {as_fh3(handle), context.post_op(found.attributes),
+    // Another export's attributes are left to a GETATTR, since its disk may be stuck.
+    const std::optional<server::SignedHandle> inner =
+        found.mount_point.empty() ? std::nullopt : context.root_at(found.mount_point);
+    handle = inner ? *inner : context.handle_of(found.id);
+    results.LOOKUP3res_u.ok = {as_fh3(handle),
+                               inner ? post_op_attr{} : context.post_op(found.attributes),
                                context.post_op(found.directory)};
   }
   /// An absence is an answer, which the statistics do not count as an error.

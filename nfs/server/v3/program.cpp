@@ -3,16 +3,11 @@
 namespace rdmarpc::nfs::v3 {
 
 Program::Program(Server& server, std::uint32_t number,
-                 std::shared_ptr<const server::CurrentExports> service)
-    : server_(server), number_(number), service_(std::move(service)) {
+                 std::shared_ptr<const server::CurrentExports> service,
+                 std::shared_ptr<server::Shares> shares)
+    : server_(server), number_(number), service_(std::move(service)), shares_(std::move(shares)) {
   server_.add({number_, NFS_V3, NFSPROC3_NULL},
               [](Request request) { std::move(request).reply(); });
-}
-
-bool Program::tries_on_loop(const server::Exports& exports, XdrReader args, Method method) {
-  const std::optional<std::uint32_t> export_id = server::export_of(args.opaque(NFS3_FHSIZE));
-  const server::ServedExport* const share = export_id ? exports.find(*export_id) : nullptr;
-  return share != nullptr && share->files->tries_without_waiting(method);
 }
 
 bool Program::is_unsafe_to_repeat(Method method) {

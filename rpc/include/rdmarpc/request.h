@@ -68,6 +68,9 @@ class RDMARPC_API Request {
   void declare_max_results(std::size_t bytes);
   /// Makes statistics count this call as an error, though it gets results.
   void count_as_error();
+  /// For an answer that says "try again": the reply cache does not keep it, so the same call runs
+  /// if it is sent again.
+  void count_as_not_run();
 
   /// Sends results(); or GARBAGE_ARGS if args() has failed.
   void reply() &&;

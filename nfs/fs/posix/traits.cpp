@@ -1,0 +1,101 @@
+#include "nfs/fs/posix/traits.h"
+
+#include <fmt/format.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+
+#include "nfs/fs/posix/directory_reader.h"
+#include "nfs/fs/posix/mount_table.h"
+#include "proto/text.h"
+
+namespace rdmarpc::nfs::posix {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kSharedTypes = std::to_array<std::string_view>(
+    {"9p", "beegfs", "ceph", "cifs", "gfs2", "gpfs", "lustre", "nfs", "nfs4", "ocfs2", "smb3"});
+
+/// A later mount hides all that was at or below its path.
+Mounted mount_of(const std::string& path) {
+  Mounted found;
+  for (Mounted& each : read_mount_table()) {
+    if (each.path == path || !path_below(each.path, path).empty()) found = std::move(each);
+  }
+  return found;
+}
+
+/// Its offsets counted the entries until Linux 6.6, and could skip or repeat some until 6.14.
+bool tmpfs_has_stable_offsets() {
+  utsname system{};
+  uname(&system);
+  return strverscmp(system.release, "6.14") >= 0;
+}
+
+/// Only then does a directory's own entry have its inode number (the kernel's overlayfs.rst,
+/// "Inode properties").
+bool has_one_space_of_inodes(const Node& overlay) {
+  DirectoryReader reader(overlay);
+  while (const dirent* const entry = reader.next()) {
+    if (std::string_view(entry->d_name) == ".") return entry->d_ino == overlay.inode();
+  }
+  return false;
+}
+
+/// No call tells it. But where there is FIEMAP, that refuses to start beyond it.
+std::uint64_t largest_file(const Node& root) {
+  const Descriptor directory = root.try_open(O_RDONLY);
+  const auto error_at = [&](std::uint64_t offset) {
+    fiemap range{};
+    range.fm_start = offset;
+    range.fm_length = 1;
+    return ioctl(directory.get(), FS_IOC_FIEMAP, &range) == 0 ? 0 : errno;
+  };
+  if (error_at(INT64_MAX - 1) != EFBIG || error_at(0) != 0) return INT64_MAX;
+  std::uint64_t last_offset = 0;
+  for (std::uint64_t step = std::uint64_t{1} << 62; step > 0; step /= 2) {
+    if (error_at(last_offset + step) == 0) last_offset += step;
+  }
+  return last_offset + 1;
+}
+
+LimitsResult limits_of(const Node& root, long magic) {
+  if (magic == MSDOS_SUPER_MAGIC || magic == EXFAT_SUPER_MAGIC) {
+    const bool is_exfat = magic == EXFAT_SUPER_MAGIC;
+    return {.max_file_bytes = is_exfat ? std::uint64_t{INT64_MAX} : UINT32_MAX,
+            .time_step = is_exfat ? 10ms : 2000ms,
+            .has_links = false,
+            .has_symlinks = false,
+            .ignores_case = true};
+  }
+  // Nobody can set this time, so it is a whole second only where all times are.
+  const bool has_whole_seconds = root.status().stx_ctime.tv_nsec == 0;
+  return {.max_file_bytes = largest_file(root),
+          .time_step = has_whole_seconds ? 1'000'000'000ns : 1ns};
+}
+
+}  // namespace
+
+Traits::Traits(const Node& root, const LocalOptions& options) {
+  struct statfs system{};
+  checked(fstatfs(root.fd(), &system));
+  const long magic = system.f_type;
+  const Mounted mount = mount_of(root.location());
+  name = fmt::format("{} ({}, mounted at {})", printable(mount.source), printable(mount.type),
+                     in_quotes(mount.path));
+  is_overlay = magic == OVERLAYFS_SUPER_MAGIC;
+  is_fuse = magic == FUSE_SUPER_MAGIC;
+  is_gluster = is_fuse && mount.type == "fuse.glusterfs";
+  is_shared = options.shared || is_fuse || std::ranges::count(kSharedTypes, mount.type) > 0;
+  if (is_fuse) has_lasting_inodes = options.stable_inodes;
+  if (is_overlay) has_lasting_inodes = has_one_space_of_inodes(root);
+  if (is_overlay || is_fuse || magic == RAMFS_MAGIC) has_stable_offsets = is_gluster;
+  if (magic == TMPFS_MAGIC) has_stable_offsets = tmpfs_has_stable_offsets();
+  limits = limits_of(root, magic);
+}
+
+}  // namespace rdmarpc::nfs::posix

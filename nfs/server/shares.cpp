@@ -1,0 +1,213 @@
+#include "nfs/server/shares.h"
+
+#include <fmt/format.h>
+
+#include "transport/loop/out_of_memory.h"
+
+namespace rdmarpc::nfs::server {
+namespace {
+
+constexpr std::chrono::seconds kStallTime{2};
+constexpr std::chrono::milliseconds kLookPeriod{200};
+/// Less than this takes none of the memory for bulk data.
+constexpr std::uint64_t kLeastBulkBytes = 4096;
+/// A client's first call may start while the export holds this many times what is left, so that
+/// other clients' stuck calls do not shut it out.
+constexpr std::int64_t kFirstCallFactor = 3;
+
+}  // namespace
+
+void Shares::set_limits(const ServiceLimits& limits) {
+  const std::scoped_lock lock(mutex_);
+  if (!watcher_.joinable()) {
+    watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+  }
+  // Of the server's memory for bulk data, busy connections may have half, and each an eighth.
+  const auto bulk_bytes = static_cast<std::int64_t>(limits.memory_bytes / 8 * 5);
+  most_ = {limits.workers, bulk_bytes / 2};
+  most_for_client_ = {std::min(limits.credits, limits.workers), bulk_bytes / 8};
+  slow_time_ = limits.slow_call;
+  has_limits_ = true;
+}
+
+void Shares::run(std::shared_ptr<Call> call, Key key, const Address& client, std::uint64_t bytes) {
+  if (!has_limits_) return call->run();
+  call->bulk_bytes_ = bytes >= kLeastBulkBytes ? static_cast<std::int64_t>(bytes) : 0;
+  if (!transport::had_memory([&] { call = arrive(call, key, client); })) return call->turn_away();
+  std::exception_ptr failure;
+  for (; call; call = leave(*call)) {
+    try {
+      // A client that has gone may since have sent it again, and then made newer changes.
+      call->caller_is_gone() ? call->turn_away() : call->run();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+std::shared_ptr<Shares::Call> Shares::arrive(const std::shared_ptr<Call>& call, Key key,
+                                             const Address& client) {
+  const std::scoped_lock lock(mutex_);
+  if (!std::exchange(was_used_, true)) has_work_.notify_one();
+  auto place = lanes_.find({key, client});
+  if (place == lanes_.end()) {
+    place = lanes_.emplace(std::pair(key, client), Lane{shares_[key], clients_[client]}).first;
+  }
+  Lane& lane = place->second;
+  call->lane_ = &lane;
+  Queue& queue = lane.queue_of(*call);
+  if (queue.calls.empty() && fits(*call)) {
+    start(*call);
+    return call;
+  }
+  if (was_stuck_at(lane.share, queue.stalled_at)) {
+    call->turn_away();
+    return nullptr;
+  }
+  // What allocates comes first.
+  Calls added{call};
+  if (lane.waiting() == 0) lanes_that_wait_.push_back(&lane);
+  call->since_ = Clock::now();
+  if (queue.calls.empty()) queue.moved_at = call->since_;
+  queue.calls.splice(queue.calls.end(), added);
+  return start_next();
+}
+
+std::shared_ptr<Shares::Call> Shares::leave(Call& call) {
+  const std::scoped_lock lock(mutex_);
+  auto& running = call.lane_->share.running;
+  running.erase(running.iterator_to(call));
+  count(call, -1);
+  return start_next();
+}
+
+bool Shares::fits(const Call& call) const {
+  const Lane& lane = *call.lane_;
+  const auto has_room = [&](std::int64_t Load::* of) {
+    const std::int64_t left = most_.*of - used_.*of;
+    const std::int64_t held = lane.share.used.*of;
+    if (lane.used.*of == 0) return held == 0 || held < kFirstCallFactor * left;
+    return held < left && lane.used.*of < most_for_client_.*of - lane.of_client.*of;
+  };
+  return has_room(&Load::calls) && (call.bulk_bytes_ == 0 || has_room(&Load::bytes));
+}
+
+void Shares::count(const Call& call, std::int64_t sign) {
+  Lane& lane = *call.lane_;
+  for (Load* const load : {&used_, &lane.share.used, &lane.of_client, &lane.used}) {
+    load->calls += sign;
+    load->bytes += sign * call.bulk_bytes_;
+  }
+}
+
+void Shares::start(Call& call) {
+  Queue& queue = call.lane_->queue_of(call);
+  queue.moved_at = call.since_ = Clock::now();
+  queue.stalled_at = {};
+  call.lane_->share.running.push_back(call);
+  count(call, 1);
+}
+
+/// The lane with the fewest running calls goes first, and then the call that has waited longest.
+std::shared_ptr<Shares::Call> Shares::start_next() {
+  const auto rank = [](const Queue& queue) {
+    const Call& first = *queue.calls.front();
+    return std::pair(first.lane_->used.calls, first.since_);
+  };
+  Queue* best = nullptr;
+  for (Lane* const lane : lanes_that_wait_) {
+    for (Queue* const queue : {&lane->small, &lane->bulky}) {
+      if (queue->calls.empty() || !fits(*queue->calls.front())) continue;
+      if (best == nullptr || rank(*queue) < rank(*best)) best = queue;
+    }
+  }
+  if (best == nullptr) return nullptr;
+  std::shared_ptr<Call> call = std::move(best->calls.front());
+  best->calls.pop_front();
+  if (call->lane_->waiting() == 0) lanes_that_wait_.remove(call->lane_);
+  start(*call);
+  return call;
+}
+
+bool Shares::was_stuck_at(const Share& share, Clock::time_point time) {
+  return !share.running.empty() && share.running.front().since_ + kStallTime <= time;
+}
+
+void Shares::take_stalled(Lane& lane, Clock::time_point now, Calls& stalled) {
+  for (Queue* const queue : {&lane.small, &lane.bulky}) {
+    if (queue->calls.empty() || now - queue->moved_at < kStallTime) continue;
+    // With nothing running, it has missed its turn to another export's call, and no worker of its
+    // own will come.
+    if (!lane.share.running.empty() && !was_stuck_at(lane.share, now)) continue;
+    queue->stalled_at = now;
+    stalled.splice(stalled.end(), queue->calls);
+    if (lane.share.running.empty() || std::exchange(lane.share.stalled_at, now)) continue;
+    transport::had_memory([&] {
+      log_(LogLevel::kError,
+           fmt::format("a disk is stuck, so further calls for it are told to try again later. The "
+                       "oldest is {}",
+                       lane.share.running.front().describe()));
+    });
+  }
+}
+
+void Shares::report(Share& share, Clock::time_point now) {
+  if (share.stalled_at && !was_stuck_at(share, *share.stalled_at)) {
+    share.stalled_at.reset();
+    log_(LogLevel::kInfo, "a disk that was stuck answers again");
+  }
+  for (Call& call : share.running) {
+    if (now - call.since_ < slow_time_) break;
+    if (std::exchange(call.is_logged_, true)) continue;
+    log_(LogLevel::kWarning,
+         fmt::format("slow call, running for {:.1f} s: {}",
+                     std::chrono::duration<double>(now - call.since_).count(), call.describe()));
+  }
+}
+
+void Shares::forget_idle() {
+  // A lane of a stuck share stays, to remember that. Nothing refers to an idle share or client once
+  // the idle lanes have gone, unless such a lane does.
+  const bool has_stall = std::ranges::any_of(
+      shares_, [](const auto& each) { return each.second.stalled_at.has_value(); });
+  std::erase_if(lanes_, [](const auto& each) {
+    const Lane& lane = each.second;
+    return lane.used.calls == 0 && lane.waiting() == 0 && !lane.share.stalled_at;
+  });
+  if (has_stall || !lanes_that_wait_.empty()) return;
+  std::erase_if(shares_, [](const auto& each) { return each.second.used.calls == 0; });
+  std::erase_if(clients_, [](const auto& each) { return each.second.calls == 0; });
+}
+
+void Shares::watch(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (has_work_.wait(lock, stop, [&] { return was_used_ || !lanes_.empty(); })) {
+    was_used_ = false;
+    has_work_.wait_for(lock, stop, kLookPeriod, [] { return false; });
+    if (stop.stop_requested()) return;
+    const Clock::time_point now = Clock::now();
+    Calls stalled;
+    for (Lane* const lane : lanes_that_wait_) take_stalled(*lane, now, stalled);
+    lanes_that_wait_.remove_if([](const Lane* lane) { return lane->waiting() == 0; });
+    for (auto& share : shares_) transport::had_memory([&] { report(share.second, now); });
+    forget_idle();
+    lock.unlock();
+    for (; !stalled.empty(); stalled.pop_front()) stalled.front()->turn_away();
+    lock.lock();
+  }
+}
+
+void Shares::describe(Key key, ExportStatus& status) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = shares_.find(key);
+  if (found == shares_.end()) return;
+  const Share& share = found->second;
+  status.calls_running = static_cast<std::uint32_t>(share.used.calls);
+  status.is_stalled = was_stuck_at(share, Clock::now());
+  for (const Lane* const lane : lanes_that_wait_) {
+    if (&lane->share == &share) status.calls_waiting += static_cast<std::uint32_t>(lane->waiting());
+  }
+}
+
+}  // namespace rdmarpc::nfs::server

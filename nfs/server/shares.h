@@ -1,0 +1,124 @@
+#pragma once
+
+#include <boost/intrusive/list.hpp>
+#include <condition_variable>
+#include <list>
+#include <thread>
+
+#include "nfs/server/exports/exports.h"
+
+namespace rdmarpc::nfs::server {
+
+/// Keeps the calls of a stuck export, or of one client, from taking what other calls need: workers,
+/// a connection's credits, and memory for bulk data.
+///
+/// A call may start while its export holds less than is left over, and likewise within what one
+/// client has. So the first export that sticks gets half, the next a quarter, and some is always
+/// left. Other calls wait here, without a worker. They still hold credits and memory, so once the
+/// calls ahead of them have stalled, they are turned away. A disk that is only slow refuses none,
+/// since Linux waits 5 seconds before it tries again.
+///
+/// For any thread.
+class Shares {
+  using Clock = std::chrono::steady_clock;
+  struct Lane;
+
+ public:
+  /// An export's id, and whether it is the share of its MOUNT calls.
+  using Key = std::pair<std::uint32_t, bool>;
+
+  /// It answers when it is destroyed, if it has not done so before.
+  class Call : public boost::intrusive::list_base_hook<> {
+   public:
+    virtual void run() = 0;
+    /// Instead of run().
+    virtual void turn_away() = 0;
+    /// This is asked only before run().
+    [[nodiscard]] virtual bool caller_is_gone() const = 0;
+    /// Who asks for what. It may be asked during run(), on another thread.
+    [[nodiscard]] virtual std::string describe() const = 0;
+
+   protected:
+    ~Call() = default;
+
+   private:
+    friend class Shares;
+    Lane* lane_ = nullptr;
+    std::int64_t bulk_bytes_ = 0;
+    Clock::time_point since_;  ///< It came then, or started.
+    bool is_logged_ = false;
+  };
+
+  explicit Shares(Log log) : log_(std::move(log)) {}
+  Shares(const Shares&) = delete;
+  Shares& operator=(const Shares&) = delete;
+  ~Shares() = default;
+
+  /// Until the first use, every call just runs.
+  void set_limits(const ServiceLimits& limits);
+  /// For a worker. It runs `call` now, or keeps it for later; and may then run others that waited.
+  void run(std::shared_ptr<Call> call, Key key, const Address& client, std::uint64_t bytes);
+  void describe(Key key, ExportStatus& status) const;
+
+ private:
+  struct Load {
+    std::int64_t calls = 0;
+    std::int64_t bytes = 0;
+  };
+  struct Share {
+    Load used;
+    boost::intrusive::list<Call> running;  ///< The oldest first.
+    std::optional<Clock::time_point> stalled_at;
+  };
+  struct Queue {
+    std::list<std::shared_ptr<Call>> calls;
+    Clock::time_point moved_at;
+    Clock::time_point stalled_at;
+  };
+  /// One client's calls to one export. Small ones pass those that wait for memory.
+  struct Lane {
+    Share& share;
+    Load& of_client;
+    Load used{};
+    Queue small{};
+    Queue bulky{};
+
+    Queue& queue_of(const Call& call) { return call.bulk_bytes_ > 0 ? bulky : small; }
+    [[nodiscard]] std::size_t waiting() const { return small.calls.size() + bulky.calls.size(); }
+  };
+  using Calls = std::list<std::shared_ptr<Call>>;
+
+  /// These two return the call that this worker is to run next, if any.
+  std::shared_ptr<Call> arrive(const std::shared_ptr<Call>& call, Key key, const Address& client);
+  std::shared_ptr<Call> leave(Call& call);
+
+  // These need the lock.
+  [[nodiscard]] bool fits(const Call& call) const;
+  void count(const Call& call, std::int64_t sign);
+  void start(Call& call);
+  std::shared_ptr<Call> start_next();
+  /// Whether the share has a call that had been running for long at that time.
+  static bool was_stuck_at(const Share& share, Clock::time_point time);
+  void take_stalled(Lane& lane, Clock::time_point now, Calls& stalled);
+  void report(Share& share, Clock::time_point now);
+  void forget_idle();
+
+  void watch(const std::stop_token& stop);
+
+  Log log_;
+  std::atomic<bool> has_limits_ = false;
+  mutable std::mutex mutex_;
+  std::condition_variable_any has_work_;
+  bool was_used_ = false;  ///< Since the watcher last looked.
+  Load most_;
+  Load most_for_client_;
+  Clock::duration slow_time_{};
+  Load used_;
+  std::map<Key, Share> shares_;
+  std::map<Address, Load> clients_;
+  std::map<std::pair<Key, Address>, Lane> lanes_;
+  std::list<Lane*> lanes_that_wait_;
+  std::jthread watcher_;
+};
+
+}  // namespace rdmarpc::nfs::server

@@ -1,0 +1,87 @@
+#!/usr/bin/env bash
+# The procedures, a listing under removal and handles across a remount, on each kind of file system.
+#   file_systems.sh BINARIES [KINDS]
+source "$(dirname "$0")/../support/namespace.sh"
+here=$(dirname "$(readlink -f "$0")")
+chmod 755 "$scratch"
+cd "$scratch"
+mkdir ground top
+mount -t tmpfs ground ground
+trap 'umount -Rl "$scratch"/{top,ground} 2>/dev/null || true; clean_up' EXIT
+
+# fill DIRECTORY NAME   makes files that hold their own paths.
+fill() {
+  mkdir -p "$1/$2"
+  for number in {1..20}; do echo -n "$2/own-$number" >"$1/$2/own-$number"; done
+}
+
+# on_disk TYPE
+on_disk() {
+  [[ -e ground/$1.img ]] || { truncate -s 320M "ground/$1.img" && "mkfs.$1" -q "ground/$1.img" >/dev/null; }
+  mount -o loop "ground/$1.img" top
+}
+
+# Two file systems whose inode numbers overlap.
+make_layers() {
+  mkdir -p ground/{low,high}
+  for layer in low high; do
+    mount -t tmpfs "$layer" "ground/$layer"
+    mkdir "ground/$layer/work"
+    fill "ground/$layer/files/export" "$layer"
+  done
+}
+overlay() { mount -t overlay -o "lowerdir=$1,upperdir=$2/files,workdir=$2/work$3" overlay top; }
+
+mount_kind() {
+  case $1 in
+    ext4 | xfs | btrfs) on_disk "$1" ;;
+    tmpfs) mkdir -p ground/plain && mount --bind ground/plain top ;;
+    overlay) mkdir -p ground/one/{lower,files,work} && overlay ground/one/lower ground/one '' ;;
+    overlay-xino) overlay ground/low/files ground/high ,xino=on ;;
+    overlay-mixed) overlay ground/low/files ground/high ,xino=off ;;
+    # The first makes its inode numbers up. The others show those of the files beneath.
+    fuse) mkdir -p ground/union && unionfs -o allow_other,default_permissions "$scratch/ground/union=RW" top ;;
+    fuse-bind | fuse-stable) mkdir -p "ground/$1" && bindfs "ground/$1" top ;;
+  esac
+}
+
+step() { /usr/bin/python3 -B "$here/file_systems.py" "$1" "$url" "$scratch/top/export" notes; }
+serve() {
+  start_server rdmarpcd --listen tcp://127.0.0.1:0 --export top/export --no-root-squash --state-dir state "$@"
+}
+
+check_kind() {
+  local flags=() fate=lasting
+  [[ $1 != fuse-stable ]] || flags=(--stable-inodes)
+  [[ $1 != fuse && $1 != fuse-bind && $1 != overlay-mixed ]] || fate=stale
+  [[ $1 != overlay-* ]] || make_layers
+  mount_kind "$1"
+  chmod 777 top
+  [[ $1 == overlay-* ]] || for name in low high; do fill top/export "$name"; done
+  passes env RDMARPC_TEST_DISK_ONLY=1 TMPDIR="$scratch/top" "$bin/rdmarpc_tests" '[procedures]'
+
+  serve "${flags[@]}"
+  step note
+  step limits
+  if grep -q 'can answer to the handle of a removed one' "$log"; then
+    [[ $1 == overlay* ]] || fail "$(cat "$log")" # Before Linux 6.6.
+  else
+    step replace
+  fi
+  stop_server
+  wait_for umount top
+  mount_kind "$1"
+  serve "${flags[@]}"
+  step "$fate"
+  wait_for grep -q ready "$log"
+  if [[ $fate == stale ]]; then expect 0 'go stale at a restart' cat "$log"; else lacks 'go stale' "$log"; fi
+  stop_server
+  wait_for umount top
+  [[ $1 != overlay-* ]] || umount ground/{low,high}
+  rm -f ground/*.img
+}
+
+for kind in ${2:-ext4 xfs btrfs tmpfs overlay overlay-xino overlay-mixed fuse fuse-bind fuse-stable}; do
+  echo "$kind"
+  check_kind "$kind"
+done
