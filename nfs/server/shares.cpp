@@ -57,7 +57,7 @@ std::shared_ptr<Shares::Call> Shares::arrive(const std::shared_ptr<Call>& call, 
   Lane& lane = place->second;
   call->lane_ = &lane;
   Queue& queue = lane.queue_of(*call);
-  if (queue.calls.empty() && fits(*call)) {
+  if (queue.calls.empty() && fits(lane, &queue == &lane.bulky)) {
     start(*call);
     return call;
   }
@@ -82,15 +82,22 @@ std::shared_ptr<Shares::Call> Shares::leave(Call& call) {
   return start_next();
 }
 
-bool Shares::fits(const Call& call) const {
-  const Lane& lane = *call.lane_;
+bool Shares::refuses_bulk(Key key, const Address& client) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = lanes_.find({key, client});
+  if (found == lanes_.end()) return false;
+  const Lane& lane = found->second;
+  return was_stuck_at(lane.share, lane.bulky.stalled_at) && !fits(lane, true);
+}
+
+bool Shares::fits(const Lane& lane, bool is_bulky) const {
   const auto has_room = [&](std::int64_t Load::* of) {
     const std::int64_t left = most_.*of - used_.*of;
     const std::int64_t held = lane.share.used.*of;
     if (lane.used.*of == 0) return held == 0 || held < kFirstCallFactor * left;
     return held < left && lane.used.*of < most_for_client_.*of - lane.of_client.*of;
   };
-  return has_room(&Load::calls) && (call.bulk_bytes_ == 0 || has_room(&Load::bytes));
+  return has_room(&Load::calls) && (!is_bulky || has_room(&Load::bytes));
 }
 
 void Shares::count(const Call& call, std::int64_t sign) {
@@ -118,7 +125,7 @@ std::shared_ptr<Shares::Call> Shares::start_next() {
   Queue* best = nullptr;
   for (Lane* const lane : lanes_that_wait_) {
     for (Queue* const queue : {&lane->small, &lane->bulky}) {
-      if (queue->calls.empty() || !fits(*queue->calls.front())) continue;
+      if (queue->calls.empty() || !fits(*lane, queue == &lane->bulky)) continue;
       if (best == nullptr || rank(*queue) < rank(*best)) best = queue;
     }
   }

@@ -58,6 +58,8 @@ class Shares {
   void set_limits(const ServiceLimits& limits);
   /// For a worker. It runs `call` now, or keeps it for later; and may then run others that waited.
   void run(std::shared_ptr<Call> call, Key key, const Address& client, std::uint64_t bytes);
+  /// Whether any call with bulk data would be turned away at once.
+  [[nodiscard]] bool refuses_bulk(Key key, const Address& client) const;
   void describe(Key key, ExportStatus& status) const;
 
  private:
@@ -93,7 +95,7 @@ class Shares {
   std::shared_ptr<Call> leave(Call& call);
 
   // These need the lock.
-  [[nodiscard]] bool fits(const Call& call) const;
+  [[nodiscard]] bool fits(const Lane& lane, bool is_bulky) const;
   void count(const Call& call, std::int64_t sign);
   void start(Call& call);
   std::shared_ptr<Call> start_next();

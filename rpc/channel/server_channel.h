@@ -40,6 +40,9 @@ class ServerChannel : public PeerWatch::Owner {
   class Events {
    public:
     virtual void on_connected(const ConnectionInfo& info) = 0;
+    /// Only `head`, the start of the call's message, is there. True if the call has been given a
+    /// reply all the same.
+    virtual bool answers_early(ServerCall& call, Bytes head) = 0;
     /// The call's message is whole. Hand the call to schedule() before returning, or close.
     virtual void on_message(ServerCallHandle call) = 0;
     /// The call has what it needs, and is now lent. It comes back through finish().

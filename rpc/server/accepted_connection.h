@@ -37,6 +37,9 @@ class AcceptedConnection final : public channel::ServerChannel::Events {
 
  private:
   void on_connected(const ConnectionInfo& info) override;
+  bool answers_early(channel::ServerCall& call, Bytes head) override {
+    return dispatcher_.turns_away(call, head);
+  }
   void on_message(channel::ServerCallHandle call) override;
   void on_ready(channel::ServerCallHandle call) override { dispatcher_.dispatch(std::move(call)); }
   void on_large_results(const channel::ServerCall& call, std::size_t bytes) override;

@@ -45,6 +45,29 @@ const Dispatcher::Entry* Dispatcher::search(const Procedure& procedure) const {
   return nullptr;
 }
 
+bool Dispatcher::turns_away(channel::ServerCall& call, Bytes head) {
+  const std::optional<Procedure> procedure = proto::peek_procedure(head);
+  const Entry* const entry = procedure ? find(*procedure) : nullptr;
+  if (entry == nullptr || !entry->options->turn_away) return false;
+  channel::Handling& handling = call.handling;
+  XdrReader args(head);
+  // A client would send such a call anew, while its original may still take effect.
+  if (proto::decode_call(args, handling.header) || cache_->may_know(call)) return false;
+  proto::encode_success(handling.reply, handling.header.xid);
+  bool is_refused = false;
+  guard(*procedure, [&] {
+    is_refused = entry->options->turn_away(*call.inbound.peer.get(), args, handling.reply);
+  });
+  if (!is_refused) {
+    handling.reply.clear();
+    return false;
+  }
+  calls_.store(calls() + 1, std::memory_order_relaxed);
+  handling.statistics = &entry->statistics;
+  handling.failed = true;
+  return true;
+}
+
 channel::CallNeeds Dispatcher::read_header(channel::ServerCall& call) {
   channel::Handling& handling = call.handling;
   handling.arguments = XdrReader(call.inbound.message);

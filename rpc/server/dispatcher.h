@@ -37,6 +37,8 @@ class Dispatcher {
   bool configure(const Procedure& procedure, std::shared_ptr<ProcedureOptions> options);
   [[nodiscard]] const ReplyCache& cache() const { return *cache_; }
   [[nodiscard]] std::vector<ProcedureStatistics> statistics() const;
+  /// See ProcedureOptions::turn_away.
+  bool turns_away(channel::ServerCall& call, Bytes head);
   /// The first step, for a call whose message is whole.
   channel::CallNeeds read_header(channel::ServerCall& call);
   /// Whether its procedure's replies are cached, which says that it changes something.

@@ -25,6 +25,10 @@ class ReplyCache : public std::enable_shared_from_this<ReplyCache> {
 
   /// True if the call has been answered, or waits for its original. If not, it is an original.
   bool intercept(channel::ServerCall& call, Request& request);
+  /// By its address and XID alone, for a call whose arguments are not whole.
+  [[nodiscard]] bool may_know(const channel::ServerCall& call) const {
+    return store_->has_xid(call.inbound.peer.host(), call.handling.header.xid);
+  }
   /// After this, any thread may destroy it.
   void close();
 

@@ -49,6 +49,14 @@ std::uint64_t ReplyStore::bytes() {
   return bytes_;
 }
 
+bool ReplyStore::has_xid(const Host& host, std::uint32_t xid) {
+  const std::scoped_lock lock(mutex_);
+  const auto address = addresses_.find(host);
+  if (address == addresses_.end()) return false;
+  const auto entry = address->second.entries.lower_bound({.xid = xid});
+  return entry != address->second.entries.end() && entry->first.xid == xid;
+}
+
 ReplyStore::Found ReplyStore::begin(const Key& key, ReplyCache& cache, channel::ServerCall& call,
                                     Request& request) {
   std::vector<Copy> dropped;

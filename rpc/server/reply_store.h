@@ -83,6 +83,7 @@ class ReplyStore {
   void set_most_bytes(std::uint64_t bytes);
   [[nodiscard]] std::uint64_t bytes();
 
+  [[nodiscard]] bool has_xid(const Host& host, std::uint32_t xid);
   Found begin(const Key& key, ReplyCache& cache, channel::ServerCall& call, Request& request);
   /// Keeps `reply`, if there is one and it fits. Returns the copies that have waited for it.
   std::vector<Copy> end(Place original, const Reply& reply, transport::TimePoint now);

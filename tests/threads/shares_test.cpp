@@ -117,6 +117,26 @@ TEST_CASE("Stuck exports leave a connection credits and memory, and what is refu
   wait_until([&] { return frozen.log().find("answers again") != std::string::npos; });
 }
 
+TEST_CASE("On RDMA, the data of a WRITE that is turned away is not fetched") {
+  const Data data = noise(1 << 20);
+  FrozenRig frozen("iwarp");
+  NfsRig& rig = frozen.rig;
+  const nfs::Handle root = rig.mount(rig.base.path / "frozen-1").root();
+  frozen.write_to("frozen-1", 4, data);
+  wait_until([&] { return frozen.refused == 1; });
+  const std::uint64_t reads = rig.server->statistics().transport.reads;
+  for (int i = 0; i < 40; ++i) {
+    REQUIRE(status(rig.nfs().nfsproc3_write(
+                {AsOpaque{root}, 0, 1 << 20, UNSTABLE, AsOpaque{data}})) == NFS3ERR_JUKEBOX);
+  }
+  CHECK(rig.server->statistics().transport.reads == reads);
+  CHECK(rig.getattr(root) == NFS3_OK);
+  frozen.thaw();
+  wait_until([&] { return frozen.done == 3; });
+  CHECK(status(rig.nfs().nfsproc3_write({AsOpaque{root}, 0, 1 << 20, UNSTABLE, AsOpaque{data}})) ==
+        NFS3ERR_ISDIR);
+}
+
 TEST_CASE("A disk that is only slow turns no call away") {
   const Data data = noise(8);
   FrozenRig slow("tcp");

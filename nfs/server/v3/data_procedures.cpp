@@ -102,7 +102,8 @@ void add_data_procedures(Program& program) {
   program.add<ReadLink>(NFSPROC3_READLINK, coders::codec_nfs_fh3, coders::codec_READLINK3res);
   program.add<Read>(NFSPROC3_READ, coders::codec_READ3args, coders::codec_READ3res,
                     {.reply_bytes = count_after<2>});
-  program.add<Write>(NFSPROC3_WRITE, coders::codec_WRITE3args, coders::codec_WRITE3res);
+  program.add<Write>(NFSPROC3_WRITE, coders::codec_WRITE3args, coders::codec_WRITE3res,
+                     {.turn_away = program.early_refusal_of_writes()});
   program.add<Commit>(NFSPROC3_COMMIT, coders::codec_COMMIT3args, coders::codec_COMMIT3res);
 }
 

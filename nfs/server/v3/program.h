@@ -49,6 +49,10 @@ class Program {
     server_.configure(name, std::move(options));
   }
 
+  /// For WRITE's ProcedureOptions::turn_away. A client sends a refused call again and again, and
+  /// its data would fill the link each time.
+  [[nodiscard]] decltype(ProcedureOptions::turn_away) early_refusal_of_writes() const;
+
  private:
   static bool tries_on_loop(const server::ServedExport* share, Method method) {
     return share != nullptr && share->files && share->files->tries_without_waiting(method);

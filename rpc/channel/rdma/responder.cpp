@@ -81,7 +81,17 @@ class RdmaResponder final : public ServerChannel, RdmaConnection::Party {
     chunks.reply_bytes = offered_for_reply(*chunks.header);
     if (chunks.header->read_list.empty()) return on_whole(std::move(call));
     const std::uint64_t reply_bytes = std::exchange(chunks.reply_bytes, 0);
+    if (is_answered_early(*call)) return finish(std::move(call));
     admit(std::move(call), chunks.read_plan.message_bytes() + reply_bytes);
+  }
+
+  bool is_answered_early(ServerCall& call) {
+    const proto::TransportHeader& header = *call.chunks.header;
+    if (header.proc != RdmaProc::kMsg || call.inbound.too_late) return false;
+    const Bytes head = call.inbound.message.first(
+        std::min<std::size_t>(call.chunks.read_plan.first_position(), call.inbound.message.size()));
+    const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(head);
+    return prefix && prefix->xid == header.xid && events().answers_early(call, head);
   }
 
   bool plan_reads(ChunkTransfers& chunks, std::size_t inline_bytes) {

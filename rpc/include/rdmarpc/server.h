@@ -107,6 +107,10 @@ struct ProcedureOptions {
   /// Tells from the arguments how much the handler will allocate for its reply. On tcp://, where no
   /// chunk says so, the call waits until the budget has that.
   UniqueFunction<std::uint64_t(XdrReader)> reply_bytes{};
+  /// On RDMA, sees a call before its Read chunks are fetched, with the arguments that come before
+  /// them. It runs on the loop's thread. If it fills in results and returns true, they are sent as
+  /// an error, and the data stays where it is. It never sees a call that the reply cache may know.
+  UniqueFunction<bool(const sockaddr& peer, XdrReader args, Encoder& results)> turn_away{};
 };
 
 /// Serves every program that is added to it on every listener.
