@@ -62,19 +62,20 @@ std::string why_missing(const std::string& path) {
 namespace {
 
 /// Says why it cannot be served, or nothing.
-std::string normalise_export(std::string& text) {
+std::string normalise_export(std::string& text, Occasion occasion) {
   if (text.find('\0') != std::string::npos) return "its name has a NUL";
   std::error_code error;
   const fs::path given = fs::absolute(text, error);
   if (error) return error.message();
   fs::path path = given.lexically_normal();
-  if (why_missing(given).empty()) {
+  const bool has_dots = std::ranges::count(given, "..") > 0;
+  if ((occasion == Occasion::kStart || has_dots) && why_missing(given).empty()) {
     if (!fs::is_directory(given, error)) return error ? error.message() : "it is not a directory";
     if (faccessat(AT_FDCWD, given.c_str(), R_OK | X_OK, AT_EACCESS) != 0)
       return std::system_category().message(errno);
     // After a symbolic link, ".." does not lead where its spelling says.
     if (!fs::equivalent(path, given, error)) path = fs::canonical(given);
-  } else if (std::ranges::count(given, "..") > 0) {
+  } else if (has_dots) {
     return "it is missing, so where its '..' leads is unknown";
   }
   text = path.has_filename() ? path : path.parent_path();
@@ -105,7 +106,8 @@ std::string add_export(Config& config, Export share, Storage storage) {
     return fmt::format("cannot export {}: {}", in_quotes(given), why);
   };
   const bool is_own_mount_point = storage.mount_point == share.path;
-  if (const std::string why = normalise_export(share.path); !why.empty()) return refuse(why);
+  if (const std::string why = normalise_export(share.path, config.occasion); !why.empty())
+    return refuse(why);
   if (is_own_mount_point) storage.mount_point = share.path;
   for (const Export& earlier : config.exports) {
     if (earlier.path != share.path) continue;
@@ -179,7 +181,7 @@ void check_export_needs(const Config& config, const Places& places) {
     refuse(places, "listen", "MOUNT needs port 20048, unless there is a tcp:// listener");
   }
   for (std::error_code absent; const Export& share : config.exports) {
-    if (fs::equivalent(share.path, config.state_dir, absent))
+    if (config.occasion == Occasion::kStart && fs::equivalent(share.path, config.state_dir, absent))
       refuse(places, "state_dir", "it is exported, but the state directory holds a secret");
   }
   if (config.state_dir.empty())

@@ -27,6 +27,9 @@ using nfs::Squash;
 
 inline constexpr std::array<std::string_view, 3> kSquashNames{"none", "root", "all"};
 
+/// At a reload, reading the configuration does not look at the exports, since a disk may be stuck.
+enum class Occasion : std::uint8_t { kStart, kReload };
+
 /// What holds for an export's directory, whoever the client is.
 struct Storage {
   std::string mount_point{};  ///< If set, it is served only while something is mounted there.
@@ -50,8 +53,8 @@ struct Config {
   std::chrono::microseconds stop_timeout = std::chrono::seconds(10);
   std::chrono::microseconds slow_call = std::chrono::seconds(5);
   std::string log_level = "info";
-  std::string admin_socket;  ///< Empty for the default.
-  std::string metrics;       ///< HOST:PORT, or empty.
+  std::string admin_socket{};  ///< Empty for the default.
+  std::string metrics{};       ///< HOST:PORT, or empty.
 
   std::uint64_t memory_bytes = 512 << 20;
   std::uint64_t max_call_bytes = 0;  ///< 0 until the memory is known.
@@ -62,10 +65,11 @@ struct Config {
   std::chrono::microseconds handshake_timeout = std::chrono::seconds(10);
   std::chrono::microseconds reply_cache_time = std::chrono::minutes(5);
 
-  std::vector<Export> exports;             ///< A path may have several.
-  std::map<std::string, Storage> storage;  ///< By their paths.
-  std::string state_dir;
+  std::vector<Export> exports{};             ///< A path may have several.
+  std::map<std::string, Storage> storage{};  ///< By their paths.
+  std::string state_dir{};
   bool rpcbind = false;
+  Occasion occasion = Occasion::kStart;
 
   [[nodiscard]] Storage storage_of(const std::string& path) const {
     return storage.contains(path) ? storage.at(path) : Storage();
@@ -94,8 +98,6 @@ Places read_file(const std::string& path, Config& config);
 struct Exit {
   int code = 0;
 };
-
-enum class Occasion : std::uint8_t { kStart, kReload };
 
 /// Flags override the file that --config names. Throws Exception.
 std::variant<Config, Exit> parse_flags(int argc, const char* const* argv,

@@ -136,7 +136,7 @@ std::optional<int> parse(int argc, const char* const* argv, Config& config, Flag
   return std::nullopt;
 }
 
-void apply_exports(Flags& flags, Config& config, Occasion occasion) {
+void apply_exports(Flags& flags, Config& config) {
   if (flags.exports.empty()) return;
   for (const std::string& text : flags.allow) flags.rules.add_client(text).value();
   config.exports.clear();
@@ -148,7 +148,7 @@ void apply_exports(Flags& flags, Config& config, Occasion occasion) {
     if (!why.empty()) throw Exception({ErrorKind::kInvalid, why});
   }
   // A command line that would serve nothing has more likely a typing error.
-  if (occasion == Occasion::kReload || flags.is_mount_point ||
+  if (config.occasion == Occasion::kReload || flags.is_mount_point ||
       std::ranges::any_of(flags.exports, &std::string::empty, why_missing)) {
     return;
   }
@@ -168,7 +168,7 @@ void report_check(const Config& config) {
 }  // namespace
 
 std::variant<Config, Exit> parse_flags(int argc, const char* const* argv, Occasion occasion) {
-  Config config;
+  Config config{.occasion = occasion};
   Flags flags;
   if (const std::optional<int> code = parse(argc, argv, config, flags)) return Exit{*code};
   if (!flags.imports.empty()) {
@@ -176,11 +176,11 @@ std::variant<Config, Exit> parse_flags(int argc, const char* const* argv, Occasi
     return Exit{std::cout.flush() ? 0 : 1};
   }
   if (flags.file) {
-    config = {};
+    config = {.occasion = occasion};
     flags.places = read_file(*flags.file, config);
     parse(argc, argv, config, flags);
   }
-  apply_exports(flags, config, occasion);
+  apply_exports(flags, config);
   complete(config, flags.places);
   if (!flags.check) return config;
   report_check(config);

@@ -76,6 +76,25 @@ bool overrules(const std::string& earlier, const std::string& later) {
           fnmatch(earlier.c_str(), later.c_str(), FNM_CASEFOLD) == 0);
 }
 
+/// Whether a host could match both, which nfsd would give to the earlier and we to the later.
+bool may_swap(const std::string& earlier, const std::string& later) {
+  constexpr std::string_view kWildcards = "*?[]";
+  const auto is_wildcard = [&](const std::string& text) {
+    return text != "*" && text.find_first_of(kWildcards) != std::string::npos;
+  };
+  if (is_wildcard(earlier) && is_wildcard(later)) {
+    const std::size_t tail = std::min(earlier.size() - earlier.find_last_of(kWildcards),
+                                      later.size() - later.find_last_of(kWildcards)) -
+                             1;
+    return later.size() > earlier.size() &&
+           strcasecmp(&earlier[earlier.size() - tail], &later[later.size() - tail]) == 0;
+  }
+  const Result<nfs::HostPattern> name = nfs::HostPattern::parse(earlier);
+  const Result<Network> address = Network::parse(later);
+  return name && name->kind() == nfs::HostPattern::Kind::kName && address &&
+         address->host_bits() == 0;
+}
+
 class Import {
  public:
   void add(ExportsEntry entry) {
@@ -115,6 +134,12 @@ class Import {
   void warn(const ExportsEntry& entry, std::string_view what) {
     std::string warning = fmt::format("{}: {}", entry.place, what);
     if (std::ranges::count(warnings_, warning) == 0) warnings_.push_back(std::move(warning));
+  }
+
+  void warn_of_swap(const ExportsEntry& entry, const std::string& earlier) {
+    warn(entry, fmt::format("a host that matches both {} and {} gets the first one's options from "
+                            "nfsd, and the second one's here",
+                            in_quotes(earlier), in_quotes(entry.client)));
   }
 
   void leave_out(const ExportsEntry& entry, std::string_view why) {
@@ -181,7 +206,12 @@ class Import {
   void add_client(const ExportsEntry& entry, const std::string& path, const Options& options) {
     for (const Table& table : tables_) {
       for (const std::string& earlier : table.clients) {
-        if (table.path != path || !overrules(earlier, entry.client)) continue;
+        if (table.path != path) continue;
+        if (!overrules(earlier, entry.client)) {
+          if (table.options != options && may_swap(earlier, entry.client))
+            warn_of_swap(entry, earlier);
+          continue;
+        }
         return warn(entry,
                     fmt::format("{} of {} is left out, since nfsd gives it the options of {}",
                                 in_quotes(entry.client), in_quotes(path), in_quotes(earlier)));

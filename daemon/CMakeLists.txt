@@ -4,8 +4,9 @@ target_link_libraries(rdmarpc_services PUBLIC rdmarpc_rpc rdmarpc_test_program)
 # The tests use these two too.
 add_library(rdmarpc_sizing STATIC cgroup.cpp thread_count.cpp)
 target_link_libraries(rdmarpc_sizing PUBLIC rdmarpc_config_values)
-add_library(rdmarpc_nfs_exports STATIC nfs_exports.cpp)
-target_link_libraries(rdmarpc_nfs_exports PUBLIC rdmarpc_config_values rdmarpc_nfs_serving)
+add_library(rdmarpc_nfs_exports STATIC export_opener.cpp first_volumes.cpp nfs_exports.cpp)
+target_link_libraries(rdmarpc_nfs_exports PUBLIC rdmarpc_config_values rdmarpc_nfs_serving
+                      PRIVATE PkgConfig::rdmarpc_sodium)
 
 add_executable(rdmarpcd
   daemon.cpp host_events.cpp listeners.cpp lock_refusal.cpp log.cpp main.cpp memory_limits.cpp

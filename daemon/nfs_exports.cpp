@@ -1,8 +1,6 @@
 #include "daemon/nfs_exports.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <filesystem>
 
@@ -11,23 +9,13 @@
 namespace rdmarpc {
 namespace {
 
+/// For one directory's file system to answer.
+constexpr std::chrono::seconds kPatience{3};
+
 nfs::HandleKey load_key(const std::string& directory) try {
   return nfs::HandleKey::load(directory);
 } catch (const std::system_error& error) {
   throw std::runtime_error(fmt::format("{}; --state-dir names another directory", error.what()));
-}
-
-/// As with mountd, a bind mount within one file system does not count. systemd makes one of every
-/// path in ReadWritePaths=.
-bool has_file_system_mounted(const std::string& path) {
-  const auto place_of = [](const std::string& name) {
-    struct statx status{};
-    statx(AT_FDCWD, name.c_str(), AT_STATX_DONT_SYNC, STATX_INO, &status);
-    return std::pair(std::pair(status.stx_dev_major, status.stx_dev_minor), status.stx_ino);
-  };
-  const auto [device, inode] = place_of(path);
-  const auto [outer_device, outer_inode] = place_of(path + "/..");
-  return inode != 0 && outer_inode != 0 && (device != outer_device || inode == outer_inode);
 }
 
 bool is_at_or_below(const std::string& path, const std::string& top) {
@@ -46,7 +34,7 @@ bool has_rule(const config::Config& config, const std::string& path, bool config
 NfsExports::NfsExports(Server& server, const config::Config& config, Log log)
     : log_(log ? std::move(log) : server.logger()),
       key_(load_key(config.state_dir)),
-      storage_(key_.file, server.logger()),
+      opener_({key_.file, server.logger()}, config.state_dir),
       service_(server, key_) {
   prepare(config)();
   if (key_.is_exposed) {
@@ -64,7 +52,8 @@ std::function<void()> NfsExports::prepare(const config::Config& config) {
 void NfsExports::refresh(const config::Config& config) {
   Directories next = open_all(config, Cause::kMounts);
   const auto state_of = [](const auto& each) {
-    return std::tie(each.first, each.second.local.files, each.second.why_absent);
+    return std::tie(each.first, each.second.local.files, each.second.why_absent,
+                    each.second.is_silent);
   };
   if (!std::ranges::equal(next, served_, {}, state_of, state_of))
     prepare(config, std::move(next))();
@@ -72,54 +61,37 @@ void NfsExports::refresh(const config::Config& config) {
 
 bool NfsExports::awaits_directory() const {
   return std::ranges::any_of(served_, [](const auto& each) {
-    return !each.second.local.files && each.second.outer.empty();
+    return each.second.is_silent || (!each.second.local.files && each.second.outer.empty());
   });
 }
 
-NfsExports::Directories NfsExports::open_all(const config::Config& config, Cause cause) const {
+ExportDirectory NfsExports::served_at(const std::string& path) const {
+  return served_.contains(path) ? served_.at(path) : ExportDirectory();
+}
+
+NfsExports::Directories NfsExports::open_all(const config::Config& config, Cause cause) {
   Directories next;
   for (const config::Export& rules : config.exports) {
     if (next.contains(rules.path)) continue;
     const config::Storage storage = config.storage_of(rules.path);
-    const auto old = served_.find(rules.path);
-    // What takes the place of a plain export's directory is served only after a reload.
-    const bool stays = cause == Cause::kMounts && storage.mount_point.empty() &&
-                       old != served_.end() && old->second.local.files;
-    next[rules.path] = stays ? old->second : open(rules.path, storage, cause == Cause::kMounts);
+    const ExportDirectory served = served_at(rules.path);
+    ExportDirectory& directory = next[rules.path];
+    if (cause == Cause::kConfiguration) {
+      directory = opener_.open(rules.path, {storage}, served, kPatience);
+      if (directory.is_refused) throw std::runtime_error(directory.why_absent);
+    } else if (served.local.files && storage.mount_point.empty() && !served.is_silent) {
+      directory = served;  // What takes a plain export's place is served only after a reload.
+    } else {
+      directory = opener_.open(rules.path, {storage, served.place}, served, kPatience);
+    }
   }
   if (std::ranges::any_of(config.exports, &config::Export::crossmnt))
     add_inner_mounts(config, next);
   return next;
 }
 
-/// A directory that is served already stays open, with all that it has learnt of its files.
-NfsExports::Directory NfsExports::open(const std::string& path, const config::Storage& storage,
-                                       bool may_fail) const {
-  const auto absent = [&](std::string why) { return Directory{{}, storage, std::move(why)}; };
-  const bool needs_mount = !storage.mount_point.empty();
-  const std::string unmounted = "nothing is mounted on " + in_quotes(storage.mount_point);
-  if (needs_mount && !has_file_system_mounted(storage.mount_point)) return absent(unmounted);
-  if (const auto old = served_.find(path); old != served_.end()) {
-    const Directory& known = old->second;
-    if (known.local.files && known.storage.stable_inodes == storage.stable_inodes &&
-        known.storage.shared == storage.shared && !known.local.files->is_replaced()) {
-      return {known.local, storage};
-    }
-  }
-  if (std::string why = config::why_missing(path); !why.empty()) return absent(std::move(why));
-  try {
-    const Directory opened{storage_.open(path, {storage.stable_inodes, storage.shared}), storage};
-    // It may have been unmounted meanwhile, and this be what lay beneath.
-    return needs_mount && !has_file_system_mounted(storage.mount_point) ? absent(unmounted)
-                                                                        : opened;
-  } catch (const std::runtime_error& error) {
-    if (!may_fail) throw;
-    return absent(error.what());
-  }
-}
-
 /// The nearest export above a mount point decides.
-void NfsExports::add_inner_mounts(const config::Config& config, Directories& directories) const {
+void NfsExports::add_inner_mounts(const config::Config& config, Directories& directories) {
   Directories inner;
   for (const std::string& place : nfs::LocalStorage::mount_points()) {
     const std::string* outer = nullptr;
@@ -136,22 +108,24 @@ void NfsExports::add_inner_mounts(const config::Config& config, Directories& dir
     }
     const std::string path = *outer / std::filesystem::path(place).lexically_relative(top);
     if (directories.contains(path)) continue;
-    (inner[path] = open(path, {}, true)).outer = *outer;
+    inner[path] = opener_.open(path, {.place = place, .outer = *outer}, served_at(path), kPatience);
   }
   directories.merge(inner);
 }
 
 std::function<void()> NfsExports::prepare(const config::Config& config, Directories next) {
   std::vector<nfs::Export> exports;
-  const auto add = [&](config::Export rules, const std::string& path, const Directory& directory) {
+  const auto add = [&](config::Export rules, const std::string& path,
+                       const ExportDirectory& found) {
+    nfs::Presence presence = nfs::Presence::kPresent;
+    if (!found.local.files) {
+      const bool may_come = found.is_silent || !found.storage.mount_point.empty();
+      if (!may_come && !found.outer.empty()) return;
+      presence = may_come ? nfs::Presence::kAwaited : nfs::Presence::kMissing;
+    }
     rules.path = path;
-    exports.push_back({.rules = std::move(rules),
-                       .files = directory.local.files,
-                       .alias = directory.local.real_path,
-                       .needs_crossmnt = !directory.outer.empty()});
-    if (directory.local.files) return;
-    exports.back().presence =
-        directory.storage.mount_point.empty() ? nfs::Presence::kMissing : nfs::Presence::kAwaited;
+    exports.push_back({std::move(rules), found.local.files, found.local.real_path, presence,
+                       !found.outer.empty(), found.local.disk, found.salt});
   };
   std::multimap<std::string, std::string> inner_paths;
   for (const auto& [path, directory] : next) inner_paths.emplace(directory.outer, path);

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <rdmarpc/nfs_posix.h>
 #include <rdmarpc/nfs_server.h>
 
-#include "config/config.h"
+#include "daemon/export_opener.h"
 
 namespace rdmarpc {
 
@@ -28,26 +27,19 @@ class NfsExports {
   [[nodiscard]] const nfs::Service& service() const { return service_; }
 
  private:
-  struct Directory {
-    nfs::LocalDirectory local{};
-    config::Storage storage{};
-    std::string why_absent{};  ///< If it has no files.
-    std::string outer{};       ///< The export whose `crossmnt` it comes from, if any.
-  };
-  using Directories = std::map<std::string, Directory>;  ///< By the exports' paths.
+  using Directories = std::map<std::string, ExportDirectory>;  ///< By the exports' paths.
   enum class Cause : std::uint8_t { kConfiguration, kMounts };
 
-  [[nodiscard]] Directories open_all(const config::Config& config, Cause cause) const;
-  [[nodiscard]] Directory open(const std::string& path, const config::Storage& storage,
-                               bool may_fail) const;
-  void add_inner_mounts(const config::Config& config, Directories& directories) const;
+  [[nodiscard]] Directories open_all(const config::Config& config, Cause cause);
+  [[nodiscard]] ExportDirectory served_at(const std::string& path) const;
+  void add_inner_mounts(const config::Config& config, Directories& directories);
   [[nodiscard]] std::function<void()> prepare(const config::Config& config, Directories next);
   void log_changes(const config::Config& config, const Directories& next) const;
   void warn_of_nesting(const Directories& directories) const;
 
   Log log_;
   nfs::HandleKey key_;
-  nfs::LocalStorage storage_;
+  ExportOpener opener_;
   nfs::Service service_;
   Directories served_;
 };

@@ -35,7 +35,7 @@ std::vector<ExportStatus> Service::status() const {
                    .rules = share.clients.all(),
                    .storage = share.files ? share.files->storage_name() : ""});
     share.usage->describe(all.back());
-    shares_->describe({share.id(), false}, all.back());
+    shares_->describe({&share, false}, all.back());
   }
   return all;
 }

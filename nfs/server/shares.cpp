@@ -8,12 +8,14 @@ namespace rdmarpc::nfs::server {
 namespace {
 
 constexpr std::chrono::seconds kStallTime{2};
+/// On a disk that still moves.
+constexpr std::chrono::seconds kLongestWait{10};
 constexpr std::chrono::milliseconds kLookPeriod{200};
 /// Less than this takes none of the memory for bulk data.
 constexpr std::uint64_t kLeastBulkBytes = 4096;
-/// A client's first call may start while the export holds this many times what is left, so that
-/// other clients' stuck calls do not shut it out.
-constexpr std::int64_t kFirstCallFactor = 3;
+/// A disk may hold this many times what is left. Within that, a client's first call to an export
+/// may always start, so that others' stuck calls do not shut it out.
+constexpr std::int64_t kDiskFactor = 3;
 
 }  // namespace
 
@@ -52,7 +54,11 @@ std::shared_ptr<Shares::Call> Shares::arrive(const std::shared_ptr<Call>& call, 
   if (!std::exchange(was_used_, true)) has_work_.notify_one();
   auto place = lanes_.find({key, client});
   if (place == lanes_.end()) {
-    place = lanes_.emplace(std::pair(key, client), Lane{shares_[key], clients_[client]}).first;
+    place =
+        lanes_
+            .emplace(std::pair(key, client), Lane{disks_[key.disk], exports_[key], clients_[client],
+                                                  clients_on_disks_[{key.disk, client}]})
+            .first;
   }
   Lane& lane = place->second;
   call->lane_ = &lane;
@@ -61,7 +67,7 @@ std::shared_ptr<Shares::Call> Shares::arrive(const std::shared_ptr<Call>& call, 
     start(*call);
     return call;
   }
-  if (was_stuck_at(lane.share, queue.stalled_at)) {
+  if (was_stuck_at(lane.disk, queue.stalled_at)) {
     call->turn_away();
     return nullptr;
   }
@@ -76,7 +82,7 @@ std::shared_ptr<Shares::Call> Shares::arrive(const std::shared_ptr<Call>& call, 
 
 std::shared_ptr<Shares::Call> Shares::leave(Call& call) {
   const std::scoped_lock lock(mutex_);
-  auto& running = call.lane_->share.running;
+  auto& running = call.lane_->disk.running;
   running.erase(running.iterator_to(call));
   count(call, -1);
   return start_next();
@@ -87,22 +93,27 @@ bool Shares::refuses_bulk(Key key, const Address& client) const {
   const auto found = lanes_.find({key, client});
   if (found == lanes_.end()) return false;
   const Lane& lane = found->second;
-  return was_stuck_at(lane.share, lane.bulky.stalled_at) && !fits(lane, true);
+  return was_stuck_at(lane.disk, lane.bulky.stalled_at) && !fits(lane, true);
 }
 
 bool Shares::fits(const Lane& lane, bool is_bulky) const {
   const auto has_room = [&](std::int64_t Load::* of) {
     const std::int64_t left = most_.*of - used_.*of;
-    const std::int64_t held = lane.share.used.*of;
-    if (lane.used.*of == 0) return held == 0 || held < kFirstCallFactor * left;
-    return held < left && lane.used.*of < most_for_client_.*of - lane.of_client.*of;
+    const std::int64_t left_for_client = most_for_client_.*of - lane.of_client.*of;
+    const auto is_within = [](std::int64_t held, std::int64_t most) {
+      return held == 0 || held < most;
+    };
+    return is_within(lane.disk.used.*of, kDiskFactor * left) &&
+           is_within(lane.of_client_on_disk.*of, kDiskFactor * left_for_client) &&
+           (lane.used.*of == 0 || (lane.of_export.*of < left && lane.used.*of < left_for_client));
   };
   return has_room(&Load::calls) && (!is_bulky || has_room(&Load::bytes));
 }
 
 void Shares::count(const Call& call, std::int64_t sign) {
   Lane& lane = *call.lane_;
-  for (Load* const load : {&used_, &lane.share.used, &lane.of_client, &lane.used}) {
+  for (Load* const load : {&used_, &lane.disk.used, &lane.of_export, &lane.of_client,
+                           &lane.of_client_on_disk, &lane.used}) {
     load->calls += sign;
     load->bytes += sign * call.bulk_bytes_;
   }
@@ -112,7 +123,7 @@ void Shares::start(Call& call) {
   Queue& queue = call.lane_->queue_of(call);
   queue.moved_at = call.since_ = Clock::now();
   queue.stalled_at = {};
-  call.lane_->share.running.push_back(call);
+  call.lane_->disk.running.push_back(call);
   count(call, 1);
 }
 
@@ -137,34 +148,36 @@ std::shared_ptr<Shares::Call> Shares::start_next() {
   return call;
 }
 
-bool Shares::was_stuck_at(const Share& share, Clock::time_point time) {
-  return !share.running.empty() && share.running.front().since_ + kStallTime <= time;
+bool Shares::was_stuck_at(const Disk& disk, Clock::time_point time) {
+  return !disk.running.empty() && disk.running.front().since_ + kStallTime <= time;
 }
 
 void Shares::take_stalled(Lane& lane, Clock::time_point now, Calls& stalled) {
   for (Queue* const queue : {&lane.small, &lane.bulky}) {
-    if (queue->calls.empty() || now - queue->moved_at < kStallTime) continue;
-    // With nothing running, it has missed its turn to another export's call, and no worker of its
+    if (queue->calls.empty()) continue;
+    // With nothing running, it has missed its turn to another disk's call, and no worker of its
     // own will come.
-    if (!lane.share.running.empty() && !was_stuck_at(lane.share, now)) continue;
+    const bool is_stuck = now - queue->moved_at >= kStallTime &&
+                          (lane.disk.running.empty() || was_stuck_at(lane.disk, now));
+    if (!is_stuck && now - queue->calls.front()->since_ < kLongestWait) continue;
     queue->stalled_at = now;
     stalled.splice(stalled.end(), queue->calls);
-    if (lane.share.running.empty() || std::exchange(lane.share.stalled_at, now)) continue;
+    if (!was_stuck_at(lane.disk, now) || std::exchange(lane.disk.stalled_at, now)) continue;
     transport::had_memory([&] {
       log_(LogLevel::kError,
            fmt::format("a disk is stuck, so further calls for it are told to try again later. The "
                        "oldest is {}",
-                       lane.share.running.front().describe()));
+                       lane.disk.running.front().describe()));
     });
   }
 }
 
-void Shares::report(Share& share, Clock::time_point now) {
-  if (share.stalled_at && !was_stuck_at(share, *share.stalled_at)) {
-    share.stalled_at.reset();
+void Shares::report(Disk& disk, Clock::time_point now) {
+  if (disk.stalled_at && !was_stuck_at(disk, *disk.stalled_at)) {
+    disk.stalled_at.reset();
     log_(LogLevel::kInfo, "a disk that was stuck answers again");
   }
-  for (Call& call : share.running) {
+  for (Call& call : disk.running) {
     if (now - call.since_ < slow_time_) break;
     if (std::exchange(call.is_logged_, true)) continue;
     log_(LogLevel::kWarning,
@@ -174,17 +187,19 @@ void Shares::report(Share& share, Clock::time_point now) {
 }
 
 void Shares::forget_idle() {
-  // A lane of a stuck share stays, to remember that. Nothing refers to an idle share or client once
-  // the idle lanes have gone, unless such a lane does.
-  const bool has_stall = std::ranges::any_of(
-      shares_, [](const auto& each) { return each.second.stalled_at.has_value(); });
+  const auto is_idle = [](const auto& each) { return each.second.calls == 0; };
+  // A lane of a stuck disk stays, to remember that.
   std::erase_if(lanes_, [](const auto& each) {
     const Lane& lane = each.second;
-    return lane.used.calls == 0 && lane.waiting() == 0 && !lane.share.stalled_at;
+    return lane.used.calls == 0 && lane.waiting() == 0 && !lane.disk.stalled_at;
   });
-  if (has_stall || !lanes_that_wait_.empty()) return;
-  std::erase_if(shares_, [](const auto& each) { return each.second.used.calls == 0; });
-  std::erase_if(clients_, [](const auto& each) { return each.second.calls == 0; });
+  // Only a lane with nothing running can refer to an idle load.
+  if (std::ranges::any_of(lanes_, [](const auto& each) { return each.second.used.calls == 0; }))
+    return;
+  std::erase_if(disks_, [](const auto& each) { return each.second.used.calls == 0; });
+  std::erase_if(exports_, is_idle);
+  std::erase_if(clients_, is_idle);
+  std::erase_if(clients_on_disks_, is_idle);
 }
 
 void Shares::watch(const std::stop_token& stop) {
@@ -197,7 +212,7 @@ void Shares::watch(const std::stop_token& stop) {
     Calls stalled;
     for (Lane* const lane : lanes_that_wait_) take_stalled(*lane, now, stalled);
     lanes_that_wait_.remove_if([](const Lane* lane) { return lane->waiting() == 0; });
-    for (auto& share : shares_) transport::had_memory([&] { report(share.second, now); });
+    for (auto& disk : disks_) transport::had_memory([&] { report(disk.second, now); });
     forget_idle();
     lock.unlock();
     for (; !stalled.empty(); stalled.pop_front()) stalled.front()->turn_away();
@@ -207,13 +222,18 @@ void Shares::watch(const std::stop_token& stop) {
 
 void Shares::describe(Key key, ExportStatus& status) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = shares_.find(key);
-  if (found == shares_.end()) return;
-  const Share& share = found->second;
-  status.calls_running = static_cast<std::uint32_t>(share.used.calls);
-  status.is_stalled = was_stuck_at(share, Clock::now());
-  for (const Lane* const lane : lanes_that_wait_) {
-    if (&lane->share == &share) status.calls_waiting += static_cast<std::uint32_t>(lane->waiting());
+  const Clock::time_point now = Clock::now();
+  for (auto next = lanes_.lower_bound({key, {}}); next != lanes_.end() && next->first.first == key;
+       ++next) {
+    const Lane& lane = next->second;
+    status.calls_running += static_cast<std::uint32_t>(lane.used.calls);
+    status.calls_waiting += static_cast<std::uint32_t>(lane.waiting());
+    status.is_stalled =
+        status.is_stalled ||
+        was_stuck_at(lane.disk, std::max(lane.small.stalled_at, lane.bulky.stalled_at)) ||
+        std::ranges::any_of(lane.disk.running, [&](const Call& call) {
+          return call.lane_ == &lane && now - call.since_ >= kStallTime;
+        });
   }
 }
 

@@ -13,10 +13,10 @@ namespace rdmarpc::nfs::server {
 /// a connection's credits, and memory for bulk data.
 ///
 /// A call may start while its export holds less than is left over, and likewise within what one
-/// client has. So the first export that sticks gets half, the next a quarter, and some is always
-/// left. Other calls wait here, without a worker. They still hold credits and memory, so once the
-/// calls ahead of them have stalled, they are turned away. A disk that is only slow refuses none,
-/// since Linux waits 5 seconds before it tries again.
+/// client has. So the first export that sticks gets half, and the next a quarter. All exports on
+/// one disk get three quarters between them. Other calls wait here, without a worker. They still
+/// hold credits and memory, so once the calls ahead of them have stalled, they are turned away. A
+/// disk that is only slow seldom refuses any, since Linux waits 5 seconds before it tries again.
 ///
 /// For any thread.
 class Shares {
@@ -24,8 +24,17 @@ class Shares {
   struct Lane;
 
  public:
-  /// An export's id, and whether it is the share of its MOUNT calls.
-  using Key = std::pair<std::uint32_t, bool>;
+  struct Key {
+    /// `share` may be null. MOUNT's calls have shares apart from NFS's.
+    Key(const ServedExport* share, bool is_for_mount)
+        : disk(share != nullptr ? share->disk : 0, is_for_mount),
+          export_id(share != nullptr ? share->id() : 0) {}
+    auto operator<=>(const Key&) const = default;  // NOLINT(*-use-nullptr): a false finding.
+
+    using Disk = std::pair<std::uint64_t, bool>;
+    Disk disk;
+    std::uint32_t export_id;
+  };
 
   /// It answers when it is destroyed, if it has not done so before.
   class Call : public boost::intrusive::list_base_hook<> {
@@ -67,7 +76,7 @@ class Shares {
     std::int64_t calls = 0;
     std::int64_t bytes = 0;
   };
-  struct Share {
+  struct Disk {
     Load used;
     boost::intrusive::list<Call> running;  ///< The oldest first.
     std::optional<Clock::time_point> stalled_at;
@@ -79,8 +88,10 @@ class Shares {
   };
   /// One client's calls to one export. Small ones pass those that wait for memory.
   struct Lane {
-    Share& share;
+    Disk& disk;
+    Load& of_export;
     Load& of_client;
+    Load& of_client_on_disk;
     Load used{};
     Queue small{};
     Queue bulky{};
@@ -99,10 +110,10 @@ class Shares {
   void count(const Call& call, std::int64_t sign);
   void start(Call& call);
   std::shared_ptr<Call> start_next();
-  /// Whether the share has a call that had been running for long at that time.
-  static bool was_stuck_at(const Share& share, Clock::time_point time);
+  /// Whether the disk has a call that had been running for long at that time.
+  static bool was_stuck_at(const Disk& disk, Clock::time_point time);
   void take_stalled(Lane& lane, Clock::time_point now, Calls& stalled);
-  void report(Share& share, Clock::time_point now);
+  void report(Disk& disk, Clock::time_point now);
   void forget_idle();
 
   void watch(const std::stop_token& stop);
@@ -116,8 +127,10 @@ class Shares {
   Load most_for_client_;
   Clock::duration slow_time_{};
   Load used_;
-  std::map<Key, Share> shares_;
+  std::map<Key::Disk, Disk> disks_;
+  std::map<Key, Load> exports_;
   std::map<Address, Load> clients_;
+  std::map<std::pair<Key::Disk, Address>, Load> clients_on_disks_;
   std::map<std::pair<Key, Address>, Lane> lanes_;
   std::list<Lane*> lanes_that_wait_;
   std::jthread watcher_;

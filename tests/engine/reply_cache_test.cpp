@@ -91,6 +91,38 @@ TEST_CASE("Another address has its own replies, which a busy one cannot push out
   CHECK(rig.ask(1) == 1);
 }
 
+TEST_CASE("An answer that says 'not run' is not cached, and only a new call is turned away early") {
+  Rig rig;
+  std::uint32_t runs = 0;
+  bool is_busy = false;
+  rig.server.add(procedure(1), [&](Request request) {
+    if (++runs == 1) request.count_as_not_run();
+    request.results().u32(runs);
+    std::move(request).reply();
+  });
+  rig.server.configure(
+      procedure(1), {.cache_replies = true,
+                     .turn_away = [&](const sockaddr& /*peer*/, XdrReader args, Encoder& results) {
+                       results.u32(args.u32());
+                       return is_busy;
+                     }});
+  const Data data = noise(100'000);
+  const auto ask = [&](std::uint32_t xid) {
+    Client client = rig.connect();
+    client.set_next_xid(xid);
+    Call call = client.prepare(procedure(1));
+    call.args().u32(99);
+    call.args().bulk(data);
+    const Reply reply = must(client.call(std::move(call)));
+    return reply.results().u32();
+  };
+  CHECK((ask(7) == 1 && ask(7) == 2));
+  is_busy = true;
+  CHECK((ask(7) == 2 && ask(20) == 99));
+  is_busy = false;
+  CHECK(ask(20) == 3);
+}
+
 TEST_CASE("A cached reply is kept for its time, and then forgotten") {
   CachingRig rig({.server = {.reply_cache_time = 80s}});
   CHECK(rig.ask(1) == 1);

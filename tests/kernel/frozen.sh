@@ -31,7 +31,7 @@ for way in proto=rdma,port=20049 proto=tcp,port=20048; do
   wait_for has_refused_more "$refused"
   is_stalled
   for _ in 1 2 3; do # Across the times at which Linux sends the refused calls again.
-    time guest "timeout 60 bash -ec 'head -c 3M /dev/shm/big >/other/file; sync /other/file; ls -l /other
+    guest "timeout 60 bash -ec 'head -c 3M /dev/shm/big >/other/file; sync /other/file; ls -l /other
                                 $mount/export /again; cmp -n 3M /again/file /dev/shm/big; umount /again'" >/dev/null
     rdmarpc cp --timeout 10 "$url$scratch/export/file" "$scratch/copy"
     rdmarpc ls --timeout 10 "$url$scratch/frozen" >/dev/null

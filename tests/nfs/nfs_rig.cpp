@@ -33,8 +33,8 @@ extern "C" int __wrap_fsync(int fd) {
 FlushHook::FlushHook(Hook hook) { exchange_hook(std::make_shared<Hook>(std::move(hook))); }
 FlushHook::~FlushHook() { exchange_hook(nullptr); }
 
-TemporaryDirectory::TemporaryDirectory() {
-  std::string name = fs::canonical(fs::temp_directory_path()) / "rdmarpc-test-XXXXXX";
+TemporaryDirectory::TemporaryDirectory(const fs::path& parent) {
+  std::string name = fs::canonical(parent) / "rdmarpc-test-XXXXXX";
   REQUIRE(mkdtemp(name.data()) != nullptr);
   path = name;
   fs::permissions(path, fs::perms::all);

@@ -15,10 +15,11 @@ fill() {
   for number in {1..20}; do echo -n "$2/own-$number" >"$1/$2/own-$number"; done
 }
 
-# on_disk TYPE
+# on_disk TYPE [NAME]
 on_disk() {
-  [[ -e ground/$1.img ]] || { truncate -s 320M "ground/$1.img" && "mkfs.$1" -q "ground/$1.img" >/dev/null; }
-  mount -o loop "ground/$1.img" top
+  local image=ground/${2:-$1}.img
+  [[ -e $image ]] || { truncate -s 320M "$image" && "mkfs.$1" -q "$image" >/dev/null; }
+  mount -o loop "$image" top
 }
 
 # Two file systems whose inode numbers overlap.
@@ -81,7 +82,25 @@ check_kind() {
   rm -f ground/*.img
 }
 
+# Two new btrfs file systems give their first files the same kernel handles.
+another_disk_takes_the_path() {
+  for disk in first second first; do
+    on_disk btrfs "$disk"
+    [[ -e top/export ]] || for name in low high; do fill top/export "$name"; done
+    serve
+    if [[ $disk == second ]]; then step stale; elif [[ -e noted ]]; then step lasting; else step note; fi
+    touch noted
+    btrfs -q subvolume create "top/export/part-$server"
+    expect 0 "^d.* part-$server" rdmarpc ls -l "$url$scratch/top/export"
+    expect 1 'Permission denied' rdmarpc ls "$url$scratch/top/export/part-$server"
+    stop_server
+    wait_for umount top
+  done
+}
+
 for kind in ${2:-ext4 xfs btrfs tmpfs overlay overlay-xino overlay-mixed fuse fuse-bind fuse-stable}; do
   echo "$kind"
   check_kind "$kind"
+  rm -r state
+  [[ $kind != btrfs ]] || another_disk_takes_the_path
 done

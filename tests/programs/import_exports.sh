@@ -53,6 +53,10 @@ printf '%s\n' '/srv/q\042\134ü a' '/srv/\377 a' '/srv/\033 a' >odd
 expect 0 'odd:2: .*not printable UTF-8' "$bin/rdmarpcd" --import-exports odd
 "$bin/rdmarpcd" --import-exports odd 2>/dev/null | diff - <(table '/srv/q\"\\ü' '"a"' true root true)
 
+echo '/srv *.example.com(ro) build-server-*(rw) *.much.longer.org(rw) localhost(ro) 127.0.0.1(rw)' >order
+[[ $("$bin/rdmarpcd" --import-exports order 2>&1 | grep -oP 'matches both \K.*(?= gets)') == \
+  $'"*.example.com" and "build-server-*"\n"localhost" and "127.0.0.1"' ]] || fail "a change of order was not named"
+
 # refuses PATTERN TEXT
 refuses() {
   printf '/ok a\n%s\n' "$2" >bad

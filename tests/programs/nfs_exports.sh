@@ -5,7 +5,7 @@ chmod 755 "$scratch"
 cd "$scratch"
 mkdir ground
 mount -t tmpfs ground ground
-trap 'umount -Rl "$scratch/ground"; clean_up' EXIT
+trap 'umount -l "$scratch/ground"; clean_up' EXIT
 cp "$bin/rdmarpc" .
 cd ground
 mkdir -p layer/{upper,work}
@@ -150,6 +150,47 @@ mount_points_inside() {
   expect 1 'Read-only' rdmarpc cp file "$inner/other"
 }
 
+no_link_chooses_what_is_served() {
+  mkdir -p crossed/a/b outside
+  touch outside/secret
+  mount -t tmpfs hidden crossed/a/b
+  mount -t tmpfs above crossed/a
+  reload -- crossed crossmnt=true -- crossed/awaited
+  ln -s "$PWD/outside" crossed/a/b
+  ln -s ../outside crossed/awaited
+  logged 'awaited" is not served for now: a symbolic link now leads it to'
+  logged 'a/b" is not served for now: a symbolic link now leads it to'
+  python_with_nfs <<'END'
+import nfs3, sys
+for path in "/crossed/a/b", "/crossed/awaited":
+    try:
+        nfs3.Server(sys.argv[1]).mount(sys.argv[2] + path)
+    except nfs3.NfsError:
+        continue
+    raise AssertionError(path)
+END
+}
+
+a_hung_mount_holds_up_no_reload() {
+  local helper
+  mkdir -p around/hung behind calm
+  touch behind/seen
+  bindfs -f behind around/hung &
+  helper=$!
+  started+=("$helper")
+  wait_for test -e around/hung/seen
+  kill -STOP "$helper"
+  reload -- around crossmnt=true -- calm
+  logged 'hung" is not served for now: its file system does not answer'
+  rdmarpc ls "$top/calm"
+  kill -CONT "$helper"
+  wait_for state_is around/hung served
+  kill -STOP "$helper"
+  reload -- around/hung -- calm read_only=true
+  expect 1 'Read-only' rdmarpc cp file "$top/calm"
+  kill -CONT "$helper"
+}
+
 noexec_does_not_bind_clients() {
   mkdir programs
   mount -t tmpfs -o noexec programs programs
@@ -204,7 +245,8 @@ it_says_who_and_why() {
 }
 
 for check in ${2:-clients_by_name a_silent_resolver_gives_no_wider_rule_and_stops_nobody_else
-  groups_come_from_the_server directories_come_and_go mount_points_inside noexec_does_not_bind_clients
+  groups_come_from_the_server directories_come_and_go mount_points_inside
+  no_link_chooses_what_is_served a_hung_mount_holds_up_no_reload noexec_does_not_bind_clients
   it_says_who_and_why}; do
   "$check"
 done

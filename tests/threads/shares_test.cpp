@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Two more exports beside the rig's own. Their flushes wait for thaw().
+/// Three exports on another disk, beside the rig's own. Their flushes wait for thaw().
 class FrozenRig {
  public:
   explicit FrozenRig(const std::string& scheme)
@@ -25,10 +25,10 @@ class FrozenRig {
                               log_.append(line).append("\n");
                             },
                         .spread = Spread::kByLoad};
-          for (const char* name : {"frozen-1", "frozen-2"}) {
-            fs::create_directory(it.base.path / name);
+          for (const char* name : {"frozen-1", "frozen-2", "frozen-3"}) {
+            fs::create_directory(disk.path / name);
             it.config.exports.push_back(
-                {.path = it.base.path / name, .squash = config::Squash::kNone});
+                {.path = disk.path / name, .squash = config::Squash::kNone});
           }
         }) {
     rig.service().set_limits({32, 16, 64 << 20, 1s});
@@ -39,10 +39,10 @@ class FrozenRig {
 
   /// Sends stable WRITEs, each to a file of its own, and counts their statuses.
   void write_to(const std::string& name, int count, Bytes data) {
-    const nfs::Mount mount = rig.mount(rig.base.path / name);
+    const nfs::Mount mount = rig.mount(disk.path / name);
     const std::size_t earlier = handles_.size();
     for (int i = 0; i < count; ++i) {
-      write_file(rig.base.path / name / std::to_string(i));
+      write_file(disk.path / name / std::to_string(i));
       handles_.push_back(must(mount.find(std::to_string(i))).handle);
     }
     for (const nfs::Handle& file : handles_ | std::views::drop(earlier)) {
@@ -61,6 +61,7 @@ class FrozenRig {
     return log_;
   }
 
+  TemporaryDirectory disk{"/dev/shm"};
   std::atomic<int> done = 0;
   std::atomic<int> refused = 0;
   std::atomic<std::chrono::milliseconds> flush_time = 0ms;
@@ -94,10 +95,14 @@ TEST_CASE("Stuck exports leave a connection credits and memory, and what is refu
   FrozenRig frozen(scheme);
   NfsRig& rig = frozen.rig;
   rig.put("file");
+  const nfs::Handle third = rig.mount(frozen.disk.path / "frozen-3").root();
   frozen.write_to("frozen-1", 20, data);
   wait_until([&, first = first] { return frozen.refused == 20 - first; });
   frozen.write_to("frozen-2", 20, data);
   wait_until([&, all = first + second] { return frozen.refused == 40 - all; });
+  if (size == 8) {  // The disk has its three quarters, so not even a first call starts.
+    CHECK(rig.getattr(third) == NFS3ERR_JUKEBOX);
+  }
 
   rig.write(rig.handle_of("file"), Bytes(data).first(size / 2), FILE_SYNC);
   const std::vector<nfs::ExportStatus> exports = rig.service().status();
@@ -111,7 +116,7 @@ TEST_CASE("Stuck exports leave a connection credits and memory, and what is refu
   CHECK(frozen.done == 0);
   frozen.thaw();
   wait_until([&, all = first + second] { return frozen.done == all; });
-  CHECK(std::ranges::count(fs::directory_iterator(rig.base.path / "frozen-1"), size,
+  CHECK(std::ranges::count(fs::directory_iterator(frozen.disk.path / "frozen-1"), size,
                            [](const fs::path& file) { return fs::file_size(file); }) == first);
   CHECK(rig.service().status()[1].clients.at("127.0.0.1").written_bytes == first * size);
   wait_until([&] { return frozen.log().find("answers again") != std::string::npos; });
@@ -121,7 +126,7 @@ TEST_CASE("On RDMA, the data of a WRITE that is turned away is not fetched") {
   const Data data = noise(1 << 20);
   FrozenRig frozen("iwarp");
   NfsRig& rig = frozen.rig;
-  const nfs::Handle root = rig.mount(rig.base.path / "frozen-1").root();
+  const nfs::Handle root = rig.mount(frozen.disk.path / "frozen-1").root();
   frozen.write_to("frozen-1", 4, data);
   wait_until([&] { return frozen.refused == 1; });
   const std::uint64_t reads = rig.server->statistics().transport.reads;

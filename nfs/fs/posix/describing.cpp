@@ -36,7 +36,8 @@ int PosixFileSystem::check_access(Operation& operation, const FileId& file, int 
                                   AccessResult& result) {
   return as_caller(operation, [&] {
     if (const auto covered = tree_.mount_points().find(file)) {
-      result = {covered->attributes, rights_by_mode(covered->attributes, operation.caller) & ~W_OK};
+      const int by_mode = rights_by_mode(covered->attributes, operation.caller);
+      result = {covered->attributes, covered->is_subvolume ? 0 : by_mode & ~W_OK};
       return;
     }
     const Node node = tree_.open(file);

@@ -23,6 +23,7 @@ int PosixFileSystem::list(Operation& operation, const FileId& directory, std::ui
   // `cookie` follows the page, so that a try after a shortage goes on where the last one stopped.
   return as_caller(operation, [&] {
     if (const auto covered = tree_.mount_points().find(directory)) {
+      require(!covered->is_subvolume, EACCES);
       result.directory = covered->attributes;
       result.at_end = true;
       return;

@@ -68,7 +68,13 @@ LocalDirectory LocalStorage::open(const std::string& path, const LocalOptions& o
   }
   struct statvfs disk{};
   const bool is_read_only = fstatvfs(root.fd(), &disk) == 0 && (disk.f_flag & ST_RDONLY) != 0;
-  return {files, root.location(), root.device(), is_read_only};
+  return {files,
+          root.location(),
+          root.device(),
+          is_read_only,
+          (root.status().stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0,
+          tree.traits().disk,
+          tree.traits().volume};
 } catch (const std::exception& error) {
   throw std::runtime_error(fmt::format("cannot export {}: {}", in_quotes(path), error.what()));
 }

@@ -24,6 +24,9 @@ class MountPoints {
     FileId id;
     Metadata attributes;
     std::string path;  ///< Below the root.
+    /// It cannot be read. Nothing tells a user that it is apart, so a backup must not take it for
+    /// empty.
+    bool is_subvolume = false;
   };
 
   explicit MountPoints(const Node& root);

@@ -8,6 +8,8 @@
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 
+#include <bit>
+
 #include "nfs/fs/posix/directory_reader.h"
 #include "nfs/fs/posix/mount_table.h"
 #include "proto/text.h"
@@ -78,6 +80,29 @@ LimitsResult limits_of(const Node& root, long magic) {
           .time_step = has_whole_seconds ? 1'000'000'000ns : 1ns};
 }
 
+/// Subvolumes and datasets have device numbers of their own, but not disks.
+std::string disk_of(const Node& root, const Mounted& mount) {
+  if (mount.type == "zfs") return mount.source.substr(0, mount.source.find('/'));
+  return mount.type == "btrfs" ? mount.source : std::to_string(root.device());
+}
+
+/// Only from what is the same at every mount. Most file systems make f_fsid of a device number.
+std::string volume_of(const Node& root, const struct statfs& system) {
+  const FileStatus& status = root.status();
+  if (system.f_type == BTRFS_SUPER_MAGIC || system.f_type == EXT4_SUPER_MAGIC) {
+    return fmt::format("id {:08x}",
+                       fmt::join(std::bit_cast<std::array<unsigned, 2>>(system.f_fsid), ""));
+  }
+  if (system.f_type == XFS_SUPER_MAGIC && (status.stx_mask & STATX_BTIME) != 0) {
+    return fmt::format("born {}.{}", status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
+  }
+  if (system.f_type == SQUASHFS_MAGIC || system.f_type == EROFS_SUPER_MAGIC_V1 ||
+      system.f_type == ISOFS_SUPER_MAGIC) {
+    return fmt::format("image {} {} {}", status.stx_mtime.tv_sec, system.f_blocks, system.f_files);
+  }
+  return {};
+}
+
 }  // namespace
 
 Traits::Traits(const Node& root, const LocalOptions& options) {
@@ -87,6 +112,8 @@ Traits::Traits(const Node& root, const LocalOptions& options) {
   const Mounted mount = mount_of(root.location());
   name = fmt::format("{} ({}, mounted at {})", printable(mount.source), printable(mount.type),
                      in_quotes(mount.path));
+  disk = disk_of(root, mount);
+  volume = volume_of(root, system);
   is_overlay = magic == OVERLAYFS_SUPER_MAGIC;
   is_fuse = magic == FUSE_SUPER_MAGIC;
   is_gluster = is_fuse && mount.type == "fuse.glusterfs";

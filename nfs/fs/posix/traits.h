@@ -12,6 +12,8 @@ struct Traits {
   Traits(const Node& root, const LocalOptions& options);
 
   std::string name;  ///< For the log: its device, its type and its mount point.
+  std::string disk;  ///< As in LocalDirectory, as is the next.
+  std::string volume;
   bool is_overlay = false;
   bool is_fuse = false;
   bool is_gluster = false;

@@ -25,6 +25,11 @@ struct LocalDirectory {
   std::string real_path{};  ///< Without symbolic links.
   std::uint64_t device = 0;
   bool is_on_read_only_mount = false;
+  bool is_mount_root = false;
+  std::string disk{};  ///< For Export::disk.
+  /// Tells its file system from others that could be mounted in its place, where FileIds alone may
+  /// not. See Export::salt.
+  std::string volume{};
 };
 
 /// What all local directories share, such as the files that are kept open. A process needs one.

@@ -50,6 +50,12 @@ struct Export {
   Presence presence = Presence::kPresent;
   /// It is unlisted, and only for clients whose rule has `crossmnt`.
   bool needs_crossmnt = false;
+  /// Exports that give the same name here would stall together, so they have one share between
+  /// them.
+  std::string disk{};
+  /// Handles are valid only with the salt that they were made with. Change it when other storage,
+  /// whose FileIds may be the same, takes the path.
+  std::string salt{};
 };
 
 /// What the server has, so that a service can keep one stuck export from taking all of it.

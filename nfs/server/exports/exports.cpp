@@ -12,11 +12,12 @@ ServedExport::ServedExport(const Export& first, std::vector<ExportRules> rules,
                            const HandleKey& key)
     : path(first.rules.path),
       real_path(first.alias.empty() ? path : first.alias),
+      disk(std::hash<std::string>()(first.disk.empty() ? "export " + path : first.disk)),
       presence(first.presence),
       needs_crossmnt(first.needs_crossmnt),
       files(presence == Presence::kPresent ? first.files : nullptr),
       clients(std::move(rules)),
-      handles(key, path, files ? files->root() : FileId()) {}
+      handles(key, path, files ? files->root() : FileId(), first.salt) {}
 
 std::string ServedExport::describe() const {
   const std::string storage = files ? files->storage_name() : "";
@@ -24,7 +25,9 @@ std::string ServedExport::describe() const {
 }
 
 Exports::Exports(std::vector<Export> exports, const HandleKey& key, Log log, const Exports* earlier)
-    : log_(std::move(log)) {
+    : log_(std::move(log)),
+      names_(earlier != nullptr ? earlier->names_ : std::make_shared<NameService>()) {
+  names_->expire();
   std::map<std::string, std::vector<const Export*>> by_path;
   for (const Export& given : exports) by_path[given.rules.path].push_back(&given);
   for (const Export& first : exports) {
@@ -61,7 +64,7 @@ const ServedExport* Exports::find_at(const std::string& real_path) const {
 
 Admission Exports::check(const ServedExport& share, const Request& request, bool may_wait) const {
   const sockaddr& peer = request.peer_address();
-  const std::optional<const ExportRules*> chosen = share.clients.choose(peer, names_, may_wait);
+  const std::optional<const ExportRules*> chosen = share.clients.choose(peer, *names_, may_wait);
   if (!chosen) return {.error = EAGAIN};
   const ExportRules* const rules = *chosen;
   if (rules == nullptr || (share.needs_crossmnt && !rules->crossmnt)) return {.error = EACCES};

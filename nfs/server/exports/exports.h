@@ -24,6 +24,7 @@ struct ServedExport {
 
   std::string path;
   std::string real_path;  ///< Its alias, or else `path` again.
+  std::uint64_t disk;     ///< The same for exports that would stall together.
   Presence presence;
   bool needs_crossmnt;
   std::shared_ptr<FileSystem> files;  ///< Null unless it is present.
@@ -54,15 +55,15 @@ class Exports {
   /// The same, but it logs a refusal.
   [[nodiscard]] Admission admit(const ServedExport& share, const Request& request,
                                 bool may_wait) const;
-  /// Each set of exports has its own, so that a reload forgets every answer.
-  [[nodiscard]] NameService& names() const { return names_; }
+  /// A new set of exports asks anew, but still has the old answers for an outage.
+  [[nodiscard]] NameService& names() const { return *names_; }
   void log(LogLevel level, std::string_view message) const { log_(level, message); }
 
  private:
   Log log_;
   std::deque<ServedExport> all_;
   std::unordered_map<std::uint32_t, const ServedExport*> by_id_;
-  mutable NameService names_;
+  std::shared_ptr<NameService> names_;
 };
 
 /// The exports in force. A call keeps those that it began with. For any thread.

@@ -38,11 +38,12 @@ std::optional<std::uint32_t> export_of(Bytes handle) {
   return ours ? std::optional(in.u32()) : std::nullopt;
 }
 
-HandleCodec::HandleCodec(const HandleKey& key, const std::string& path, const FileId& root) {
+HandleCodec::HandleCodec(const HandleKey& key, const std::string& path, const FileId& root,
+                         const std::string& salt) {
   const auto digest = derive(key, "export " + path);
   export_id_ = XdrReader(std::as_bytes(std::span(digest))).u32();
   const SignedHandle bare = without_mac(export_id_, root);
-  key_ = derive(key, "key " + path + '\0' +
+  key_ = derive(key, (salt.empty() ? "" : "salt " + salt + '\0') + "key " + path + '\0' +
                          std::string(reinterpret_cast<const char*>(bare.data()), bare.size()));
 }
 

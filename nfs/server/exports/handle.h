@@ -19,7 +19,8 @@ std::optional<std::uint32_t> export_of(Bytes handle);
 class HandleCodec {
  public:
   /// The key depends on the root too, so that handles go stale if another directory takes `path`.
-  HandleCodec(const HandleKey& key, const std::string& path, const FileId& root);
+  HandleCodec(const HandleKey& key, const std::string& path, const FileId& root,
+              const std::string& salt = {});
 
   [[nodiscard]] std::uint32_t export_id() const { return export_id_; }
   [[nodiscard]] SignedHandle encode(const FileId& id) const;

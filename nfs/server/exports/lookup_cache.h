@@ -41,6 +41,11 @@ class LookupCache {
     return entry->value;
   }
 
+  void expire() {
+    const std::scoped_lock lock(mutex_);
+    for (auto& each : entries_) each.second.good_until = {};
+  }
+
  private:
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::seconds kLifetime{60};

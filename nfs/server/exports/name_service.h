@@ -18,6 +18,12 @@ class NameService {
   std::optional<bool> matches(const HostPattern& pattern, const sockaddr& peer);
   /// None for a user that is unknown. Unless it `may_wait`, it answers only from memory.
   std::optional<Groups> groups_of(std::uint32_t uid, bool may_wait);
+  /// It does not wait.
+  void expire() {
+    addresses_.expire();
+    names_.expire();
+    groups_.expire();
+  }
 
  private:
   std::optional<bool> resolves_to(const std::string& name, const sockaddr& peer);

@@ -101,7 +101,7 @@ class MountService final : public mount_program_3_server {
     shares_->run(std::make_shared<MountCall<Results, Answer>>(
                      std::move(responder), fmt::format("{}, for {}", what, client.text()),
                      std::move(answer)),
-                 {share != nullptr ? share->id() : 0, true}, client, 0);
+                 {share, true}, client, 0);
   }
 
   /// By its address, whatever its port.

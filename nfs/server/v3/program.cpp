@@ -13,14 +13,12 @@ Program::Program(Server& server, std::uint32_t number,
 decltype(ProcedureOptions::turn_away) Program::early_refusal_of_writes() const {
   return [service = service_, shares = shares_](const sockaddr& peer, XdrReader args,
                                                 Encoder& results) {
-    const std::optional<std::uint32_t> id = server::export_of(args.opaque(NFS3_FHSIZE));
-    const server::Address client(peer);
-    if (!id || !shares->refuses_bulk({*id, false}, client)) return false;
-    coders::codec_WRITE3res.encode(results, only<WRITE3res>(NFS3ERR_JUKEBOX));
     const std::shared_ptr<const server::Exports> exports = service->get();
-    if (const server::ServedExport* const share = exports->find(*id)) {
-      share->usage->count(client, {.calls = 1, .errors = 1}, name_of_error(NFS3ERR_JUKEBOX));
-    }
+    const server::ServedExport* const share = export_for(*exports, args);
+    const server::Address client(peer);
+    if (share == nullptr || !shares->refuses_bulk({share, false}, client)) return false;
+    coders::codec_WRITE3res.encode(results, only<WRITE3res>(NFS3ERR_JUKEBOX));
+    share->usage->count(client, {.calls = 1, .errors = 1}, name_of_error(NFS3ERR_JUKEBOX));
     return true;
   };
 }

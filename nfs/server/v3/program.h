@@ -38,8 +38,7 @@ class Program {
       } else if (share == nullptr) {
         job->run();
       } else {
-        shares->run(std::move(job), {share->id(), false}, client,
-                    call_bytes + reply_bytes_of(*decoded));
+        shares->run(std::move(job), {share, false}, client, call_bytes + reply_bytes_of(*decoded));
       }
     };
     const rdmarpc::Procedure name{number_, NFS_V3, number};
