@@ -12,6 +12,15 @@
 #include "transport/url.h"
 
 namespace rdmarpc {
+
+struct RpcbindMapping {
+  rpcprog_t program = 0;
+  rpcvers_t version = 0;
+  std::string netid;
+  std::string address;
+  bool operator==(const RpcbindMapping&) const = default;
+};
+
 namespace {
 
 constexpr std::chrono::seconds kRenewalPeriod{2};
@@ -20,22 +29,14 @@ using Transport = std::unique_ptr<netconfig, void (*)(netconfig*)>;
 
 Transport transport_named(const char* netid) { return {getnetconfigent(netid), freenetconfigent}; }
 
-struct Mapping {
-  rpcprog_t program = 0;
-  rpcvers_t version = 0;
-  std::string netid;
-  std::string address;
-  bool operator==(const Mapping&) const = default;
-};
-
 /// Empty if rpcbind is not running, since that lists itself.
-std::vector<Mapping> listed_mappings() {
+std::vector<RpcbindMapping> listed_mappings() {
   const Transport local = transport_named("local");
   const std::unique_ptr<rpcblist, void (*)(rpcblist*)> list(
       local ? rpcb_getmaps(local.get(), "localhost") : nullptr, [](rpcblist* first) {
         xdr_free(reinterpret_cast<xdrproc_t>(xdr_rpcblist_ptr), static_cast<void*>(&first));
       });
-  std::vector<Mapping> all;
+  std::vector<RpcbindMapping> all;
   for (const rpcblist* each = list.get(); each != nullptr; each = each->rpcb_next) {
     const rpcb& map = each->rpcb_map;
     all.push_back({map.r_prog, map.r_vers, map.r_netid, map.r_addr});
@@ -77,7 +78,7 @@ class RpcbindEntries::Entry {
 
   [[nodiscard]] bool was_set() const { return was_set_; }
 
-  const Mapping mapping;
+  const RpcbindMapping mapping;
 
  private:
   Transport transport_;
@@ -111,9 +112,9 @@ RpcbindEntries::RpcbindEntries(const std::vector<std::string>& listeners) {
 }
 
 void RpcbindEntries::renew() {
-  const std::vector<Mapping> listed = listed_mappings();
+  const std::vector<RpcbindMapping> listed = listed_mappings();
   if (listed.empty()) return;
-  const bool has_other = std::ranges::any_of(listed, [&](const Mapping& each) {
+  const bool has_other = std::ranges::any_of(listed, [&](const RpcbindMapping& each) {
     return each.program == kLockProgram && std::ranges::count(entries_, each, &Entry::mapping) == 0;
   });
   if (has_other && !has_other_lock_manager_) {
