@@ -6,10 +6,8 @@ namespace {
 /// A file that a local user removes keeps its space for at most this long.
 constexpr std::chrono::seconds kSweepPeriod{2};
 constexpr std::chrono::seconds kPauseAfterShortage{1};
-
-Descriptor duplicate(int descriptor) {
-  return opened(Descriptor(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)));
-}
+/// Asking for it takes a system call.
+constexpr std::chrono::milliseconds kAllowancePeriod{1};
 
 /// By what the kernel has cached, so that it asks no server.
 bool has_no_name(const Descriptor& file) {
@@ -27,7 +25,7 @@ HeldFiles::HeldFiles(DescriptorAllowance& allowance, Clock::duration lifetime,
       on_removed_(std::move(on_removed)),
       sweeper_([this](const std::stop_token& stop) { sweep(stop); }) {}
 
-void HeldFiles::hold(const Node& node, const FileId& id) {
+void HeldFiles::hold(Node& node, const FileId& id) {
   const Clock::time_point now = Clock::now();
   List closing;
   const std::scoped_lock lock(mutex_);
@@ -39,23 +37,25 @@ void HeldFiles::hold(const Node& node, const FileId& id) {
   }
   if (now < paused_until_) return;
   if_possible([&] {
-    closing.push_front({id, std::make_shared<const Descriptor>(duplicate(node.fd())), now});
+    closing.push_front({id, node.share(), now});
     by_number_.emplace(id.number, closing.begin());
     held_.splice(held_.end(), closing, closing.begin());
     if (held_.size() > 1) return;
     allowance_.count_table(true);
     is_in_use_.notify_one();
   });
-  for (const std::size_t most = allowance_.for_each_table(); held_.size() > most;) {
-    take_out(held_.begin(), closing);
+  if (now - most_at_ >= kAllowancePeriod) {
+    most_ = allowance_.for_each_table();
+    most_at_ = now;
   }
+  while (held_.size() > most_) take_out(held_.begin(), closing);
 }
 
 Descriptor HeldFiles::find(const FileId& id) {
   const std::scoped_lock lock(mutex_);
   const auto known = by_number_.find(id.number);
   if (known == by_number_.end() || known->second->id != id) return {};
-  return duplicate(known->second->descriptor->get());
+  return opened(Descriptor(fcntl(known->second->descriptor->get(), F_DUPFD_CLOEXEC, 0)));
 }
 
 void HeldFiles::take_out(List::iterator held, List& closing) {

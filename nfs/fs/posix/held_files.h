@@ -30,7 +30,7 @@ class HeldFiles {
   ~HeldFiles() = default;
 
   /// It never throws.
-  void hold(const Node& node, const FileId& id);
+  void hold(Node& node, const FileId& id);
   /// Empty if it is not held. Throws Failure.
   Descriptor find(const FileId& id);
   void release(std::uint64_t number);
@@ -58,6 +58,8 @@ class HeldFiles {
   List held_;  ///< The last to be used comes last.
   std::unordered_map<std::uint64_t, List::iterator> by_number_;
   Clock::time_point paused_until_;
+  std::size_t most_ = 0;  ///< As the allowance was at `most_at_`.
+  Clock::time_point most_at_;
   std::jthread sweeper_;
 };
 

@@ -21,7 +21,7 @@ bool look_up_at_mount_point(Tree& tree, const MountPoints::Covered& covered, std
 bool look_up_in(Tree& tree, const Node& directory, const std::string& name,
                 LookUpResult& result) try {
   result.directory = to_metadata(directory.status());
-  const std::optional<Node> node = tree.find_child(directory, name);
+  std::optional<Node> node = tree.find_child(directory, name);
   if (!node) return false;
   tree.note_name(directory, name, *node);
   result.id = tree.hand_out(*node);

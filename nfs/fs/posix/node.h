@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <memory>
 #include <string>
 
 #include "nfs/fs/posix/failure.h"
@@ -49,7 +50,12 @@ class Node {
     return {std::move(descriptor), numbering_, home_};
   }
 
-  [[nodiscard]] int fd() const { return descriptor_.get(); }
+  [[nodiscard]] int fd() const { return shared_ ? shared_->get() : descriptor_.get(); }
+  /// Lets its descriptor outlive it, which saves making a second one.
+  std::shared_ptr<const Descriptor> share() {
+    if (!shared_) shared_ = std::make_shared<const Descriptor>(std::move(descriptor_));
+    return shared_;
+  }
   /// As of the last refresh().
   [[nodiscard]] const FileStatus& status() const { return status_; }
   const FileStatus& refresh();
@@ -76,7 +82,8 @@ class Node {
  private:
   Node(Descriptor descriptor, Numbering numbering, dev_t home);
 
-  Descriptor descriptor_;
+  Descriptor descriptor_;  ///< Until it is shared.
+  std::shared_ptr<const Descriptor> shared_;
   Numbering numbering_;
   dev_t home_;  ///< The device of the tree's root.
   std::uint64_t number_ = 0;

@@ -42,12 +42,15 @@ Tree::Tree(const std::string& path, const LocalOptions& options, Common common,
                             .is_inside = [this](const Node& inner) { return may_enter(inner); },
                             .trusts_d_ino = ids_.has_kernel_handles() ||
                                             (traits_.is_gluster && traits_.has_lasting_inodes)});
+  // Each time that the process's table of descriptors grows, calls wait for several milliseconds.
+  const Descriptor growth(
+      fcntl(root_.fd(), F_DUPFD_CLOEXEC, common.for_held_files.for_each_table()));
   held_.emplace(common.for_held_files,
                 traits_.has_lasting_inodes ? kHoldingTime : kHoldingTimeForThisRun,
                 [this](std::uint64_t removed) { forget(removed); });
 }
 
-FileId Tree::hand_out(const Node& node) {
+FileId Tree::hand_out(Node& node) {
   const FileId id = id_of(node);
   if (held_) held_->hold(node, id);
   return id;

@@ -30,7 +30,7 @@ class Tree {
   [[nodiscard]] const Traits& traits() const { return traits_; }
   [[nodiscard]] FileId id_of(const Node& node) const { return ids_.of(node); }
   /// For a file whose id is about to go to a client that will use it.
-  FileId hand_out(const Node& node);
+  FileId hand_out(Node& node);
   /// Where the file was last seen below the root, if that is known. It asks no disk.
   [[nodiscard]] std::string last_path_of(const FileId& id) const;
   MountPoints& mount_points() { return mount_points_; }
