@@ -46,12 +46,12 @@ Json rates_of(const Json& now, const Json& before, double seconds) {
 }
 
 void sort_busiest_first(Json& list) {
-  const auto load = [](const Json& rates) {
-    return std::pair(
-        rates.at("read_bytes_per_s").get<double>() + rates.at("written_bytes_per_s").get<double>(),
-        rates.at("calls_per_s").get<double>());
+  const auto rank = [](const Json& rates) {
+    const auto rate = [&](const char* key) { return rates.at(key).get<double>(); };
+    return std::tuple(-rate("read_bytes_per_s") - rate("written_bytes_per_s"), -rate("calls_per_s"),
+                      rates.front().get<std::string>());
   };
-  std::ranges::stable_sort(list.get_ref<Json::array_t&>(), std::greater(), load);
+  std::ranges::sort(list.get_ref<Json::array_t&>(), {}, rank);
 }
 
 Json rates_between(const Sample& before, const Sample& now) {

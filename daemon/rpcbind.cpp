@@ -12,15 +12,6 @@
 #include "transport/url.h"
 
 namespace rdmarpc {
-
-struct RpcbindMapping {
-  rpcprog_t program = 0;
-  rpcvers_t version = 0;
-  std::string netid;
-  std::string address;
-  bool operator==(const RpcbindMapping&) const = default;
-};
-
 namespace {
 
 constexpr std::chrono::seconds kRenewalPeriod{2};

@@ -1,11 +1,20 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <thread>
 #include <vector>
 
 namespace rdmarpc {
+
+struct RpcbindMapping {
+  std::uint32_t program = 0;
+  std::uint32_t version = 0;
+  std::string netid;
+  std::string address;
+  bool operator==(const RpcbindMapping&) const = default;
+};
 
 /// Lists NFS, MOUNT and the lock manager in the local rpcbind while it lives, at the first tcp://
 /// listener of each address family. It lists them again if rpcbind restarts, and never replaces or

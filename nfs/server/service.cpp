@@ -19,8 +19,9 @@ Service::Service(Server& server, const HandleKey& key, std::vector<Export> expor
   v3::add_acl_procedures(acl_program);
 }
 
+// NOLINTNEXTLINE(*-unnecessary-value-param): programs may rely on this signature.
 std::function<void()> Service::prepare(std::vector<Export> exports) const {
-  return [current = exports_, next = exports_->prepare(std::move(exports))] { current->set(next); };
+  return [current = exports_, next = exports_->prepare(exports)] { current->set(next); };
 }
 
 void Service::set_limits(const ServiceLimits& limits) const { shares_->set_limits(limits); }

@@ -116,7 +116,8 @@ TEST_CASE("An answer that says 'not run' is not cached, and only a new call is t
     const Reply reply = must(client.call(std::move(call)));
     return reply.results().u32();
   };
-  CHECK((ask(7) == 1 && ask(7) == 2));
+  CHECK(ask(7) == 1);
+  CHECK(ask(7) == 2);
   is_busy = true;
   CHECK((ask(7) == 2 && ask(20) == 99));
   is_busy = false;

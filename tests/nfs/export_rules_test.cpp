@@ -13,7 +13,7 @@ Mounted mnt(NfsRig& rig, const fs::path& path) {
   Call call = rig.client->prepare({MOUNT_PROGRAM, MOUNT_V3, MOUNTPROC3_MNT}, rig.caller);
   call.args().string(path.native());
   const Reply reply = must(rig.client->call(std::move(call)));
-  XdrReader results = reply.results();
+  Decoder results = reply.results();
   if (const std::uint32_t status = results.u32(); status != NFS3_OK) return status;
   return Data(results.opaque(NFS3_FHSIZE));
 }

@@ -51,6 +51,14 @@ serve() {
   start_server rdmarpcd --listen tcp://127.0.0.1:0 --export top/export --no-root-squash --state-dir state "$@"
 }
 
+# More names than the daemon keeps sorted at one time, which it does only once they are at rest.
+check_long_listing() {
+  mkdir top/export/long
+  (cd top/export/long && seq 20000 | xargs touch)
+  sleep 2.1
+  rdmarpc ls "$url$scratch/top/export/long" | sort -n | cmp - <(seq 20000)
+}
+
 check_kind() {
   local flags=() fate=lasting
   [[ $1 != fuse-stable ]] || flags=(--stable-inodes)
@@ -64,6 +72,7 @@ check_kind() {
   serve "${flags[@]}"
   step note
   step limits
+  [[ $1 != overlay ]] || check_long_listing
   if grep -q 'can answer to the handle of a removed one' "$log"; then
     [[ $1 == overlay* ]] || fail "$(cat "$log")" # Before Linux 6.6.
   else

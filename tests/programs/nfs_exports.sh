@@ -209,6 +209,8 @@ assert server.read(server.find(root, "711")) == b"data\n"
 END
 }
 
+is_busiest() { rdmarpc top --count 1 --interval 0.2 --json | meets '.clients[0] | .address == "127.0.0.4" and .read_bytes_per_s > 0'; }
+
 it_says_who_and_why() {
   local load name=$'sm\\u001ball' real=$'sm\eall'
   mkdir "$real"
@@ -228,7 +230,6 @@ it_says_who_and_why() {
   "$bin/rdmarpc" bench "$top/sm%1ball/file?source=127.0.0.4" --seconds 60 >/dev/null &
   load=$!
   started+=("$load")
-  is_busiest() { rdmarpc top --count 1 --interval 0.2 --json | meets '.clients[0] | .address == "127.0.0.4" and .read_bytes_per_s > 0'; }
   wait_for is_busiest
   expect 0 '^127.0.0.4 +[1-9][0-9]* .*/sm\\x1ball$' rdmarpc top --count 2 --interval 0.2
   kill "$load"

@@ -82,7 +82,7 @@ class FrozenRig {
   NfsRig rig;  ///< Last, so that it stops first.
 };
 
-void wait_until(const std::function<bool()>& condition) {
+void expect_soon(const std::function<bool()>& condition) {
   for (int i = 0; i < 6000 && !condition(); ++i) std::this_thread::sleep_for(10ms);
   REQUIRE(condition());
 }
@@ -97,9 +97,9 @@ TEST_CASE("Stuck exports leave a connection credits and memory, and what is refu
   rig.put("file");
   const nfs::Handle third = rig.mount(frozen.disk.path / "frozen-3").root();
   frozen.write_to("frozen-1", 20, data);
-  wait_until([&, first = first] { return frozen.refused == 20 - first; });
+  expect_soon([&, first = first] { return frozen.refused == 20 - first; });
   frozen.write_to("frozen-2", 20, data);
-  wait_until([&, all = first + second] { return frozen.refused == 40 - all; });
+  expect_soon([&, all = first + second] { return frozen.refused == 40 - all; });
   if (size == 8) {  // The disk has its three quarters, so not even a first call starts.
     CHECK(rig.getattr(third) == NFS3ERR_JUKEBOX);
   }
@@ -115,11 +115,11 @@ TEST_CASE("Stuck exports leave a connection credits and memory, and what is refu
                                    " at 127.0.0.1, in \"" + exports[1].path + "\" on "));
   CHECK(frozen.done == 0);
   frozen.thaw();
-  wait_until([&, all = first + second] { return frozen.done == all; });
+  expect_soon([&, all = first + second] { return frozen.done == all; });
   CHECK(std::ranges::count(fs::directory_iterator(frozen.disk.path / "frozen-1"), size,
                            [](const fs::path& file) { return fs::file_size(file); }) == first);
   CHECK(rig.service().status()[1].clients.at("127.0.0.1").written_bytes == first * size);
-  wait_until([&] { return frozen.log().find("answers again") != std::string::npos; });
+  expect_soon([&] { return frozen.log().find("answers again") != std::string::npos; });
 }
 
 TEST_CASE("On RDMA, the data of a WRITE that is turned away is not fetched") {
@@ -128,7 +128,7 @@ TEST_CASE("On RDMA, the data of a WRITE that is turned away is not fetched") {
   NfsRig& rig = frozen.rig;
   const nfs::Handle root = rig.mount(frozen.disk.path / "frozen-1").root();
   frozen.write_to("frozen-1", 4, data);
-  wait_until([&] { return frozen.refused == 1; });
+  expect_soon([&] { return frozen.refused == 1; });
   const std::uint64_t reads = rig.server->statistics().transport.reads;
   for (int i = 0; i < 40; ++i) {
     REQUIRE(status(rig.nfs().nfsproc3_write(
@@ -137,7 +137,7 @@ TEST_CASE("On RDMA, the data of a WRITE that is turned away is not fetched") {
   CHECK(rig.server->statistics().transport.reads == reads);
   CHECK(rig.getattr(root) == NFS3_OK);
   frozen.thaw();
-  wait_until([&] { return frozen.done == 3; });
+  expect_soon([&] { return frozen.done == 3; });
   CHECK(status(rig.nfs().nfsproc3_write({AsOpaque{root}, 0, 1 << 20, UNSTABLE, AsOpaque{data}})) ==
         NFS3ERR_ISDIR);
 }
@@ -149,7 +149,7 @@ TEST_CASE("A disk that is only slow turns no call away") {
   slow.flush_time = 180ms;
   slow.thaw();
   slow.write_to("frozen-1", 16, data);
-  wait_until([&] { return slow.done + slow.refused == 16; });
+  expect_soon([&] { return slow.done + slow.refused == 16; });
   CHECK(slow.refused == 0);
   slow.flush_time = 0ms;
 }

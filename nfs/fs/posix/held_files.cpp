@@ -6,6 +6,8 @@ namespace {
 /// A file that a local user removes keeps its space for at most this long.
 constexpr std::chrono::seconds kSweepPeriod{2};
 constexpr std::chrono::seconds kPauseAfterShortage{1};
+/// Files that push each other out sooner than this cost time, and gain nothing.
+constexpr std::chrono::milliseconds kShortestHold{100};
 /// Asking for it takes a system call.
 constexpr std::chrono::milliseconds kAllowancePeriod{1};
 
@@ -35,7 +37,8 @@ void HeldFiles::hold(Node& node, const FileId& id) {
     if (held->id == id) return held_.splice(held_.end(), held_, held);
     take_out(held, closing);
   }
-  if (now < paused_until_) return;
+  const bool is_full = !held_.empty() && held_.size() >= most_;
+  if (now < paused_until_ || (is_full && now - held_.front().used_at < kShortestHold)) return;
   if_possible([&] {
     closing.push_front({id, node.share(), now});
     by_number_.emplace(id.number, closing.begin());

@@ -16,11 +16,43 @@ void add_details(Tree& tree, const Node& directory, DirectoryEntry& entry) try {
   // It has gone, is a mount point, or is not the caller's to see. The name is still listed.
 }
 
+/// False if the page is full. `cookie` follows the page, so that a try after a shortage goes on
+/// where the last one stopped.
+bool add_entry(Tree& tree, const Node& directory, DirectoryEntry entry, std::uint64_t& cookie,
+               Listing& page) {
+  if (tree.hides(directory, entry)) return true;
+  if (entry.name == ".." && directory.same_as(tree.root()))
+    entry.number = directory.status().file_id;
+  if (page.wants_details) add_details(tree, directory, entry);
+  if (!page.add(entry)) return false;
+  cookie = entry.cookie;
+  return true;
+}
+
+void list_by_offset(Tree& tree, const Node& directory, std::uint64_t& cookie, Listing& page) {
+  DirectoryReader reader(directory, cookie);
+  while (const dirent* const found = reader.next()) {
+    const DirectoryEntry entry{found->d_name, found->d_ino,
+                               static_cast<std::uint64_t>(found->d_off)};
+    if (!add_entry(tree, directory, entry, cookie, page)) return;
+  }
+  page.at_end = true;
+}
+
+void list_by_hash(Tree& tree, SortedListings& listings, const Node& directory,
+                  std::uint64_t& cookie, Listing& page) {
+  const auto stretch = listings.after(directory, cookie);
+  for (const SortedListings::Entry& found : stretch->entries) {
+    if (found.cookie <= cookie) continue;
+    if (!add_entry(tree, directory, {found.name, found.inode, found.cookie}, cookie, page)) return;
+  }
+  page.at_end = stretch->is_last;
+}
+
 }  // namespace
 
 int PosixFileSystem::list(Operation& operation, const FileId& directory, std::uint64_t cookie,
                           Listing& result) {
-  // `cookie` follows the page, so that a try after a shortage goes on where the last one stopped.
   return as_caller(operation, [&] {
     if (const auto covered = tree_.mount_points().find(directory)) {
       require(!covered->is_subvolume, EACCES);
@@ -30,27 +62,8 @@ int PosixFileSystem::list(Operation& operation, const FileId& directory, std::ui
     }
     const Node node = open_directory(directory);
     if (!result.directory) result.directory = to_metadata(node.status());
-    const auto add = [&](DirectoryEntry entry) {
-      if (tree_.hides(node, entry)) return true;
-      if (entry.name == ".." && node.same_as(tree_.root())) entry.number = node.status().file_id;
-      if (result.wants_details) add_details(tree_, node, entry);
-      if (!result.add(entry)) return false;
-      cookie = entry.cookie;
-      return true;
-    };
-    if (!tree_.traits().has_stable_offsets) {
-      const auto stretch = host_->listings.after(node, cookie);
-      for (const SortedListings::Entry& found : stretch->entries) {
-        if (found.cookie > cookie && !add({found.name, found.inode, found.cookie})) return;
-      }
-      result.at_end = stretch->is_last;
-      return;
-    }
-    DirectoryReader reader(node, cookie);
-    while (const dirent* const found = reader.next()) {
-      if (!add({found->d_name, found->d_ino, static_cast<std::uint64_t>(found->d_off)})) return;
-    }
-    result.at_end = true;
+    if (tree_.traits().has_stable_offsets) return list_by_offset(tree_, node, cookie, result);
+    list_by_hash(tree_, host_->listings, node, cookie, result);
   });
 }
 

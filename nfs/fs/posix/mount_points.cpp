@@ -20,7 +20,7 @@ MountPoints::MountPoints(const Node& root) : root_(root) {
 }
 
 MountPoints::Covered MountPoints::at(const Node& directory, const std::string& name) {
-  std::string path = path_below(root_.location(), directory.location());
+  const std::string path = path_below(root_.location(), directory.location());
   require(!path.empty() || directory.same_as(root_), EACCES);
   return describe(path.empty() ? name : path + '/' + name);
 }

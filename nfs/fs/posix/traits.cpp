@@ -52,7 +52,8 @@ bool has_one_space_of_inodes(const Node& overlay) {
 std::uint64_t largest_file(const Node& root) {
   const Descriptor directory = root.try_open(O_RDONLY);
   const auto error_at = [&](std::uint64_t offset) {
-    fiemap range{};
+    fiemap range;  // NOLINT(*-member-init): braces would make its flexible array an empty one.
+    std::memset(&range, 0, sizeof range);
     range.fm_start = offset;
     range.fm_length = 1;
     return ioctl(directory.get(), FS_IOC_FIEMAP, &range) == 0 ? 0 : errno;

@@ -38,16 +38,17 @@ Tree::Tree(const std::string& path, const LocalOptions& options, Common common,
   if (traits_.is_fuse && !traits_.has_lasting_inodes) root_.number_tree(Numbering::kByKernelHandle);
   root_id_ = id_of(root_);
   if (ids_.has_kernel_handles() && FileIds::try_open(mount_, root_id_)) return;
-  index_.emplace(root_, NameIndex::Options{
-                            .is_inside = [this](const Node& inner) { return may_enter(inner); },
-                            .trusts_d_ino = ids_.has_kernel_handles() ||
-                                            (traits_.is_gluster && traits_.has_lasting_inodes)});
+  index_ = std::make_unique<NameIndex>(
+      root_,
+      NameIndex::Options{.is_inside = [this](const Node& inner) { return may_enter(inner); },
+                         .trusts_d_ino = ids_.has_kernel_handles() ||
+                                         (traits_.is_gluster && traits_.has_lasting_inodes)});
   // Each time that the process's table of descriptors grows, calls wait for several milliseconds.
   const Descriptor growth(
       fcntl(root_.fd(), F_DUPFD_CLOEXEC, common.for_held_files.for_each_table()));
-  held_.emplace(common.for_held_files,
-                traits_.has_lasting_inodes ? kHoldingTime : kHoldingTimeForThisRun,
-                [this](std::uint64_t removed) { forget(removed); });
+  held_ = std::make_unique<HeldFiles>(
+      common.for_held_files, traits_.has_lasting_inodes ? kHoldingTime : kHoldingTimeForThisRun,
+      [this](std::uint64_t removed) { forget(removed); });
 }
 
 FileId Tree::hand_out(Node& node) {

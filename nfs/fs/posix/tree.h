@@ -86,8 +86,8 @@ class Tree {
   FileId root_id_;
   MountPoints mount_points_;
   // Without these two, it opens the kernel's handles.
-  std::optional<NameIndex> index_;
-  std::optional<HeldFiles> held_;
+  std::unique_ptr<NameIndex> index_;
+  std::unique_ptr<HeldFiles> held_;
 };
 
 }  // namespace rdmarpc::nfs::posix

@@ -12,7 +12,8 @@ ClientRules::ClientRules(std::vector<ExportRules> rules) : rules_(std::move(rule
       needs_names_ = needs_names_ || pattern.kind() != HostPattern::Kind::kAnyone;
     }
   }
-  std::ranges::stable_sort(clients_, {}, &Client::rank);
+  std::ranges::sort(clients_, {},
+                    [](const Client& client) { return std::pair(client.rank(), client.rules); });
 }
 
 std::pair<int, int> ClientRules::Client::rank() const {

@@ -24,7 +24,8 @@ std::string ServedExport::describe() const {
   return storage.empty() ? in_quotes(path) : fmt::format("{} on {}", in_quotes(path), storage);
 }
 
-Exports::Exports(std::vector<Export> exports, const HandleKey& key, Log log, const Exports* earlier)
+Exports::Exports(const std::vector<Export>& exports, const HandleKey& key, Log log,
+                 const Exports* earlier)
     : log_(std::move(log)),
       names_(earlier != nullptr ? earlier->names_ : std::make_shared<NameService>()) {
   names_->expire();

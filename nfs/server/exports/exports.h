@@ -44,7 +44,8 @@ struct Admission {
 class Exports {
  public:
   /// The counts of `earlier`, which may be null, go on. Throws std::runtime_error.
-  Exports(std::vector<Export> exports, const HandleKey& key, Log log, const Exports* earlier);
+  Exports(const std::vector<Export>& exports, const HandleKey& key, Log log,
+          const Exports* earlier);
 
   [[nodiscard]] const std::deque<ServedExport>& all() const { return all_; }
   /// These two return null if there is none.
@@ -72,8 +73,8 @@ class CurrentExports {
   CurrentExports(HandleKey key, Log log);
 
   /// Throws std::runtime_error.
-  [[nodiscard]] std::shared_ptr<const Exports> prepare(std::vector<Export> exports) const {
-    return std::make_shared<const Exports>(std::move(exports), key_, log_, get().get());
+  [[nodiscard]] std::shared_ptr<const Exports> prepare(const std::vector<Export>& exports) const {
+    return std::make_shared<const Exports>(exports, key_, log_, get().get());
   }
 
   void set(std::shared_ptr<const Exports> next) {

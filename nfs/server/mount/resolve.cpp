@@ -79,7 +79,7 @@ class Walk final : public RequestOperation {
   }
 
  private:
-  int refuse(int error, std::string_view why) const {
+  [[nodiscard]] int refuse(int error, std::string_view why) const {
     exports().log(LogLevel::kWarning,
                   fmt::format("{}: refused {}: {}", request().peer(), in_quotes(asked_), why));
     return error;
