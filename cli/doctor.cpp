@@ -126,6 +126,15 @@ void check_work(const nlohmann::ordered_json& report, Findings& out) {
   if (oldest >= kStuckSeconds)
     out.push_back({"problem", "daemon", fmt::format("a call is {:.0f} s old", oldest),
                    "'rdmarpc status' says what it waits for"});
+  for (const auto& share : report.value("exports", nlohmann::ordered_json::array())) {
+    std::string state = share.at("state");
+    if (state == "served") continue;
+    std::ranges::replace(state, '_', ' ');
+    out.push_back(
+        {"problem", "daemon",
+         fmt::format("the export {} is {}", in_quotes(share.at("path").get<std::string>()), state),
+         "its log says why"});
+  }
   if (const auto& refusal = report.at("reloads").at("refusal"); !refusal.is_null()) {
     out.push_back({"problem", "daemon",
                    "its last reload was refused: " + refusal.get<std::string>(),

@@ -76,7 +76,7 @@ void print_export(const Report& share) {
   std::string state = text_at(share, "state");
   std::ranges::replace(state, '_', ' ');
   if (state == "stalled") {
-    state += fmt::format(", with {} calls running and {} waiting", text_at(share, "calls_running"),
+    state += fmt::format(" (calls running: {}, waiting: {})", text_at(share, "calls_running"),
                          text_at(share, "calls_waiting"));
   }
   fmt::print("\nExport {}{}: {}\n", in_quotes(share.at("path").get<std::string>()),
@@ -89,7 +89,7 @@ void print_export(const Report& share) {
   if (rows.size() > 2) rows.push_back(traffic_row("all", share));
   print_table(rows);
   for (const auto& error : share.at("errors_by_code").items())
-    fmt::print("  {} times {}\n", error.value().dump(), printable(error.key()));
+    fmt::print("  {}: {}\n", printable(error.key()), error.value().dump());
 }
 
 }  // namespace

@@ -8,7 +8,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
+#include <future>
+#include <thread>
 
 #include "config/paths.h"
 #include "proto/bytes.h"
@@ -61,15 +64,33 @@ std::string why_missing(const std::string& path) {
 
 namespace {
 
+/// False if its file system has hung. A thread then stays stuck on it.
+bool answers(const std::string& path) {
+  constexpr std::chrono::seconds kPatience{3};
+  std::promise<void> promise;
+  const std::future<void> answer = promise.get_future();
+  std::thread asker([path, promise = std::move(promise)]() mutable {
+    sigset_t signals;
+    sigfillset(&signals);
+    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    struct statx status{};
+    statx(AT_FDCWD, path.c_str(), AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status);
+    promise.set_value();
+  });
+  const bool has_answered = answer.wait_for(kPatience) == std::future_status::ready;
+  has_answered ? asker.join() : asker.detach();
+  return has_answered;
+}
+
 /// Says why it cannot be served, or nothing.
-std::string normalise_export(std::string& text, Occasion occasion) {
+std::string normalise_export(std::string& text, bool may_look) {
   if (text.find('\0') != std::string::npos) return "its name has a NUL";
   std::error_code error;
   const fs::path given = fs::absolute(text, error);
   if (error) return error.message();
   fs::path path = given.lexically_normal();
   const bool has_dots = std::ranges::count(given, "..") > 0;
-  if ((occasion == Occasion::kStart || has_dots) && why_missing(given).empty()) {
+  if ((may_look || has_dots) && why_missing(given).empty()) {
     if (!fs::is_directory(given, error)) return error ? error.message() : "it is not a directory";
     if (faccessat(AT_FDCWD, given.c_str(), R_OK | X_OK, AT_EACCESS) != 0)
       return std::system_category().message(errno);
@@ -105,8 +126,9 @@ std::string add_export(Config& config, Export share, Storage storage) {
   const auto refuse = [given = share.path](std::string_view why) {
     return fmt::format("cannot export {}: {}", in_quotes(given), why);
   };
+  config.looks_at_exports = config.looks_at_exports && answers(share.path);
   const bool is_own_mount_point = storage.mount_point == share.path;
-  if (const std::string why = normalise_export(share.path, config.occasion); !why.empty())
+  if (const std::string why = normalise_export(share.path, config.looks_at_exports); !why.empty())
     return refuse(why);
   if (is_own_mount_point) storage.mount_point = share.path;
   for (const Export& earlier : config.exports) {
@@ -181,7 +203,7 @@ void check_export_needs(const Config& config, const Places& places) {
     refuse(places, "listen", "MOUNT needs port 20048, unless there is a tcp:// listener");
   }
   for (std::error_code absent; const Export& share : config.exports) {
-    if (config.occasion == Occasion::kStart && fs::equivalent(share.path, config.state_dir, absent))
+    if (config.looks_at_exports && fs::equivalent(share.path, config.state_dir, absent))
       refuse(places, "state_dir", "it is exported, but the state directory holds a secret");
   }
   if (config.state_dir.empty())

@@ -27,9 +27,6 @@ using nfs::Squash;
 
 inline constexpr std::array<std::string_view, 3> kSquashNames{"none", "root", "all"};
 
-/// At a reload, reading the configuration does not look at the exports, since a disk may be stuck.
-enum class Occasion : std::uint8_t { kStart, kReload };
-
 /// What holds for an export's directory, whoever the client is.
 struct Storage {
   std::string mount_point{};  ///< If set, it is served only while something is mounted there.
@@ -69,7 +66,8 @@ struct Config {
   std::map<std::string, Storage> storage{};  ///< By their paths.
   std::string state_dir{};
   bool rpcbind = false;
-  Occasion occasion = Occasion::kStart;
+  /// Whether checks may look at the exports' directories: not at a reload, nor once one has hung.
+  bool looks_at_exports = true;
 
   [[nodiscard]] Storage storage_of(const std::string& path) const {
     return storage.contains(path) ? storage.at(path) : Storage();
@@ -98,6 +96,8 @@ Places read_file(const std::string& path, Config& config);
 struct Exit {
   int code = 0;
 };
+
+enum class Occasion : std::uint8_t { kStart, kReload };
 
 /// Flags override the file that --config names. Throws Exception.
 std::variant<Config, Exit> parse_flags(int argc, const char* const* argv,

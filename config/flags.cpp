@@ -148,7 +148,7 @@ void apply_exports(Flags& flags, Config& config) {
     if (!why.empty()) throw Exception({ErrorKind::kInvalid, why});
   }
   // A command line that would serve nothing has more likely a typing error.
-  if (config.occasion == Occasion::kReload || flags.is_mount_point ||
+  if (!config.looks_at_exports || flags.is_mount_point ||
       std::ranges::any_of(flags.exports, &std::string::empty, why_missing)) {
     return;
   }
@@ -158,7 +158,9 @@ void apply_exports(Flags& flags, Config& config) {
 }
 
 void report_check(const Config& config) {
+  if (!config.looks_at_exports) std::cerr << "warning: an export's file system does not answer\n";
   for (const auto& [path, storage] : config.storage) {
+    if (!config.looks_at_exports) break;
     if (const std::string why = why_missing(path); !why.empty())
       std::cerr << "warning: " << in_quotes(path) << " cannot be served now: " << why << '\n';
   }
@@ -168,7 +170,7 @@ void report_check(const Config& config) {
 }  // namespace
 
 std::variant<Config, Exit> parse_flags(int argc, const char* const* argv, Occasion occasion) {
-  Config config{.occasion = occasion};
+  Config config{.looks_at_exports = occasion == Occasion::kStart};
   Flags flags;
   if (const std::optional<int> code = parse(argc, argv, config, flags)) return Exit{*code};
   if (!flags.imports.empty()) {
@@ -176,7 +178,7 @@ std::variant<Config, Exit> parse_flags(int argc, const char* const* argv, Occasi
     return Exit{std::cout.flush() ? 0 : 1};
   }
   if (flags.file) {
-    config = {.occasion = occasion};
+    config = {.looks_at_exports = occasion == Occasion::kStart};
     flags.places = read_file(*flags.file, config);
     parse(argc, argv, config, flags);
   }

@@ -99,11 +99,11 @@ class Import {
  public:
   void add(ExportsEntry entry) {
     if (entry.client.empty()) {
-      warn(entry, "no client stands before these options, so they are for every host");
+      warn(entry, "a path or options without a client are for every host");
       entry.client = "*";
     }
     const std::optional<Options> options = options_of(entry);
-    if (!options) {
+    if (!options || entry.client.starts_with("gss/")) {
       return leave_out(entry, "it needs Kerberos or TLS");
     }
     if (const Result<> client = Export().add_client(entry.client); !client) {
@@ -212,9 +212,10 @@ class Import {
             warn_of_swap(entry, earlier);
           continue;
         }
-        return warn(entry,
-                    fmt::format("{} of {} is left out, since nfsd gives it the options of {}",
-                                in_quotes(entry.client), in_quotes(path), in_quotes(earlier)));
+        return warn(
+            entry,
+            fmt::format("{} of {} is left out, since nfsd gives it the options of the earlier {}",
+                        in_quotes(entry.client), in_quotes(path), in_quotes(earlier)));
       }
     }
     if (tables_.empty() || tables_.back().path != path || tables_.back().options != options) {

@@ -255,6 +255,10 @@ Daemon::~Daemon() {
   // A signal, because a daemon that is short of memory can start no thread.
   std::ignore = std::signal(SIGALRM, [](int /*unused*/) {
     log_from_signal("a call is still stuck, perhaps on a disk; stopping without it\n");
+    // The stuck thread keeps every descriptor open, and the next daemon needs our addresses.
+    constexpr int kMostDescriptors = 1 << 20;
+    for (int socket = STDERR_FILENO + 1; socket < kMostDescriptors; ++socket)
+      shutdown(socket, SHUT_RDWR);
     std::_Exit(1);
   });
   alarm(static_cast<unsigned>(

@@ -28,7 +28,7 @@ bool has_file_system_mounted(const std::string& path) {
 
 std::string why_unmounted(const config::Storage& storage) {
   if (storage.mount_point.empty() || has_file_system_mounted(storage.mount_point)) return {};
-  return "nothing is mounted on " + in_quotes(storage.mount_point);
+  return "nothing is mounted on " + in_quotes(storage.mount_point) + " from another file system";
 }
 
 bool can_stay(const ExportDirectory& served, const ExportDirectory& wanted) {
@@ -81,8 +81,8 @@ ExportDirectory ExportOpener::open(const std::string& path, ExportDirectory want
     std::promise<ExportDirectory> promise;
     std::future<ExportDirectory> result = promise.get_future();
     // It has copies of all that it uses, since it may never end.
-    std::thread([promise = std::move(promise), storage = storage_, state = state_directory_, path,
-                 served, wanted]() mutable {
+    std::thread opener([promise = std::move(promise), storage = storage_, state = state_directory_,
+                        path, served, wanted]() mutable {
       try {
         wanted.why_absent = try_to_open(storage, state, path, served, wanted);
       } catch (const std::exception& error) {
@@ -90,8 +90,12 @@ ExportDirectory ExportOpener::open(const std::string& path, ExportDirectory want
         wanted.is_refused = true;
       }
       promise.set_value(std::move(wanted));
-    }).detach();
-    if (is_ready(result, patience)) return result.get();
+    });
+    if (is_ready(result, patience)) {
+      opener.join();
+      return result.get();
+    }
+    opener.detach();
     unanswered_[path] = std::move(result);
   }
   if (wanted.place.empty()) wanted.place = served.place.empty() ? path : served.place;

@@ -32,13 +32,13 @@ sigset_t block_signals() {
 }
 
 int run(int argc, char** argv) {
+  bound_thread_memory();
   const auto parsed = config::parse_flags(argc, argv);
   if (const auto* const exit = std::get_if<config::Exit>(&parsed)) return exit->code;
   const auto& first = std::get<config::Config>(parsed);
   spdlog::set_level(spdlog::level::from_str(first.log_level));
   sigset_t signals = block_signals();
   raise_limits();
-  bound_thread_memory();
   move_to_cpus(first);
 
   const Daemon daemon(first, [&] {

@@ -142,6 +142,10 @@ std::function<void()> NfsExports::prepare(const config::Config& config, Director
 }
 
 void NfsExports::log_changes(const config::Config& config, const Directories& next) const {
+  for (const auto& [path, directory] : served_) {
+    if (!directory.outer.empty() && directory.local.files && !next.contains(path))
+      log_(LogLevel::kInfo, fmt::format("{} is no longer served", in_quotes(path)));
+  }
   for (const auto& [path, directory] : next) {
     const auto old = served_.find(path);
     const bool is_new = old == served_.end();

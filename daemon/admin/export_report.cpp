@@ -30,6 +30,7 @@ Json report_of(const nfs::ExportRules& rules) {
 std::string_view state_of(const nfs::ExportStatus& share) {
   if (share.presence == nfs::Presence::kAwaited) return "not_mounted";
   if (share.presence == nfs::Presence::kMissing) return "missing";
+  if (share.is_replaced) return "replaced";
   return share.is_stalled ? "stalled" : "served";
 }
 

@@ -127,7 +127,8 @@ void add_exports(Families& out, const std::vector<nfs::ExportStatus>& exports) {
     sums.traffic.read_bytes += share.traffic.read_bytes;
     sums.traffic.written_bytes += share.traffic.written_bytes;
     for (const auto& [code, count] : share.errors) sums.errors[code] += count;
-    sums.is_served = sums.is_served && share.presence == nfs::Presence::kPresent;
+    sums.is_served =
+        sums.is_served && share.presence == nfs::Presence::kPresent && !share.is_replaced;
     sums.is_stalled = sums.is_stalled || share.is_stalled;
   }
   out.start("export_calls_total", "NFS calls answered.");

@@ -33,6 +33,7 @@ std::vector<ExportStatus> Service::status() const {
     all.push_back({.path = share.path,
                    .presence = share.presence,
                    .needs_crossmnt = share.needs_crossmnt,
+                   .is_replaced = share.is_replaced,
                    .rules = share.clients.all(),
                    .storage = share.files ? share.files->storage_name() : ""});
     share.usage->describe(all.back());

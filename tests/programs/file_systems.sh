@@ -7,7 +7,7 @@ chmod 755 "$scratch"
 cd "$scratch"
 mkdir ground top
 mount -t tmpfs ground ground
-trap 'umount -Rl "$scratch"/{top,ground} 2>/dev/null || true; clean_up' EXIT
+trap '[[ ! ${frozen:-} ]] || fsfreeze -u "$scratch/top"; umount -l "$scratch"/{top,ground} 2>/dev/null || true; clean_up' EXIT
 
 # fill DIRECTORY NAME   makes files that hold their own paths.
 fill() {
@@ -107,9 +107,31 @@ another_disk_takes_the_path() {
   done
 }
 
+a_frozen_disk_does_not_stop_the_next_daemon() {
+  local flags=(--config brief.toml --export ground --metrics 127.0.0.1:9549)
+  echo 'stop_timeout = "0s"' >brief.toml
+  on_disk ext4
+  mkdir top/export
+  serve "${flags[@]}"
+  fsfreeze -f top
+  frozen=yes
+  expect 4 '' rdmarpc mkdir --timeout 0.3 "$url$scratch/top/export/new"
+  kill -TERM "$server"
+  wait_for grep -q 'still stuck' "$log"
+  wait_for grep -q '^State:.Z' "/proc/$server/status"
+  serve "${flags[@]}"
+  expect_json '.exports | length == 2' rdmarpc status --json
+  expect 0 ext4.img rdmarpc ls "$url$scratch/ground"
+  fsfreeze -u top
+  frozen=
+  stop_server
+  wait_for umount top
+}
+
 for kind in ${2:-ext4 xfs btrfs tmpfs overlay overlay-xino overlay-mixed fuse fuse-bind fuse-stable}; do
   echo "$kind"
   check_kind "$kind"
   rm -r state
+  [[ $kind != ext4 ]] || a_frozen_disk_does_not_stop_the_next_daemon
   [[ $kind != btrfs ]] || another_disk_takes_the_path
 done

@@ -33,8 +33,8 @@ diff expected imported.toml
 while read -r warning; do expect 0 "^warning: $warning" cat warnings; done <<'END'
 exports:4: "async" is not carried over
 exports:5: "fsid=1" is not carried over
-exports:5: no client stands before these options
-exports:7: "192.0.2.128/25" of "/srv/home" is left out, since nfsd gives it the options of "192.0.2.0/255
+exports:5: a path or options without a client are for every host
+exports:7: "192.0.2.128/25" of "/srv/home" is left out, since nfsd gives it the options of the earlier "192.0.2.0/255
 exports:8: "a" of "/srv/krb" is left out.*Kerberos
 exports:8: "gss/krb5" of "/srv/krb" is left out
 exports:8: "c" of "/srv/krb" is left out.*TLS

@@ -114,6 +114,9 @@ directories_come_and_go() {
   wait_for state_is disk served
   [[ $(status_of handle) == 0 ]] || fail "the mount did not go on"
   rmdir late
+  expect 1 'No such file' rdmarpc ls "$top/late"
+  state_is late replaced
+  expect 1 'problem .*late" is replaced' rdmarpc doctor
   rdmarpc reload >/dev/null
   state_is late missing
 }
@@ -132,6 +135,11 @@ mount_points_inside() {
   silent rdmarpc ls "$inner"
   expect 1 'Permission denied' rdmarpc cp file "$inner"
   expect 1 'Permission denied' rdmarpc cp "$top/outer/bound" -
+  python_with_nfs <<'END' # Linux goes by ACCESS, and would not even try to read a file of no size.
+import nfs3, sys
+server = nfs3.Server(sys.argv[1])
+assert not server.call(4, server.find(server.mount(sys.argv[2] + "/outer"), "bound"), rest=bytes([0, 0, 0, 1]))[-1]
+END
 
   reload -- outer 'squash="none"' crossmnt=true -- outer 'clients=["127.0.0.2"]' 'squash="none"'
   expect 0 '^within$' rdmarpc cp "$inner/file" -
@@ -188,6 +196,7 @@ a_hung_mount_holds_up_no_reload() {
   kill -STOP "$helper"
   reload -- around/hung -- calm read_only=true
   expect 1 'Read-only' rdmarpc cp file "$top/calm"
+  expect 0 'does not answer' "$bin/rdmarpcd" --config config --check
   kill -CONT "$helper"
 }
 

@@ -37,7 +37,7 @@ int PosixFileSystem::check_access(Operation& operation, const FileId& file, int 
   return as_caller(operation, [&] {
     if (const auto covered = tree_.mount_points().find(file)) {
       const int by_mode = rights_by_mode(covered->attributes, operation.caller);
-      result = {covered->attributes, covered->is_subvolume ? 0 : by_mode & ~W_OK};
+      result = {covered->attributes, covered->is_closed ? 0 : by_mode & ~W_OK};
       return;
     }
     const Node node = tree_.open(file);

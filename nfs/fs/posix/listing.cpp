@@ -55,7 +55,7 @@ int PosixFileSystem::list(Operation& operation, const FileId& directory, std::ui
                           Listing& result) {
   return as_caller(operation, [&] {
     if (const auto covered = tree_.mount_points().find(directory)) {
-      require(!covered->is_subvolume, EACCES);
+      require(!covered->is_closed, EACCES);
       result.directory = covered->attributes;
       result.at_end = true;
       return;

@@ -63,14 +63,15 @@ MountPoints::Covered MountPoints::describe(std::string path) {
     status.stx_size = status.stx_blocks = 0;
   }
   status.file_id = hash_of(path);
-  const bool is_subvolume = root_.try_descend(path.c_str()) || errno != EXDEV;
+  const bool is_closed =
+      !S_ISDIR(status.stx_mode) || root_.try_descend(path.c_str()) || errno != EXDEV;
   const std::scoped_lock lock(mutex_);
   if (paths_.size() >= kMostKnownPaths) paths_.clear();
   paths_.emplace(status.file_id, path);
   return {{.number = status.file_id, .kind = kMountPoint},
           to_metadata(status),
           std::move(path),
-          is_subvolume};
+          is_closed};
 }
 
 }  // namespace rdmarpc::nfs::posix

@@ -24,9 +24,9 @@ class MountPoints {
     FileId id;
     Metadata attributes;
     std::string path;  ///< Below the root.
-    /// It cannot be read. Nothing tells a user that it is apart, so a backup must not take it for
-    /// empty.
-    bool is_subvolume = false;
+    /// A subvolume or a single file cannot be read. Even `crossmnt` does not serve those, so a
+    /// backup must not take them for empty.
+    bool is_closed = false;
   };
 
   explicit MountPoints(const Node& root);

@@ -7,7 +7,7 @@ namespace {
 /// These two return whether the name exists.
 bool look_up_at_mount_point(Tree& tree, const MountPoints::Covered& covered, std::string_view name,
                             LookUpResult& result) {
-  require(!covered.is_subvolume, EACCES);
+  require(!covered.is_closed, EACCES);
   result.directory = covered.attributes;
   if (name == ".") result = {covered.id, covered.attributes};
   if (name != "..") return name == ".";

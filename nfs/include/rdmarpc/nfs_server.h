@@ -81,6 +81,7 @@ struct ExportStatus {
   std::string path;
   Presence presence = Presence::kPresent;
   bool needs_crossmnt = false;
+  bool is_replaced = false;  ///< As the last mount found FileSystem::is_replaced().
   std::vector<ExportRules> rules{};
   std::string storage{};  ///< See FileSystem::storage_name().
   Traffic traffic{};

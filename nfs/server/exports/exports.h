@@ -31,6 +31,7 @@ struct ServedExport {
   ClientRules clients;
   HandleCodec handles;
   std::shared_ptr<Usage> usage;
+  mutable std::atomic<bool> is_replaced = false;  ///< As the last MNT found it.
 };
 
 /// Either the caller's rules, or an error: EACCES for its address, EPERM for its port, or EAGAIN if

@@ -92,11 +92,12 @@ class Walk final : public RequestOperation {
     }
     if (const int error = enter(*share)) return error;
     if (!share->files) return refuse(ENOENT, "the export's directory or file system is not there");
-    if (share->files->is_replaced()) {
-      exports().log(
-          LogLevel::kError,
-          fmt::format("{} is no longer the directory that was exported; reload the daemon",
-                      in_quotes(share->path)));
+    share->is_replaced = share->files->is_replaced();
+    if (share->is_replaced) {
+      exports().log(LogLevel::kError,
+                    fmt::format("{} is no longer the directory that was exported. If what is there "
+                                "now is right, reload the daemon",
+                                in_quotes(share->path)));
       return ENOENT;
     }
     if (const AuthSys* const claimed = request().auth_sys();
