@@ -66,3 +66,10 @@ cmp "$big" overlay/merged/sub/3M.bin
 stop_server
 rpcinfo -p 127.0.0.1 >listed
 lacks '10000[35]|100021' listed || fail "rpcbind still lists the daemon"
+
+# Another lock manager, at port 7001, is neither replaced nor removed.
+expect 0 '^0*1$' rdmarpc call tcp://127.0.0.1:111 100000 2 1 000186b5000000040000000600001b59
+start_server "${serve[@]}" --rpcbind
+wait_for grep -q 'lists another lock manager' "$log"
+stop_server
+expect 0 '100021 +4 +tcp +7001' rpcinfo -p 127.0.0.1

@@ -1,14 +1,13 @@
 #include "nfs/fs/posix/traits.h"
 
 #include <fmt/format.h>
+#include <linux/btrfs.h>
 #include <linux/fiemap.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
-
-#include <bit>
 
 #include "nfs/fs/posix/directory_reader.h"
 #include "nfs/fs/posix/mount_table.h"
@@ -87,14 +86,16 @@ std::string disk_of(const Node& root, const Mounted& mount) {
   return mount.type == "btrfs" ? mount.source : std::to_string(root.device());
 }
 
-/// Only from what is the same at every mount. Most file systems make f_fsid of a device number.
+/// Only from what is the same at every mount, which f_fsid is not: it may hold a device's number.
 std::string volume_of(const Node& root, const struct statfs& system) {
   const FileStatus& status = root.status();
-  if (system.f_type == BTRFS_SUPER_MAGIC || system.f_type == EXT4_SUPER_MAGIC) {
-    return fmt::format("id {:08x}",
-                       fmt::join(std::bit_cast<std::array<unsigned, 2>>(system.f_fsid), ""));
+  if (system.f_type == BTRFS_SUPER_MAGIC) {
+    btrfs_ioctl_fs_info_args info{};
+    checked(ioctl(opened(root.try_open(O_RDONLY)).get(), BTRFS_IOC_FS_INFO, &info));
+    return fmt::format("uuid {:02x}", fmt::join(info.fsid, ""));
   }
-  if (system.f_type == XFS_SUPER_MAGIC && (status.stx_mask & STATX_BTIME) != 0) {
+  if ((system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC) &&
+      (status.stx_mask & STATX_BTIME) != 0) {
     return fmt::format("born {}.{}", status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
   }
   if (system.f_type == SQUASHFS_MAGIC || system.f_type == EROFS_SUPER_MAGIC_V1 ||
