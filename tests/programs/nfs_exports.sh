@@ -196,7 +196,8 @@ a_hung_mount_holds_up_no_reload() {
   kill -STOP "$helper"
   reload -- around/hung -- calm read_only=true
   expect 1 'Read-only' rdmarpc cp file "$top/calm"
-  expect 0 'does not answer' "$bin/rdmarpcd" --config config --check
+  # LeakSanitizer stops every thread at exit, and would wait for the one that is in the mount.
+  ASAN_OPTIONS=detect_leaks=0 expect 0 'does not answer' "$bin/rdmarpcd" --config config --check
   kill -CONT "$helper"
 }
 
