@@ -5,7 +5,7 @@ add_library(rdmarpc_rpc STATIC
   client/call.cpp client/call_outcome.cpp client/client.cpp client/client_connection.cpp
   client/client_core.cpp client/client_threads.cpp client/destination.cpp
   client/paths.cpp client/result_memory.cpp
-  runtime/runtime.cpp
+  reverse/caller.cpp reverse/service.cpp runtime/runtime.cpp
   server/accepted_connection.cpp server/dispatcher.cpp server/limited_log.cpp server/listeners.cpp
   server/balancer.cpp server/reply_cache.cpp server/reply_store.cpp
   server/request.cpp server/server.cpp server/server_core.cpp
@@ -15,7 +15,7 @@ target_link_libraries(rdmarpc_rpc PUBLIC rdmarpc_channel PkgConfig::rdmarpc_tirp
 target_precompile_headers(rdmarpc_rpc REUSE_FROM rdmarpc_transport)
 
 add_library(rdmarpc_bridges STATIC
-  c_api/client.cpp c_api/common.cpp c_api/server.cpp
+  c_api/client.cpp c_api/common.cpp c_api/reverse.cpp c_api/server.cpp
   tirpc/client.cpp tirpc/server.cpp tirpc/xdr_stream.cpp)
 target_link_libraries(rdmarpc_bridges PUBLIC rdmarpc_rpc)
 target_precompile_headers(rdmarpc_bridges REUSE_FROM rdmarpc_transport)

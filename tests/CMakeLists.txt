@@ -92,7 +92,7 @@ add_executable(rdmarpc_tests
   engine/causes_test.cpp engine/connection_test.cpp engine/diversion_test.cpp
   engine/fork_test.cpp engine/held_calls_test.cpp engine/memory_test.cpp
   engine/limits_test.cpp engine/liveness_test.cpp engine/reply_cache_test.cpp
-  engine/paths_test.cpp engine/requester_test.cpp engine/responder_test.cpp engine/server_test.cpp
+  engine/paths_test.cpp engine/requester_test.cpp engine/responder_test.cpp engine/reverse_test.cpp engine/server_test.cpp
   engine/throttle_test.cpp fuzz/corpus_test.cpp fuzz/service_seeds.cpp threads/nfs_threads_test.cpp
   threads/loops_test.cpp threads/shares_test.cpp threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
   interop/capture_test.cpp interop/nfsd_test.cpp interop/tirpc_test.cpp
@@ -152,7 +152,7 @@ if(NOT RDMARPC_SANITIZE) # These count or cap memory and system calls, or need n
 
   # The install test builds these as a user would. Here they are for the linter, and for any_server.sh.
   add_subdirectory(../docs/examples examples EXCLUDE_FROM_ALL)
-  add_dependencies(rdmarpc_generated greeter_rpc block_rpc)
+  add_dependencies(rdmarpc_generated greeter_rpc block_rpc store_rpc)
   add_custom_target(loaders ALL DEPENDS loader c_loader)
 endif()
 foreach(script ${scripts})

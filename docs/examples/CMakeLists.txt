@@ -15,6 +15,10 @@ rdmarpc_add_service(block_rpc block.x BULK block_write_args.data block_read_resu
 add_executable(block_demo block_demo.cpp)
 target_link_libraries(block_demo PRIVATE block_rpc)
 
+rdmarpc_add_service(store_rpc store.x)
+add_executable(store_demo store_demo.cpp)
+target_link_libraries(store_demo PRIVATE store_rpc)
+
 foreach(program c_api tirpc_client)
   add_executable(${program} ${program}.c)
   target_link_libraries(${program} PRIVATE rdmarpc::rdmarpc)

@@ -6,15 +6,6 @@
 using namespace rdmarpc;
 using namespace rdmarpc::c_api;
 
-struct rdmarpc_client {
-  Client client;
-};
-
-struct rdmarpc_call {
-  Call call;
-  Client* client;
-};
-
 struct rdmarpc_reply {
   Reply reply;
   Decoder results;
@@ -39,9 +30,17 @@ rdmarpc_reply* to_handle(Result<Reply> outcome, rdmarpc_error* error) {
 
 rdmarpc_client* rdmarpc_client_connect(const char* url, const rdmarpc_client_options* options,
                                        rdmarpc_error* error) noexcept {
+  return rdmarpc_client_connect_both_ways(url, options, 0, error);
+}
+
+rdmarpc_client* rdmarpc_client_connect_both_ways(const char* url,
+                                                 const rdmarpc_client_options* options,
+                                                 uint32_t reverse_credits,
+                                                 rdmarpc_error* error) noexcept {
   return fence(error, [&]() -> rdmarpc_client* {
-    Result<Client> client =
-        Client::connect(url != nullptr ? url : "", convert(read_options(options)));
+    ClientOptions converted = convert(read_options(options));
+    converted.reverse_credits = reverse_credits;
+    Result<Client> client = Client::connect(url != nullptr ? url : "", converted);
     if (client) return make_handle<rdmarpc_client>(*std::move(client));
     describe(client.error(), error);
     return nullptr;

@@ -8,6 +8,19 @@
 
 #include "rpc/c_api/conversions.h"
 
+struct rdmarpc_client {
+  rdmarpc::Client client;
+};
+
+struct rdmarpc_call {
+  rdmarpc::Call call;
+  rdmarpc::Client* client;
+};
+
+struct rdmarpc_request {
+  rdmarpc::Request request;
+};
+
 struct rdmarpc_server {
   explicit rdmarpc_server(const rdmarpc::ServerOptions& options) : server(options) {}
   std::mutex mutex;
@@ -39,6 +52,12 @@ Handle take(Handle* handle) {
   Handle taken = std::move(*handle);
   handle->~Handle();
   return taken;
+}
+
+inline Server::Handler from_c(rdmarpc_handler* handler, void* context) {
+  return [handler, context](Request request) {
+    handler(context, embed<rdmarpc_request>(std::move(request)));
+  };
 }
 
 inline rdmarpc_encoder* to_c(Encoder& out) { return reinterpret_cast<rdmarpc_encoder*>(&out); }

@@ -8,10 +8,6 @@ using namespace rdmarpc::c_api;
 
 static_assert(RDMARPC_IN_ORDER == static_cast<int>(RunOn::kInOrder));
 
-struct rdmarpc_request {
-  Request request;
-};
-
 namespace {
 
 ServerOptions convert(const rdmarpc_server_options& given) {
@@ -38,12 +34,8 @@ bool rdmarpc_server_add(rdmarpc_server* server, uint32_t program, uint32_t versi
                         uint32_t procedure, rdmarpc_handler* handler, void* context,
                         rdmarpc_run_on place, rdmarpc_error* error) noexcept {
   return fence(error, [&] {
-    server->server.add(
-        {program, version, procedure},
-        [handler, context](Request request) {
-          handler(context, embed<rdmarpc_request>(std::move(request)));
-        },
-        static_cast<RunOn>(place));
+    server->server.add({program, version, procedure}, from_c(handler, context),
+                       static_cast<RunOn>(place));
     return true;
   });
 }

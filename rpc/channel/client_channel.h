@@ -7,6 +7,7 @@
 #include <rdmarpc/connection_info.h>
 
 #include "rpc/channel/outbound_message.h"
+#include "rpc/channel/reverse/wire.h"
 #include "rpc/channel/settings.h"
 #include "rpc/channel/xid_table.h"
 
@@ -84,6 +85,8 @@ class ClientChannel {
   virtual ~ClientChannel() = default;
 
   virtual void close(Error why) = 0;
+  /// Null for a channel that is itself the reverse direction.
+  virtual ReverseWire* reverse_wire() { return nullptr; }
   /// Whether there is a credit. On RDMA, where a reply must match its call's chunks, no other call
   /// may be waiting for a reply with this XID.
   [[nodiscard]] virtual bool can_send(std::uint32_t xid) const = 0;
@@ -109,5 +112,9 @@ std::unique_ptr<ClientChannel> connect_rdma(transport::Context& context,
 std::unique_ptr<ClientChannel> connect_tcp(transport::Context& context,
                                            const transport::SocketAddress& address,
                                            const Settings& settings, ClientChannel::Events& events);
+/// For a server's calls to a client. It never reports on_closed(): its owner sees the forward channel
+/// close.
+std::unique_ptr<ClientChannel> connect_reverse(transport::Context& context, ReverseWire& wire,
+                                               ConnectionInfo info, ClientChannel::Events& events);
 
 }  // namespace rdmarpc::channel

@@ -16,6 +16,10 @@
 #include "rpc/channel/release_actions.h"
 #include "transport/schemes.h"
 
+namespace rdmarpc::detail {
+class ConnectionLink;
+}
+
 namespace rdmarpc::channel {
 
 class AdmissionQueue;
@@ -80,6 +84,8 @@ struct Handling {
     started = failed = silent = false;
   }
 
+  /// It stays when the record is used again, most often for the same connection.
+  std::shared_ptr<detail::ConnectionLink> link;
   proto::CallHeader header;
   std::optional<Rejection> bad_header;
   XdrReader arguments;

@@ -7,6 +7,7 @@
 #include "rpc/channel/call_statistics.h"
 #include "rpc/channel/grant.h"
 #include "rpc/channel/peer_watch.h"
+#include "rpc/channel/reverse/wire.h"
 #include "transport/stream/stream.h"
 
 namespace rdmarpc::channel {
@@ -63,6 +64,8 @@ class ServerChannel : public PeerWatch::Owner {
   virtual ~ServerChannel() = default;
 
   virtual void start() = 0;
+  /// Null for a channel that is itself the reverse direction.
+  virtual ReverseWire* reverse_wire() { return nullptr; }
   /// Leads to on_ready(), at once if nothing is lacking.
   void schedule(ServerCallHandle call, CallNeeds needs);
   /// Sends the call's reply, unless its connection has closed.
@@ -95,6 +98,8 @@ class ServerChannel : public PeerWatch::Owner {
   void admit(ServerCallHandle call, std::uint64_t bytes);
   /// For a call whose message is whole.
   void deliver(ServerCallHandle call);
+  /// For a call that is delivered later, and that no later one may overtake meanwhile.
+  void keep_place(ServerCall& call) { order_.keep_place(call); }
   /// For a call that need not wait for earlier ones, and must not hold up later ones.
   void leave_order(ServerCall& call);
   void step(ServerCall& call, WaitingFor next) {
@@ -141,5 +146,10 @@ std::unique_ptr<ServerChannel> accept_rdma(ServerResources& resources,
                                            const Settings& settings, ServerChannel::Events& events);
 std::unique_ptr<ServerChannel> accept_tcp(ServerResources& resources, transport::Socket socket,
                                           const Settings& settings, ServerChannel::Events& events);
+/// For the calls that a client's server makes to it.
+std::unique_ptr<ServerChannel> accept_reverse(ServerResources& resources, ReverseWire& wire,
+                                              const transport::SocketAddress& peer,
+                                              const Settings& settings,
+                                              ServerChannel::Events& events);
 
 }  // namespace rdmarpc::channel

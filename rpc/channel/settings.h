@@ -26,6 +26,14 @@ struct Settings {
   bool throttle = true;
   bool privileged_port = false;
   transport::QueuePairOptions queue_pair{};
+  std::uint32_t reverse_credits = 0;
+
+  /// The reverse direction has Receives and send slots of its own.
+  void add_reverse_credits(std::uint32_t count) {
+    reverse_credits += count;
+    queue_pair.receives += count;
+    queue_pair.send_slots += count;
+  }
 };
 
 /// These lay the URL's query over the other arguments and the defaults.

@@ -100,6 +100,11 @@ void Client::close() {
 }
 
 void Client::on_warning(WarningHandler handler) { threads_->on_warning(std::move(handler)); }
+Server& Client::handlers() { return threads_->handlers(); }
+
+void Client::on_connection_lost(UniqueFunction<void()> handler) {
+  threads_->on_connection_lost(std::move(handler));
+}
 
 Registration Client::register_memory(MutableBytes memory) {
   return threads_->first().runtime().register_memory(memory);

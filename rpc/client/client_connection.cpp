@@ -28,16 +28,20 @@ ClientConnection::ClientConnection(transport::Context& context, Destination& des
 
 void ClientConnection::connect() {
   if (channel_ || retiring_ || pause_.running() || attempt_.running()) return;
-  const transport::SocketAddress& address = path_.address->resolved[address_];
-  const channel::Settings& settings = destination_.settings;
-  const bool began = transport::had_memory([&] {
-    channel_ = destination_.provider ? channel::connect_rdma(context_, *destination_.provider,
-                                                             address, settings, *this)
-                                     : channel::connect_tcp(context_, address, settings, *this);
-  });
+  const bool began = transport::had_memory([&] { channel_ = open_channel(); });
   attempt_.start(began ? destination_.connect_timeout / std::ssize(path_.address->resolved)
                        : transport::Duration::zero());
   if (is_watched()) silence_timer_.start(destination_.patience / 2);
+}
+
+std::unique_ptr<channel::ClientChannel> ClientConnection::open_channel() {
+  if (const std::optional<Destination::Reverse>& reverse = destination_.reverse)
+    return channel::connect_reverse(context_, *reverse->wire, reverse->info, *this);
+  const transport::SocketAddress& address = path_.address->resolved[address_];
+  const channel::Settings& settings = destination_.settings;
+  return destination_.provider
+             ? channel::connect_rdma(context_, *destination_.provider, address, settings, *this)
+             : channel::connect_tcp(context_, address, settings, *this);
 }
 
 void ClientConnection::on_attempt_expired() {
@@ -46,6 +50,8 @@ void ClientConnection::on_attempt_expired() {
 }
 
 void ClientConnection::on_connected(ConnectionInfo info) {
+  if (destination_.serve_reverse && channel_->reverse_wire()->limits().credits > 0)
+    destination_.serve_reverse(*channel_->reverse_wire(), path_.address->resolved[address_]);
   attempt_.stop();
   connected_ = true;
   awaits_grant_ = channel_->has_grants();

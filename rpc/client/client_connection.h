@@ -67,6 +67,7 @@ class ClientConnection final : channel::ClientChannel::Events {
   void on_released(channel::ClientCall& call) override;
   void on_closed(const Error& why) override;
   bool ask_for_grant(const PendingCall& first);
+  std::unique_ptr<channel::ClientChannel> open_channel();
   void on_attempt_expired();
   void back_off();
   /// Whether its calls could move to another address, should this one fall silent.

@@ -14,7 +14,6 @@ constexpr std::chrono::seconds kMemoryPatience{1};
 using transport::make_error;
 
 Error cancelled() { return make_error(ErrorKind::kCancelled, {"the call was cancelled"}); }
-Error client_closed() { return make_error(ErrorKind::kCancelled, {"the client was closed"}); }
 
 std::optional<Error> check_sizes(const PendingCall& call) {
   if (!call.message.ok() || call.message.size() > channel::kMaxMessageBytes) {
@@ -61,8 +60,10 @@ ClientCore::ClientCore(std::shared_ptr<Runtime> runtime, Destination destination
 }
 
 std::future<Result<>> ClientCore::open() {
-  *next_xid_ = to_u32(runtime_->context().random());
-  destination_.provider = runtime_->make_provider(*destination_.settings.scheme);
+  if (!destination_.reverse) {
+    *next_xid_ = to_u32(runtime_->context().random());
+    destination_.provider = runtime_->make_provider(*destination_.settings.scheme);
+  }
   if (destination_.provider) {
     destination_.provider->on_warning([this](std::string_view message) { warn_later(message); });
   }
@@ -78,14 +79,14 @@ void ClientCore::add_connection(Path& path) {
   connections_.emplace_back(runtime_->context(), destination_, path, owner).connect();
 }
 
-void ClientCore::close() {
-  closing_ = true;
+void ClientCore::close(Error why) {
+  if (!std::exchange(closing_, true)) why_closed_ = std::move(why);
   records_->close();
-  for (ClientConnection& connection : connections_) connection.drop(client_closed());
+  for (ClientConnection& connection : connections_) connection.drop(why_closed_);
   connections_.clear();
   destination_.provider.reset();
   waiting_.splice(waiting_.end(), pausing_);
-  abort_waiting(client_closed());
+  abort_waiting(why_closed_);
   memory_timer_.stop();
   // Callbacks and coroutines may start further calls, which fail in their turn.
   for (int round = 0; round < kClosingRounds && !finished_.empty(); ++round) {
@@ -178,7 +179,7 @@ void ClientCore::start(CallHandle handle) {
   PendingCall& call = adopt(std::move(handle));
   const bool is_pause = call.kind == PendingCall::Kind::kPause;
   statistics_.calls += is_pause ? 0 : 1;
-  if (closing_) return abort(call, client_closed());
+  if (closing_) return abort(call, transport::copy_of(why_closed_));
   if ((call.serial & PendingCall::kCancelled) != 0) return abort(call, cancelled());
   if (is_pause) return start_pause(call);
   if (std::optional<Error> error = check_sizes(call)) return abort(call, std::move(*error));
@@ -348,12 +349,22 @@ void ClientCore::on_lost(CallList& calls, const Error& why) {
     }
   }
   waiting_.splice(waiting_.begin(), again);
+  report_loss();
   on_change();
 }
 
 void ClientCore::on_retiring(Path& path) {
   add_connection(path);
+  report_loss();
   on_change();
+}
+
+void ClientCore::report_loss() {
+  if (!on_loss_ || closing_) return;
+  loop_.post([weak = weak_from_this()] {
+    const std::shared_ptr<ClientCore> self = weak.lock();
+    if (self && self->on_loss_ && !self->closing_) self->on_loss_();
+  });
 }
 
 void ClientCore::finish(PendingCall& call) {

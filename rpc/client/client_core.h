@@ -34,9 +34,12 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   // For the loop's thread.
   /// The future is ready when the first connection stands, or every address has failed.
   std::future<Result<>> open();
-  void close();
+  /// All calls fail with `why`, from now on. Only the first reason counts.
+  void close(Error why);
   void on_deadline(PendingCall& call);
   void on_warning(Client::WarningHandler handler) { on_warning_ = std::move(handler); }
+  void on_connection_lost(UniqueFunction<void()> handler) { on_loss_ = std::move(handler); }
+  void warn_later(std::string_view message);
   [[nodiscard]] const std::optional<ConnectionInfo>& info() const { return info_; }
   [[nodiscard]] ClientStatistics statistics() const;
   [[nodiscard]] const Paths& paths() const { return paths_; }
@@ -73,7 +76,7 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   void complete_later();
   [[nodiscard]] Result<Reply> outcome_of(CallHandle call);
   void warn_of_large_results(const PendingCall& call);
-  void warn_later(std::string_view message);
+  void report_loss();
 
   std::shared_ptr<Runtime> runtime_;
   transport::Loop& loop_;
@@ -100,11 +103,13 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   bool memory_is_stuck_ = false;
   transport::Timer memory_timer_;
   bool closing_ = false;
+  Error why_closed_;
   bool closed_ = false;
   std::optional<std::promise<Result<>>> opening_;
   std::optional<ConnectionInfo> info_;
   ClientStatistics statistics_;
   Client::WarningHandler on_warning_;
+  UniqueFunction<void()> on_loss_;
   std::vector<Procedure> warned_of_;
   transport::Task worker_;
 };

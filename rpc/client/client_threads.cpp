@@ -1,18 +1,51 @@
 #include "rpc/client/client_threads.h"
 
 namespace rdmarpc::detail {
+namespace {
+
+/// Gives each thread a function for one handler, which never runs on two at once.
+template <typename... Args>
+auto shared_by_threads(UniqueFunction<void(Args...)> handler) {
+  using Handler = UniqueFunction<void(Args...)>;
+  const auto shared = std::make_shared<std::pair<Handler, std::mutex>>();
+  shared->first = std::move(handler);
+  return [shared]() -> Handler {
+    if (!shared->first) return {};
+    return [shared](Args... args) {
+      const std::scoped_lock lock(shared->second);
+      shared->first(args...);
+    };
+  };
+}
+
+}  // namespace
 
 ClientThreads::ClientThreads(const Destination& destination, const ClientOptions& options)
     : is_single_(options.threads == 1) {
-  const std::shared_ptr<Runtime> home = Runtime::choose(options.loop, options.poll_time);
+  std::vector runtimes{Runtime::choose(options.loop, options.poll_time)};
+  while (runtimes.size() < options.threads)
+    runtimes.push_back(runtimes.front()->make_sibling(options.poll_time));
+
+  std::vector<Destination::ServeReverse> serve_reverse(options.threads);
+  const auto first = std::make_shared<std::weak_ptr<ClientCore>>();
+  if (options.reverse_credits > 0) {
+    ReverseService service = make_reverse_service(
+        runtimes, options, *destination.settings.scheme, [first](std::string_view message) {
+          if (const std::shared_ptr<ClientCore> core = first->lock()) core->warn_later(message);
+        });
+    handlers_ = std::move(service.server);
+    serve_reverse = std::move(service.by_thread);
+  }
   // One count for all, since a server tells the calls of one address apart by their XIDs.
   const auto xids = std::make_shared<std::atomic<std::uint32_t>>(0);
   for (std::uint32_t index = 0; index < options.threads; ++index) {
     ClientOptions part = options;
     part.connections = (options.connections + index) / options.threads;
-    cores_.push_back(std::make_shared<ClientCore>(
-        index == 0 ? home : home->make_sibling(options.poll_time), destination, part, xids));
+    Destination own = destination;
+    own.serve_reverse = std::move(serve_reverse[index]);
+    cores_.push_back(std::make_shared<ClientCore>(runtimes[index], std::move(own), part, xids));
   }
+  *first = cores_.front();
   first_ = cores_.front().get();
 }
 
@@ -50,28 +83,31 @@ Result<> ClientThreads::open(bool waits) {
 
 void ClientThreads::close() {
   if (first_->is_inherited()) return transport::leave_to_parent(cores_);
+  if (is_callers_) return;
   const bool waits = !in_callback();
   for (const auto& core : cores_) {
-    transport::Job close = [core] { core->close(); };
+    transport::Job close = [core] {
+      core->close(transport::make_error(ErrorKind::kCancelled, {"the client was closed"}));
+    };
     waits ? core->runtime().run_between_callbacks(std::move(close))
           : core->runtime().loop().post(std::move(close));
   }
+  if (handlers_) handlers_->stop();
 }
 
 void ClientThreads::on_warning(Client::WarningHandler handler) {
-  struct Shared {
-    Client::WarningHandler handler;
-    std::mutex mutex{};
-  };
-  const auto shared = std::make_shared<Shared>();
-  shared->handler = std::move(handler);
-  on_each([&](ClientCore& core) {
-    if (!shared->handler) return core.on_warning({});
-    core.on_warning([shared](std::string_view message) {
-      const std::scoped_lock lock(shared->mutex);
-      shared->handler(message);
-    });
-  });
+  const auto make = shared_by_threads(std::move(handler));
+  on_each([&](ClientCore& core) { core.on_warning(make()); });
+}
+
+void ClientThreads::on_connection_lost(UniqueFunction<void()> handler) {
+  const auto make = shared_by_threads(std::move(handler));
+  on_each([&](ClientCore& core) { core.on_connection_lost(make()); });
+}
+
+Server& ClientThreads::handlers() {
+  if (!handlers_) throw std::logic_error("a client needs reverse_credits to have handlers");
+  return *handlers_;
 }
 
 std::optional<ConnectionInfo> ClientThreads::info() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rpc/client/client_core.h"
+#include "rpc/client/reverse_service.h"
 
 namespace rdmarpc::detail {
 
@@ -10,6 +11,12 @@ class ClientThreads {
  public:
   /// Throws std::logic_error and std::system_error.
   ClientThreads(const Destination& destination, const ClientOptions& options);
+  /// For a core that its connection opens and closes.
+  explicit ClientThreads(std::shared_ptr<ClientCore> core)
+      : cores_{std::move(core)}, first_(cores_.front().get()), is_single_(true), is_callers_(true) {}
+  static Client for_caller(std::shared_ptr<ClientCore> core) {
+    return Client(std::make_unique<ClientThreads>(std::move(core)));
+  }
 
   ClientCore& first() { return *first_; }
   ClientCore& for_new_call() { return is_single_ ? *first_ : choose(); }
@@ -25,6 +32,9 @@ class ClientThreads {
   Result<> open(bool waits);
   void close();
   void on_warning(Client::WarningHandler handler);
+  void on_connection_lost(UniqueFunction<void()> handler);
+  /// Throws std::logic_error.
+  Server& handlers();
   std::optional<ConnectionInfo> info();
   ClientStatistics statistics();
   std::vector<AddressStatus> addresses();
@@ -38,6 +48,8 @@ class ClientThreads {
   std::vector<std::shared_ptr<ClientCore>> cores_;
   ClientCore* first_ = nullptr;
   bool is_single_;
+  bool is_callers_ = false;
+  std::optional<Server> handlers_;
   std::atomic<std::size_t> next_ = 0;
 };
 

@@ -18,6 +18,9 @@ Result<> check_options(const ClientOptions& options) {
     return Error{ErrorKind::kInvalid,
                  "a client takes 1 to 64 connections, 1 to 4,096 credits and replies up to 1 GiB"};
   }
+  if (options.reverse_credits > transport::kMaxCredits) {
+    return Error{ErrorKind::kInvalid, "a client takes up to 4,096 reverse credits"};
+  }
   if (options.threads < 1 || options.threads > options.connections ||
       (options.threads > 1 && options.loop != nullptr)) {
     return Error{ErrorKind::kInvalid,
@@ -83,6 +86,7 @@ Result<Destination> find_destination(std::string_view url, const ClientOptions& 
       .settings = channel::client_settings(urls->front(), options.credits, options.max_reply_bytes,
                                            options.segment_bytes),
       .connect_timeout = options.connect_timeout};
+  destination.settings.add_reverse_credits(options.reverse_credits);
   destination.settings.privileged_port = options.privileged_port;
   destination.settings.queue_pair.lasting_keys = std::make_shared<transport::LastingKeys>();
   if (destination.addresses.size() == 1) {

@@ -12,16 +12,16 @@ bool is_rpc_call(Bytes message) {
 
 }  // namespace
 
-AcceptedConnection::AcceptedConnection(transport::Loop& loop, Dispatcher& dispatcher,
+AcceptedConnection::AcceptedConnection(Runtime& runtime, Dispatcher& dispatcher,
                                        const Log& log, Arrival& arrival)
-    : loop_(loop),
+    : runtime_(runtime),
       dispatcher_(dispatcher),
       log_(log),
-      id_(arrival.id),
+      link_(std::make_shared<ConnectionLink>(arrival.id)),
       counted_(std::move(arrival.counted)),
-      began_(loop.now()),
+      began_(runtime.loop().now()),
       info_{.scheme = std::string(arrival.listener.scheme->name), .peer = arrival.peer.to_string()},
-      handshake_(loop, [this] {
+      handshake_(runtime.loop(), [this] {
         channel_->close({ErrorKind::kTimedOut, "the connection was not set up in time"});
       }) {}
 
@@ -35,7 +35,7 @@ void AcceptedConnection::start(std::unique_ptr<channel::ServerChannel> channel,
 
 ConnectionStatus AcceptedConnection::status() const {
   ConnectionStatus status{
-      .id = id_, .info = info_, .established = !handshake_.running(), .age = loop_.now() - began_};
+      .id = id(), .info = info_, .established = !handshake_.running(), .age = runtime_.loop().now() - began_};
   channel_->describe(status);
   return status;
 }
@@ -43,10 +43,13 @@ ConnectionStatus AcceptedConnection::status() const {
 void AcceptedConnection::on_connected(const ConnectionInfo& info) {
   handshake_.stop();
   info_ = info;
+  channel::ReverseWire* const wire = channel_->reverse_wire();
+  link_->open({&runtime_, wire != nullptr && wire->limits().credits > 0 ? wire : nullptr, info});
   log(LogLevel::kDebug, "connected on " + info.scheme);
 }
 
 void AcceptedConnection::on_message(channel::ServerCallHandle call) {
+  if (call->handling.link != link_) call->handling.link = link_;
   const channel::CallNeeds needs = dispatcher_.read_header(*call);
   if (call->handling.bad_header && !is_rpc_call(call->inbound.message)) {
     // No reply fits such a message, and silence would cost the peer a credit (RFC 8166, 4.5.4).

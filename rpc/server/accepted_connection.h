@@ -4,6 +4,7 @@
 
 #include "rpc/channel/server_channel.h"
 #include "rpc/server/connection_count.h"
+#include "rpc/server/connection_link.h"
 #include "rpc/server/dispatcher.h"
 
 namespace rdmarpc::detail {
@@ -14,7 +15,8 @@ using Log = std::function<void(LogLevel, std::string_view)>;
 struct Arrival {
   transport::Url listener;
   transport::SocketAddress peer;
-  std::variant<transport::Socket, transport::Incoming> link;
+  /// The last is for a client's own connection, on which it serves its server.
+  std::variant<transport::Socket, transport::Incoming, channel::ReverseWire*> link;
   std::uint64_t id = 0;
   ConnectionCount::Ticket counted{};
 };
@@ -22,15 +24,19 @@ struct Arrival {
 /// Joins one client's channel to the dispatcher and the log. For the loop's thread.
 class AcceptedConnection final : public channel::ServerChannel::Events {
  public:
-  AcceptedConnection(transport::Loop& loop, Dispatcher& dispatcher, const Log& log,
+  AcceptedConnection(Runtime& runtime, Dispatcher& dispatcher, const Log& log,
                      Arrival& arrival);
 
   /// `destroy` runs once the channel has closed.
   void start(std::unique_ptr<channel::ServerChannel> channel, transport::Duration handshake_timeout,
              transport::Job destroy);
 
-  [[nodiscard]] std::uint64_t id() const { return id_; }
+  [[nodiscard]] std::uint64_t id() const { return link_->id(); }
+  /// Close it once the channel is gone.
+  [[nodiscard]] const std::shared_ptr<ConnectionLink>& link() const { return link_; }
   [[nodiscard]] channel::ServerChannel& channel() const { return *channel_; }
+  /// For a server that stops. Only link() may be used afterwards.
+  void drop_channel() { channel_.reset(); }
   /// It has closed during its set-up, for lack of a resource such as pinned memory.
   [[nodiscard]] bool was_refused() const { return was_refused_; }
   [[nodiscard]] ConnectionStatus status() const;
@@ -47,10 +53,10 @@ class AcceptedConnection final : public channel::ServerChannel::Events {
   void on_closed(const Error& why) override;
   void log(LogLevel level, std::string_view message) const;
 
-  transport::Loop& loop_;
+  Runtime& runtime_;
   Dispatcher& dispatcher_;
   const Log& log_;
-  std::uint64_t id_;
+  std::shared_ptr<ConnectionLink> link_;
   ConnectionCount::Ticket counted_;
   transport::TimePoint began_;
   ConnectionInfo info_;

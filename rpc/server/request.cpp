@@ -1,6 +1,7 @@
 #include <rdmarpc/request.h>
 
 #include "rpc/channel/server_channel.h"
+#include "rpc/server/connection_link.h"
 
 namespace rdmarpc {
 
@@ -24,6 +25,7 @@ bool Request::over_rdma() const { return call_->inbound.scheme->is_rdma(); }
 bool Request::could_choose_port() const { return !call_->inbound.scheme->waives_privileged_port; }
 const sockaddr& Request::peer_address() const { return *call_->inbound.peer.get(); }
 std::string Request::peer() const { return call_->inbound.peer.to_string(); }
+std::uint64_t Request::connection_id() const { return call_->handling.link->id(); }
 XdrReader& Request::args() { return call_->handling.arguments; }
 Encoder& Request::results() { return call_->handling.reply; }
 

@@ -15,6 +15,7 @@ ServerOptions checked(const ServerOptions& options) {
   require(options.threads >= 1 && options.threads <= 256, "1 to 256 threads");
   require(options.workers >= 1, "at least 1 worker");
   require(options.credits >= 1 && options.credits <= transport::kMaxCredits, "1 to 4,096 credits");
+  require(options.reverse_credits <= transport::kMaxCredits, "up to 4,096 reverse credits");
   require(options.read_depth <= transport::kMaxReadDepth, "a Read depth of up to 254");
   require(transport::is_inline_size(options.inline_bytes), "an inline size of 1 to 256 whole KiB");
   require(options.max_call_bytes <= channel::kMaxMessageBytes, "calls of up to 1 GiB");

@@ -6,21 +6,28 @@
 
 namespace rdmarpc::detail {
 
-ServerCore::ServerCore(const ServerOptions& options)
+ServerCore::Runtimes ServerCore::make_runtimes(const ServerOptions& options) {
+  Runtimes runtimes{Runtime::choose(options.loop, options.poll_time)};
+  while (runtimes.size() < options.threads)
+    runtimes.push_back(runtimes.front()->make_sibling(options.poll_time));
+  return runtimes;
+}
+
+ServerCore::ServerCore(const ServerOptions& options, const Runtimes& runtimes)
     : options_(options),
-      home_(Runtime::choose(options.loop, options.poll_time)),
+      home_(runtimes.front()),
       log_(std::make_shared<LimitedLog>(home_->loop(), options.log)),
-      loops_(make_loops()),
+      loops_(make_loops(runtimes)),
       listeners_(*loops_.front(), *log_,
                  [this](Arrival arrival) { on_arrival(std::move(arrival)); }) {}
 
-std::vector<std::shared_ptr<ServerLoop>> ServerCore::make_loops() const {
+std::vector<std::shared_ptr<ServerLoop>> ServerCore::make_loops(const Runtimes& runtimes) const {
   std::vector<std::shared_ptr<ServerLoop>> loops;
   loops.reserve(options_.threads);
   const LoopShares of_all(options_.threads);
   for (std::uint32_t index = 0; index < options_.threads; ++index) {
     loops.push_back(std::make_shared<ServerLoop>(
-        index, index == 0 ? home_ : home_->make_sibling(options_.poll_time),
+        index, runtimes[index],
         options_.spread == Spread::kByLoad ? of_all : LoopShares(1), options_, logger()));
   }
   return loops;

@@ -9,8 +9,17 @@ namespace rdmarpc::detail {
 /// first loop has those. For any thread.
 class ServerCore : public std::enable_shared_from_this<ServerCore> {
  public:
-  explicit ServerCore(const ServerOptions& options);
+  using Runtimes = std::vector<std::shared_ptr<Runtime>>;
 
+  explicit ServerCore(const ServerOptions& options) : ServerCore(options, make_runtimes(options)) {}
+  /// On threads that are there already, one for each of `options.threads`.
+  ServerCore(const ServerOptions& options, const Runtimes& runtimes);
+
+  /// Makes the handle of a core.
+  static Server as_server(std::shared_ptr<ServerCore> core) { return {std::move(core), nullptr}; }
+  [[nodiscard]] const std::shared_ptr<ServerLoop>& loop(std::size_t index) const {
+    return loops_[index];
+  }
   [[nodiscard]] std::size_t threads() const { return loops_.size(); }
   /// Runs `function` for each loop in turn, on its thread.
   template <typename Function>
@@ -36,7 +45,8 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   [[nodiscard]] bool in_callback() const;
   /// Two loops that waited for each other would never go on.
   void check_caller() const;
-  [[nodiscard]] std::vector<std::shared_ptr<ServerLoop>> make_loops() const;
+  static Runtimes make_runtimes(const ServerOptions& options);
+  [[nodiscard]] std::vector<std::shared_ptr<ServerLoop>> make_loops(const Runtimes& runtimes) const;
   void on_arrival(Arrival arrival);
   std::size_t choose_loop(const ConnectionCount::Host& host, const ConnectionCount::Counts& counts);
 

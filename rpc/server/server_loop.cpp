@@ -68,19 +68,22 @@ void ServerLoop::update(const ServerOptions& options) {
 
 void ServerLoop::accept(Arrival arrival) {
   if (closed_) return;
-  AcceptedConnection& connection =
-      connections_.emplace_front(runtime_->loop(), dispatcher_, log_, arrival);
+  AcceptedConnection& connection = connections_.emplace_front(*runtime_, dispatcher_, log_, arrival);
   const bool started = transport::had_memory([&] {
     connection.start(open_channel(arrival, connection), options_.handshake_timeout,
-                     [this, place = connections_.begin()] {
-                       if (place->was_refused()) ++refused_;
-                       connections_.erase(place);
-                       tell_of_orphans();
-                     });
+                     [this, place = connections_.begin()] { remove(place); });
   });
   if (started) return;
   connections_.pop_front();
   log_(LogLevel::kError, arrival.peer.to_string() + ": refused: out of memory");
+}
+
+void ServerLoop::remove(std::list<AcceptedConnection>::iterator connection) {
+  if (connection->was_refused()) ++refused_;
+  const std::shared_ptr<ConnectionLink> link = connection->link();
+  connections_.erase(connection);
+  link->close();
+  tell_of_orphans();
 }
 
 std::unique_ptr<channel::ServerChannel> ServerLoop::open_channel(Arrival& arrival,
@@ -89,6 +92,10 @@ std::unique_ptr<channel::ServerChannel> ServerLoop::open_channel(Arrival& arriva
       channel::server_settings(arrival.listener, options_.credits, options_.max_call_bytes,
                                options_.inline_bytes, options_.read_depth);
   settings.queue_pair.peer_timeout = options_.peer_timeout;
+  settings.add_reverse_credits(options_.reverse_credits);
+  if (auto* const wire = std::get_if<channel::ReverseWire*>(&arrival.link)) {
+    return channel::accept_reverse(resources_, **wire, arrival.peer, settings, connection);
+  }
   if (auto* const incoming = std::get_if<transport::Incoming>(&arrival.link)) {
     return channel::accept_rdma(resources_,
                                 incoming->accept(*provider(*settings.scheme), settings.queue_pair),
@@ -131,7 +138,10 @@ void ServerLoop::check_drained() {
 void ServerLoop::close() {
   closed_ = true;
   resources_.calls->close();
-  connections_.clear();
+  // All go before any handler hears of it, so that none can start a call on another meanwhile.
+  std::list<AcceptedConnection> closing = std::move(connections_);
+  for (AcceptedConnection& each : closing) each.drop_channel();
+  for (const AcceptedConnection& each : closing) each.link()->close();
   tell_of_orphans();
   resources_.orphans.clear();
   providers_.clear();

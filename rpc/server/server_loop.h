@@ -43,6 +43,7 @@ class ServerLoop {
  private:
   std::unique_ptr<channel::ServerChannel> open_channel(Arrival& arrival,
                                                        AcceptedConnection& connection);
+  void remove(std::list<AcceptedConnection>::iterator connection);
   void tell_of_orphans();
   void check_drained();
 

@@ -33,6 +33,7 @@ found/greeter_client "$url" >second
 wait $!
 [[ $(sort first second) == $'world meets world, visitor 1\nworld meets world, visitor 2' ]] || fail "deferred_server"
 expect 0 'copied by the client' found/block_demo
+expect 0 '^colour is now green$' found/store_demo
 
 PKG_CONFIG_PATH=$(dirname "$(find "$scratch/prefix" -name rdmarpc.pc)")
 export PKG_CONFIG_PATH
@@ -78,7 +79,7 @@ for header in prefix/include/rdmarpc/*.h; do
 done
 
 expect 0 'SONAME +librdmarpc.so.1$' objdump -p "$libdir/librdmarpc.so"
-public='rdmarpc::(Call|Client|Decoder|Encoder|EventLoop|Exception|Reply|Request|Server|XdrWriter|add_dispatch|list_devices|devices_serving|fork_is_safe|detail::ReleaseCall)\b'
+public='rdmarpc::(Call|Caller|Client|Decoder|Encoder|EventLoop|Exception|Reply|Request|Server|XdrWriter|add_dispatch|list_devices|devices_serving|fork_is_safe|detail::ReleaseCall)\b'
 nm -DC --defined-only "$libdir/librdmarpc.so" | cut -d' ' -f3- >exported
 expect 0 '^rdmarpc_client_connect@' cat exported
 silent sed -E "/^(RDMARPC_0|rdmarpc_\w+@|((typeinfo|typeinfo name|vtable) for )?$public)/d" exported

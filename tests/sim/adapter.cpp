@@ -1,5 +1,7 @@
 #include "tests/sim/adapter.h"
 
+#include "proto/rpcrdma/transport_header.h"
+
 #include "proto/ensure.h"
 
 namespace rdmarpc::sim {
@@ -179,18 +181,29 @@ void Adapter::post(WorkId id, std::span<const WorkRequest> chain) {
   schedule(id_, {}, &Adapter::run_queue);
 }
 
-/// RFC 8166, 3.3.1, from the bytes alone.
+/// A long message does not show its type, but only a call has a Read list.
+bool Adapter::is_call(Bytes send) {
+  proto::TransportHeader header;
+  XdrReader in(send);
+  proto::decode_header(in, header);
+  if (header.proc != proto::RdmaProc::kMsg) return !header.read_list.empty();
+  return load_be<std::uint32_t>(in.rest(), 4) == 0;
+}
+
+/// RFC 8166, 3.3.1, for each direction, from the bytes alone.
 void Adapter::check_credits(Bytes send) {
   if (!network_.options.checks_credits) return;
-  if (!is_server_) {
-    if (++unanswered_ > grant_) fault("a call beyond the grant");
+  if (is_call(send)) {
+    if (++calls_out_ > grant_) fault("a call beyond the grant");
+    if (receives_ < calls_out_ + granted_ - std::min(calls_in_, granted_))
+      fault("a call without a Receive for its reply");
     return;
   }
-  const auto grant = load_be<std::uint32_t>(send, 8);
-  if (grant == 0) fault("a grant of 0");
-  if (receives_ + --unanswered_ < grant) fault("a grant beyond the Receives posted");
+  granted_ = load_be<std::uint32_t>(send, 8);
+  if (granted_ == 0) fault("a grant of 0");
+  if (receives_ + --calls_in_ < granted_ + calls_out_) fault("a grant beyond the Receives posted");
   // Or the spare ones would hide a Receive that is replaced too late.
-  if (receives_ + unanswered_ < options_.receives) fault("a reply before its Receive is replaced");
+  if (receives_ + calls_in_ < options_.receives) fault("a reply before its Receive is replaced");
 }
 
 void Adapter::run_queue() {
@@ -315,9 +328,10 @@ bool Adapter::on_message(const WorkRequest& request, const Data& data) {
   }
   if (closed() || (invalidated && !unbind(*invalidated))) return false;
   --receives_;
-  if (network_.options.checks_credits && is_server_) ++unanswered_;
-  if (network_.options.checks_credits && !is_server_) {
-    --unanswered_;
+  if (network_.options.checks_credits && is_call(data)) {
+    ++calls_in_;
+  } else if (network_.options.checks_credits) {
+    --calls_out_;
     // A call that waits for a slot was allowed by an earlier grant.
     const bool may_wait = capabilities().send_slots < options_.send_slots;
     grant_ = std::max(may_wait ? grant_ : 0, load_be<std::uint32_t>(data, 8));

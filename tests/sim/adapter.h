@@ -64,6 +64,7 @@ class Adapter final : public transport::QueuePair {
   /// Calls `depart` when `size` bytes have left, which is when an adapter reads its memory.
   void transmit(std::size_t size, Event depart);
 
+  static bool is_call(Bytes send);
   void check_credits(Bytes send);
   void run_queue();
   void start_message(std::uint64_t sequence, const transport::WorkRequest& request);
@@ -89,8 +90,10 @@ class Adapter final : public transport::QueuePair {
   bool silent_ = false;
   transport::TimePoint last_arrival_;
 
-  std::uint32_t unanswered_ = 0;
-  std::uint32_t grant_ = 1;
+  std::uint32_t calls_out_ = 0;  ///< Those that are unanswered, as are the next.
+  std::uint32_t calls_in_ = 0;
+  std::uint32_t grant_ = 1;    ///< The peer's.
+  std::uint32_t granted_ = 0;  ///< Ours.
 
   std::deque<Work> queue_;
   std::uint64_t first_sequence_ = 0;

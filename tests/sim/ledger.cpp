@@ -31,7 +31,7 @@ void Ledger::require(bool holds, std::string_view what) {
   if (!holds) violations.emplace_back(what);
 }
 
-std::size_t Ledger::start(Client& client, const CallShape& shape) {
+std::size_t Ledger::start(Client& client, const CallShape& shape, transport::Job then) {
   const std::size_t number = entries_.size();
   const Bytes argument = content(number, shape.argument_bytes);
   Entry& entry = entries_.emplace_back(Entry{.shape = shape,
@@ -52,14 +52,17 @@ std::size_t Ledger::start(Client& client, const CallShape& shape) {
   entry.id = call.id();
   ++pending_;
   client.call(std::move(call),
-              [this, number](Result<Reply> outcome) { complete(number, outcome); });
+              [this, number, then = std::move(then)](Result<Reply> outcome) mutable {
+    complete(number, outcome);
+    if (then) then();
+  });
   return number;
 }
 
 void Ledger::cancel(std::size_t number) {
   Entry& entry = entries_.at(number);
   entry.cancelled = true;
-  has_abandoned_ = true;
+  has_abandoned_ = has_abandoned_ || !entry.shape.is_reverse;
   entry.client->cancel(entry.id);
 }
 
@@ -99,7 +102,7 @@ void Ledger::complete(std::size_t number, const Result<Reply>& outcome) {
   require(!network_.exposes(entry.argument) && !network_.exposes(entry.result),
           "a call completed while its memory was exposed");
   if (outcome) {
-    ++tally_["calls that succeeded"];
+    ++tally_[entry.shape.is_reverse ? "reverse calls that succeeded" : "calls that succeeded"];
     require(entry.last_lives.contains(outcome->address()), "a reply named the wrong address");
     Decoder results = outcome->results();
     const Bytes result = entry.shape.bulk_result ? Bytes(entry.result).first(results.bulk())
@@ -117,14 +120,15 @@ void Ledger::complete(std::size_t number, const Result<Reply>& outcome) {
 void Ledger::check_failure(Entry& entry, const Error& error) {
   ++failures_;
   entry.said_not_run = !error.may_have_run;
+  const std::string calls = entry.shape.is_reverse ? "reverse calls" : "calls";
   if (error.kind == ErrorKind::kTimedOut) {
-    ++tally_["calls that timed out"];
-    has_abandoned_ = true;
+    ++tally_[calls + " that timed out"];
+    has_abandoned_ = has_abandoned_ || !entry.shape.is_reverse;
   } else if (error.kind == ErrorKind::kCancelled) {
-    ++tally_["calls that were cancelled"];
+    ++tally_[calls + " that were cancelled"];
     require(entry.cancelled, "a call was cancelled by nobody");
   } else {
-    ++tally_["calls lost with their connection"];
+    ++tally_[calls + " lost with their connection"];
     const bool is_bound = servers > 1 && (entry.shape.keeps_address || entry.shape.via);
     if (is_bound && entry.shape.resendable) ++tally_["calls lost with their address"];
     require(!error.rejection && (!entry.shape.resendable || is_bound),

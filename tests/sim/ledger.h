@@ -23,6 +23,7 @@ struct CallShape {
   bool scattered = false;
   bool resendable = false;
   bool cached = false;
+  bool is_reverse = false;
   bool keeps_address = false;  ///< If it is resendable.
   std::optional<std::size_t> via{};
   Duration timeout = std::chrono::seconds(30);
@@ -32,8 +33,8 @@ class Ledger {
  public:
   Ledger(Network& network, Tally& tally) : network_(network), tally_(tally) {}
 
-  /// Returns the call's number.
-  std::size_t start(Client& client, const CallShape& shape);
+  /// Returns the call's number. `then` runs when it has completed.
+  std::size_t start(Client& client, const CallShape& shape, transport::Job then = {});
   void cancel(std::size_t number);
   /// The handler's part, without the reply. `life` counts that server's restarts.
   void serve(Request& request, std::size_t server, int life);

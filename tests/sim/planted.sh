@@ -38,3 +38,7 @@ plant 'a bypassed cache' rpc/server/dispatcher.cpp \
   's/entry->options->cache_replies/false/' 'ran twice'
 plant 'a change that moves to another server' rpc/client/client_core.cpp \
   's/if (call.keeps_first_address) call/if (false) call/' 'ran on two servers'
+plant 'a reverse call beyond the grant' rpc/channel/reverse/requester.cpp \
+  's/used_credits() < window_/used_credits() <= window_/' 'beyond the grant'
+plant 'a leaked reverse credit' rpc/channel/reverse/requester.cpp \
+  's/abandoned_.erase(message.xid)/abandoned_.count(message.xid)/' 'reverse credit has leaked'

@@ -5,6 +5,7 @@
 #include <rdmarpc/server.h>
 
 #include "rpc/runtime/runtime.h"
+#include "tests/sim/callers.h"
 
 namespace rdmarpc::sim {
 namespace {
@@ -95,7 +96,8 @@ class Scenario {
                                  .credits = credits_,
                                  .memory_bytes = memory_bytes_,
                                  .log = log,
-                                 .spread = Spread::kByLoad});
+                                 .spread = Spread::kByLoad,
+                                 .reverse_credits = server_reverse_credits_});
     for (std::uint32_t handler = kAtOnce; handler <= (keeps_order_ ? kInOrder : kCachedLater);
          ++handler) {
       const bool works = handler == kWorker || handler == kCachedWorker;
@@ -135,8 +137,48 @@ class Scenario {
     ledger_.require(!on_worker || network_.server_has(ntohs(peer.sin_port)),
                     "a call started after its connection had closed");
     ledger_.serve(request, server, lives_[server]);
+    Client* const caller = callers_.keep(request);
+    if (caller == nullptr || !calls_back_ || !one_in(4)) return answer(std::move(request));
+    if (one_in(2)) {
+      start_reverse_call(*caller, {});
+      return answer(std::move(request));
+    }
+    // With all forward credits held like this, the reverse direction must still move.
+    note("calls that waited for a reverse call");
+    start_reverse_call(*caller,
+                       [request = std::move(request)]() mutable { std::move(request).reply(); });
+  }
+
+  void answer(Request request) {
     if (request.procedure().number == kAtOnce) return std::move(request).reply();
     later(pause(), [request = std::move(request)]() mutable { std::move(request).reply(); });
+  }
+
+  void start_reverse_call(Client& caller, transport::Job then) {
+    constexpr std::size_t kFitsAnySend = 900;
+    ++reverse_calls_;
+    ledger_.start(caller,
+                  {.procedure = handled_by(pick({kAtOnce, kLater, kWorker})),
+                   .argument_bytes = size() % kFitsAnySend,
+                   .result_bytes = size() % kFitsAnySend,
+                   .bulk_argument = one_in(2),
+                   .bulk_result = one_in(2),
+                   .scattered = one_in(4),
+                   .is_reverse = true,
+                   .timeout = events_per_fault_ > 0 && one_in(20) ? pause() : 20s},
+                  std::move(then));
+  }
+
+  void add_reverse_handlers(Client& client) {
+    for (const Handler handler : {kAtOnce, kLater, kWorker, kHeld}) {
+      client.handlers().add(
+          handled_by(handler),
+          [this, handler](Request request) {
+            ledger_.serve(request, 0, 0);
+            handler == kHeld ? held_.push_back(std::move(request)) : answer(std::move(request));
+          },
+          handler == kWorker ? RunOn::kWorker : RunOn::kLoop);
+    }
   }
 
   void add_client() {
@@ -151,8 +193,10 @@ class Scenario {
                                              .wait_for_connection = false,
                                              .connections = connections,
                                              .credits = credits,
-                                             .segment_bytes = pick({0U, 1024U, 4096U})})
+                                             .segment_bytes = pick({0U, 1024U, 4096U}),
+                                             .reverse_credits = client_reverse_credits_})
                            .value());
+    add_reverse_handlers(clients_.back());
     windows_.push_back(std::min(credits, credits_));
   }
 
@@ -219,7 +263,16 @@ class Scenario {
     const std::size_t calls = pick({5, 40, 80});
     const auto spread = pick<Duration>({0ms, 2ms, 20ms});
     for (std::size_t i = 0; i < calls; ++i) later(up_to(spread), [this] { start_call(); });
-    const auto done = [&] { return ledger_.size() == calls && ledger_.pending() == 0; };
+    calls_back_ = !one_in(5);
+    for (std::size_t i = 0; calls_back_ && i < calls / 2; ++i) {
+      later(up_to(spread), [this] {
+        if (callers_.size() > 0 && calls_back_)
+          start_reverse_call(callers_.at(random_() % callers_.size()).client(), {});
+      });
+    }
+    const auto done = [&] {
+      return ledger_.size() == calls + reverse_calls_ && ledger_.pending() == 0;
+    };
     while (run_until(200s, [&] { return restart_due_ || done(); }) && restart_due_) {
       note("restarts");
       const std::size_t index = random_() % servers_.size();
@@ -229,6 +282,7 @@ class Scenario {
       restart_due_ = false;
     }
     network_.before_event = {};
+    calls_back_ = false;
     ledger_.require(done(), "a call outlived its deadline");
     ledger_.require(events_per_fault_ > 0 || ledger_.failures() == 0,
                     "a call failed without a fault");
@@ -253,6 +307,26 @@ class Scenario {
       if (recovered && servers_.size() > 1) check_addresses(clients_[i]);
       if (recovered) check_window(clients_[i], windows_[i]);
     }
+    for (std::size_t i = 0; i < callers_.size(); ++i) check_reverse_window(callers_.at(i));
+  }
+
+  void check_reverse_window(const Caller& caller) {
+    if (caller.is_gone()) return;
+    const auto call = [&](Handler handler) {
+      ledger_.start(caller.client(), {.procedure = handled_by(handler), .is_reverse = true});
+    };
+    const std::size_t failures = ledger_.failures();
+    call(kAtOnce);  // It brings the grant.
+    run_until(40s, [&] { return ledger_.pending() == 0; });
+    const std::uint32_t window = std::min(server_reverse_credits_, client_reverse_credits_);
+    for (std::uint32_t i = 0; i <= window; ++i) call(kHeld);
+    run_for(500ms);
+    if (!caller.is_gone()) {
+      ledger_.require(held_.size() == window && ledger_.failures() == failures,
+                      "a reverse credit has leaked");
+      note("full reverse windows");
+    }
+    release_held();
   }
 
   /// Under a steady load, every address must carry calls again.
@@ -278,6 +352,10 @@ class Scenario {
       ledger_.start(client, {.procedure = handled_by(kHeld)});
     const bool filled = run_until(500ms, [&] { return held_.size() == window; });
     ledger_.require(filled || client.statistics().calls_waiting == 0, "a credit has leaked");
+    release_held();
+  }
+
+  void release_held() {
     run_until(40s, [&] {
       for (Request& request : std::exchange(held_, {})) std::move(request).reply();
       return ledger_.pending() == 0;
@@ -303,6 +381,7 @@ class Scenario {
       ledger_.require(expected, fault);
     }
     for (std::size_t index = 0; index < servers_.size(); ++index) stop_server(index);
+    callers_.close();
     ledger_.close();
   }
 
@@ -314,12 +393,17 @@ class Scenario {
   std::uint32_t events_per_fault_ = pick({0U, 10U, 50U, 50U, 300U, 300U});
   bool keeps_order_ = one_in(4);
   std::vector<int> lives_ = std::vector<int>(pick({1U, 1U, 1U, 2U, 2U, 3U}));
+  std::uint32_t server_reverse_credits_ = pick({1U, 2U, 8U});
+  std::uint32_t client_reverse_credits_ = pick({1U, 3U, 16U});
   bool restart_due_ = false;
+  bool calls_back_ = false;
+  std::size_t reverse_calls_ = 0;
 
   std::shared_ptr<detail::Runtime> runtime_;
   EventLoop loop_{runtime_};
   Network network_;
   Ledger ledger_;
+  Callers callers_{ledger_};
   std::vector<Request> held_;
   std::vector<std::optional<Server>> servers_{lives_.size()};
   std::deque<Client> clients_;

@@ -28,7 +28,8 @@ constexpr auto kFaults = std::to_array<std::string_view>({"cuts during set-up",
                                                           "peers dropped for stalling",
                                                           "calls that ran on two servers",
                                                           "calls lost with their address",
-                                                          "addresses that came back"});
+                                                          "addresses that came back",
+"reverse calls that succeeded", "reverse calls that timed out", "reverse calls that were cancelled", "reverse calls lost with their connection", "calls that waited for a reverse call", "full reverse windows"});
 
 }  // namespace
 

@@ -14,7 +14,7 @@ struct ChainTag {
   [[nodiscard]] bool is_requesters() const { return kind <= Kind::kRevocation; }
 
   Kind kind = Kind::kProbe;
-  ChainSubject* subject = nullptr;  ///< Null for a probe.
+  ChainSubject* subject = nullptr;  ///< Null for a probe, and in the reverse direction.
 };
 
 }  // namespace rdmarpc::channel

@@ -52,7 +52,9 @@ void RdmaConnection::on_established(const transport::Link& link) {
   const ConnectionInfo info = negotiate(link);
   send_queue_.set_slots(link.capabilities.send_slots);
   const std::uint32_t receives = link.capabilities.receives;
-  const std::uint32_t for_reverse = std::min(reverse_receives_, receives - 1);
+  const bool is_short = receives < settings_.queue_pair.receives;
+  const std::uint32_t for_reverse = std::min(
+      {reverse_receives_, receives - 1, is_short ? std::max(receives / 16, 1U) : receives});
   if (reverse_ != nullptr) reverse_->on_established(info, link, for_reverse);
   forward_.on_established(info, link, receives - for_reverse);
 }
@@ -62,7 +64,7 @@ void RdmaConnection::on_receive(Bytes send, std::optional<std::uint32_t> invalid
   const proto::HeaderCheck check = proto::decode_header(in, *header_);
   const Message message{header_, check, send, in.rest(), invalidated};
   if (!is_reverse(message)) return forward_.on_message(message);
-  if (reverse_ != nullptr) return reverse_->on_message(message);
+  if (has_reverse()) return reverse_->on_message(message);
   drop(message);
 }
 
@@ -70,7 +72,7 @@ void RdmaConnection::on_receive(Bytes send, std::optional<std::uint32_t> invalid
 /// What is too broken to tell is the forward party's to refuse.
 bool RdmaConnection::is_reverse(const Message& message) const {
   // A server that makes no calls expects no replies, and its responder refuses them.
-  if (end_ == End::kServer && reverse_ == nullptr) return false;
+  if (end_ == End::kServer && !has_reverse()) return false;
   if (message.check != proto::HeaderCheck::kOk) return false;
   // Only a responder sends RDMA_ERROR.
   if (header_->proc == proto::RdmaProc::kError) return end_ == End::kServer;

@@ -34,6 +34,8 @@ class RdmaConnection final : transport::QueuePair::Events {
     /// `receives` is this party's part of the Receives.
     virtual void on_established(const ConnectionInfo& info, const transport::Link& link,
                                 std::uint32_t receives) = 0;
+    /// For the reverse party. If not, its messages are treated as if it were not there.
+    [[nodiscard]] virtual bool takes_messages() const { return true; }
     /// The party must replace_receive() before it lets the peer send again.
     virtual void on_message(const Message& message) = 0;
     virtual void on_complete(ChainTag tag) = 0;
@@ -47,7 +49,7 @@ class RdmaConnection final : transport::QueuePair::Events {
   RdmaConnection(transport::Context& context, std::unique_ptr<transport::QueuePair> queue_pair,
                  const Settings& settings, End end, Party& forward);
 
-  /// Before start(). The party gets up to `receives` of the Receives, but never all.
+  /// Before start(). The party gets `receives` of the Receives; fewer if the device is short of them.
   void attach_reverse(Party& reverse, std::uint32_t receives);
   void start() { queue_pair_->start(*this); }
   void close(Error why) { queue_pair_->close(std::move(why)); }
@@ -75,6 +77,9 @@ class RdmaConnection final : transport::QueuePair::Events {
 
   [[nodiscard]] proto::PrivateData offer(const transport::Capabilities& capabilities) const;
   [[nodiscard]] ConnectionInfo negotiate(const transport::Link& link) const;
+  [[nodiscard]] bool has_reverse() const {
+    return reverse_ != nullptr && reverse_->takes_messages();
+  }
   [[nodiscard]] bool is_reverse(const Message& message) const;
   void drop(const Message& message);
 

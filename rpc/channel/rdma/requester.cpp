@@ -4,6 +4,7 @@
 #include "proto/rpc_message.h"
 #include "rpc/channel/rdma/chunk_offer.h"
 #include "rpc/channel/rdma/connection.h"
+#include "rpc/channel/rdma/reverse_sends.h"
 #include "transport/loop/deadline.h"
 
 namespace rdmarpc::channel {
@@ -47,10 +48,12 @@ class RdmaRequester final : public ClientChannel, RdmaConnection::Party {
           close(transport::make_error(ErrorKind::kDisconnected,
                                       {"a call's memory could not be revoked in time"}));
         }) {
+    connection_.attach_reverse(reverse_, settings.reverse_credits);
     connection_.start();
   }
 
   void close(Error why) override { connection_.close(std::move(why)); }
+  ReverseWire* reverse_wire() override { return &reverse_; }
   [[nodiscard]] bool can_send(std::uint32_t xid) const override {
     return credits_.available() > 0 && !unanswered_.contains(xid) && !connection_.closed();
   }
@@ -228,6 +231,7 @@ class RdmaRequester final : public ClientChannel, RdmaConnection::Party {
   XidTable<Exchange> unanswered_;
   std::vector<transport::WorkRequest> chain_;
 
+  ReverseSends reverse_{connection_, RdmaConnection::End::kClient};
   RdmaConnection connection_;  ///< Goes before the memory that it was lent.
   transport::Deadline patience_;
 };

@@ -6,6 +6,7 @@
 #include "rpc/channel/rdma/connection.h"
 #include "rpc/channel/rdma/read_throttle.h"
 #include "rpc/channel/rdma/reply_chain.h"
+#include "rpc/channel/rdma/reverse_sends.h"
 #include "rpc/channel/server_channel.h"
 
 namespace rdmarpc::channel {
@@ -30,11 +31,14 @@ class RdmaResponder final : public ServerChannel, RdmaConnection::Party {
                 const Settings& wishes, Events& events)
       : ServerChannel(resources, queue_pair->peer(), wishes, events),
         connection_(resources.context, std::move(queue_pair), settings(),
-                    RdmaConnection::End::kServer, *this) {}
+                    RdmaConnection::End::kServer, *this) {
+    connection_.attach_reverse(reverse_, wishes.reverse_credits);
+  }
   ~RdmaResponder() override { disown_calls(); }
 
   void start() override { connection_.start(); }
   void close(Error why) override { connection_.close(std::move(why)); }
+  ReverseWire* reverse_wire() override { return &reverse_; }
   void describe(ConnectionStatus& status) const override {
     ServerChannel::describe(status);
     status.reads_outstanding = throttle_.outstanding();
@@ -245,6 +249,7 @@ class RdmaResponder final : public ServerChannel, RdmaConnection::Party {
   std::uint32_t most_live_calls_ = 0;
   bool invalidates_ = false;
   bool needs_probes_ = false;
+  ReverseSends reverse_{connection_, RdmaConnection::End::kServer};
   RdmaConnection connection_;  ///< Last, so that it goes before the memory that it was lent.
 };
 

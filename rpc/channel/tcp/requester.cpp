@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 #include "proto/rpc_message.h"
 #include "rpc/channel/client_channel.h"
-#include "rpc/channel/tcp/record_stream.h"
+#include "rpc/channel/tcp/reverse_records.h"
 
 namespace rdmarpc::channel {
 namespace {
@@ -34,6 +34,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
         max_reply_bytes_(settings.max_message_bytes),
         events_(events),
         unanswered_(settings.credits),
+        reverse_(pool_, stream_, settings.reverse_credits),
         stream_(context,
                 {.peer = address,
                  .privileged_port = settings.privileged_port,
@@ -44,6 +45,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   }
 
   void close(Error why) override { stream_.close(std::move(why)); }
+  ReverseWire* reverse_wire() override { return &reverse_; }
   [[nodiscard]] bool can_send(std::uint32_t /*xid*/) const override {
     return connected_ && unanswered_.size() + abandoned_.size() < credits_ && !stream_.closed();
   }
@@ -72,6 +74,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   }
 
   void on_drained() override {
+    reverse_.on_drained();
     while (!one_way_.empty()) {
       one_way_.front().failure = {ErrorKind::kTimedOut, "a one-way call was sent", true};
       release(one_way_.front());
@@ -87,7 +90,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   void on_record(transport::Buffer& storage, Bytes record) override {
     const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(record);
     if (!prefix) return close({ErrorKind::kProtocol, "the server sent a truncated RPC message"});
-    if (prefix->type == proto::MessageType::kCall) return;
+    if (prefix->type == proto::MessageType::kCall) return reverse_.on_record(prefix->xid, record);
     if (ClientCall* const call = find_answered(prefix->xid)) {
       if (call == std::exchange(diverted_, nullptr)) {
         call->sinks.front().placed = diverted_bytes_;
@@ -168,6 +171,7 @@ class TcpRequester final : public ClientChannel, RecordStream::Owner {
   std::set<std::uint32_t> abandoned_;  ///< Their XIDs. The server may still count them.
   transport::List<ClientCall, UnsentTag> unsent_;
   transport::List<ClientCall, UnsentTag> one_way_;  ///< Those in the current batch.
+  ReverseRecords reverse_;
   RecordStream stream_;
 };
 

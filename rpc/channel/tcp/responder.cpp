@@ -1,12 +1,15 @@
 // The server's side of RPC on TCP. It holds a client back by not reading.
 #include "rpc/channel/server_channel.h"
-#include "rpc/channel/tcp/record_stream.h"
+#include "rpc/channel/tcp/reverse_records.h"
 
 namespace rdmarpc::channel {
 namespace {
 
 constexpr std::size_t kMaxUnsentBytes = 4 * kMiB;
 constexpr transport::Duration kLinger = std::chrono::seconds(2);
+/// The replies to our own calls may lie behind calls that are beyond the grant, and handlers may be
+/// waiting for those replies. So up to this many such calls are read, and held.
+constexpr std::uint32_t kMostHeldCalls = 256;
 
 using transport::peer_closed;
 
@@ -16,11 +19,13 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
                Events& events)
       : ServerChannel(resources, socket.peer, settings, events),
         linger_(*resources.context.loop, [this] { close(peer_closed()); }),
+        reverse_(*resources.context.pool, stream_, settings.reverse_credits),
         stream_(resources.context, std::move(socket), settings.max_message_bytes, *this) {}
   ~TcpResponder() override { disown_calls(); }
 
   void start() override { stream_.start(); }
   void close(Error why) override { stream_.close(std::move(why)); }
+  ReverseWire* reverse_wire() override { return &reverse_; }
 
  private:
   void on_connected() override {
@@ -32,7 +37,8 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
 
   [[nodiscard]] bool has_room() const override {
     if (in_large_record_) return admitted_ != nullptr;
-    return live_calls() < grant().now() && unsent_bytes_ < kMaxUnsentBytes;
+    const std::uint32_t beyond = reverse_.awaits_replies() ? kMostHeldCalls : 0;
+    return live_calls() < grant().now() + beyond && unsent_bytes_ < kMaxUnsentBytes;
   }
 
   void on_announced(std::size_t bytes, bool final) override {
@@ -55,7 +61,31 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
     call->inbound.after_hang_up = hung_up_;
     peer_watch().note_data_received();
     Admission::shrink(*call, record.size());
+    if (reverse_.is_attached()) return sort_out(std::move(call));
     deliver(std::move(call));
+  }
+
+  /// For a connection that carries calls both ways.
+  [[gnu::noinline]] void sort_out(ServerCallHandle call) {
+    const Bytes record = call->inbound.message;
+    const std::optional<proto::MessagePrefix> prefix = proto::peek_prefix(record);
+    if (prefix && prefix->type == proto::MessageType::kReply) {
+      leave_order(*call);
+      return reverse_.on_record(prefix->xid, record);
+    }
+    keep_place(*call);
+    held_.push(std::move(call));
+    ++held_count_;
+    deliver_held();
+  }
+
+  void deliver_held() {
+    // A large record that is still coming must not keep out the calls that came before it.
+    const std::uint32_t coming = in_large_record_ ? 1 : 0;
+    while (held_count_ > 0 && live_calls() - held_count_ - coming < grant().now()) {
+      --held_count_;
+      deliver(held_.pop());
+    }
   }
 
   /// The head alone goes on, as a call that is cut short, and so gets GARBAGE_ARGS.
@@ -76,6 +106,7 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
 
   void on_drained() override {
     end_sent_calls();
+    reverse_.on_drained();
     while (!unsent_.empty() && !stream_.batch().full()) {
       const Handling& answer = sending_.push(unsent_.pop()).handling;
       if (!answer.silent) stream_.append(answer.reply);
@@ -90,6 +121,7 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
       const ServerCallHandle call = sending_.pop();
       unsent_bytes_ -= call->handling.reply.size();
     }
+    if (held_count_ > 0) deliver_held();
   }
 
   /// A client may shut down its sending side and still wait for its replies. Or it has gone.
@@ -109,11 +141,14 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
 
   bool in_large_record_ = false;
   ServerCallHandle admitted_;  ///< That record's call, once it has its memory.
+  CallQueue held_;
+  std::uint32_t held_count_ = 0;
   CallQueue unsent_;
   CallQueue sending_;  ///< Their replies are in the stream's current batch.
   std::size_t unsent_bytes_ = 0;
   bool hung_up_ = false;
   transport::Timer linger_;
+  ReverseRecords reverse_;
   RecordStream stream_;
 };
 

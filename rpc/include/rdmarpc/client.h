@@ -19,6 +19,7 @@ namespace rdmarpc {
 namespace detail {
 class ClientThreads;
 }
+class Server;
 
 /// A plain value. Where the URL's query has the same setting, the URL wins.
 struct ClientOptions {
@@ -57,6 +58,9 @@ struct ClientOptions {
   /// Each address that a name resolves to counts as if the URL listed it. Otherwise they are taken
   /// for one server, and tried in turn.
   bool spread = false;
+  /// For Client::handlers(): how many calls the server may have in flight to each connection, up to
+  /// 4,096. On tcp://, which has no grants, the server's own limit counts instead.
+  std::uint32_t reverse_credits = 0;
 };
 
 /// One of the addresses over which a client spreads its calls. A plain value.
@@ -168,6 +172,14 @@ class RDMARPC_API Client {
   /// can fail on RDMA. It is also told when a lasting key cannot be made, or a port goes down.
   void on_warning(WarningHandler handler);
 
+  /// Answers the calls that the server makes through its Caller. Add to it before you ask the
+  /// server for calls. It runs on the client's threads, logs to on_warning(), and stops with the
+  /// client. Throws std::logic_error without ClientOptions::reverse_credits.
+  [[nodiscard]] Server& handlers();
+  /// `handler` runs on the loop's thread when a connection that stood is lost or replaced. The
+  /// server's Caller is then gone, so ask again for the calls that you want.
+  void on_connection_lost(UniqueFunction<void()> handler);
+
   /// The memory must be writable.
   [[nodiscard]] Registration register_memory(MutableBytes memory);
   [[nodiscard]] Registration register_memory(MutableBytes memory, KeyLife keys);
@@ -179,6 +191,7 @@ class RDMARPC_API Client {
   [[nodiscard]] Whereabouts whereabouts() const;
 
  private:
+  friend class detail::ClientThreads;
   explicit Client(std::unique_ptr<detail::ClientThreads> threads);
   std::unique_ptr<detail::ClientThreads> threads_;
 };

@@ -25,6 +25,7 @@ typedef struct rdmarpc_loop rdmarpc_loop;
 /* Threads: any number at once, but none while it is destroyed. */
 typedef struct rdmarpc_client rdmarpc_client;
 typedef struct rdmarpc_server rdmarpc_server;
+typedef struct rdmarpc_caller rdmarpc_caller;
 /* Threads: any, one at a time. */
 typedef struct rdmarpc_call rdmarpc_call;
 typedef struct rdmarpc_reply rdmarpc_reply;
@@ -216,6 +217,32 @@ RDMARPC_API bool rdmarpc_request_on_caller_gone(rdmarpc_request* request, void (
 RDMARPC_API void rdmarpc_request_reply(rdmarpc_request* request) RDMARPC_NOEXCEPT;
 RDMARPC_API void rdmarpc_request_reject(rdmarpc_request* request,
                                         rdmarpc_status status) RDMARPC_NOEXCEPT;
+
+/* Calls from a server to its client. A client that has handlers is made by this function, and
+ * `reverse_credits` is at least 1. */
+RDMARPC_API rdmarpc_client* rdmarpc_client_connect_both_ways(const char* url,
+                                                             const rdmarpc_client_options* options,
+                                                             uint32_t reverse_credits,
+                                                             rdmarpc_error* error) RDMARPC_NOEXCEPT;
+RDMARPC_API bool rdmarpc_client_add(rdmarpc_client* client, uint32_t program, uint32_t version,
+                                    uint32_t procedure, rdmarpc_handler* handler, void* context,
+                                    rdmarpc_run_on place, rdmarpc_error* error) RDMARPC_NOEXCEPT;
+RDMARPC_API bool rdmarpc_client_on_connection_lost(rdmarpc_client* client, void (*action)(void*),
+                                                   void* context,
+                                                   rdmarpc_error* error) RDMARPC_NOEXCEPT;
+/* Each result is a handle of its own, which may outlive the request and the server. */
+RDMARPC_API rdmarpc_caller* rdmarpc_request_caller(rdmarpc_request* request,
+                                                   rdmarpc_error* error) RDMARPC_NOEXCEPT;
+RDMARPC_API void rdmarpc_caller_destroy(rdmarpc_caller* caller) RDMARPC_NOEXCEPT;
+/* Like rdmarpc_call_create. Keep `caller` until the call's handle has ended. */
+RDMARPC_API rdmarpc_call* rdmarpc_caller_call_create(rdmarpc_caller* caller, uint32_t program,
+                                                     uint32_t version,
+                                                     uint32_t procedure) RDMARPC_NOEXCEPT;
+RDMARPC_API uint64_t rdmarpc_caller_connection_id(const rdmarpc_caller* caller) RDMARPC_NOEXCEPT;
+RDMARPC_API bool rdmarpc_caller_is_gone(const rdmarpc_caller* caller) RDMARPC_NOEXCEPT;
+/* `action` runs once, even if the handle is destroyed first, unless this returns false. */
+RDMARPC_API bool rdmarpc_caller_on_gone(rdmarpc_caller* caller, void (*action)(void*),
+                                        void* context) RDMARPC_NOEXCEPT;
 /* clang-format on */
 
 #ifdef __cplusplus

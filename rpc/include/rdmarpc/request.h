@@ -14,6 +14,7 @@ namespace rdmarpc {
 namespace channel {
 struct ServerCall;
 }
+class Caller;
 
 /// One call, and the right to answer it once. Dropped unanswered, it answers SYSTEM_ERR.
 /// After an answer or a move it is empty, and may only be assigned to or destroyed.
@@ -41,6 +42,11 @@ class RDMARPC_API Request {
   [[nodiscard]] const sockaddr& peer_address() const;
   /// The same as text, with the port.
   [[nodiscard]] std::string peer() const;
+  /// As in ConnectionStatus. No other connection of this server ever has it.
+  [[nodiscard]] std::uint64_t connection_id() const;
+  /// A handle to keep, for calls back on this call's connection. It fails with kDisconnected if
+  /// that has closed, and with kInvalid if the server has no reverse credits.
+  [[nodiscard]] Result<Caller> caller() const;
 
   /// Bulk arguments read as opaques. What it returns stays valid until the reply has gone.
   XdrReader& args();

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <rdmarpc/caller.h>
 #include <rdmarpc/event_loop.h>
 #include <rdmarpc/registration.h>
 #include <rdmarpc/request.h>
@@ -94,6 +95,10 @@ struct ServerOptions {
   std::uint64_t max_pinned_bytes = 0;
   /// Whether buffers lie in transparent huge pages. update() cannot turn it off.
   bool huge_pages = false;
+
+  /// The most calls in flight to each client, through its Caller: up to 4,096. On RDMA each takes
+  /// a Receive on every connection.
+  std::uint32_t reverse_credits = 8;
 };
 
 /// How one procedure's calls are treated on the way to their handler.
@@ -168,6 +173,10 @@ class RDMARPC_API Server {
   bool drop(std::uint64_t connection_id);
 
  private:
+  friend class detail::ServerCore;
+  /// With one parameter, it would make `Server({})` ambiguous.
+  Server(std::shared_ptr<detail::ServerCore> core, std::nullptr_t /*unused*/)
+      : core_(std::move(core)) {}
   std::shared_ptr<detail::ServerCore> core_;
 };
 

@@ -1,0 +1,44 @@
+#include "rpc/channel/tcp/reverse_records.h"
+
+#include "proto/rpc_message.h"
+#include "proto/rpcrdma/transport_header.h"
+#include "transport/url.h"
+
+namespace rdmarpc::channel {
+
+ReverseRecords::ReverseRecords(transport::BufferPool& pool, RecordStream& stream,
+                               std::uint32_t credits)
+    : pool_(pool), stream_(stream) {
+  set_limits({credits, transport::kMaxInlineBytes - proto::kMinHeaderBytes, false});
+}
+
+void ReverseRecords::send(std::uint32_t /*xid*/, const OutboundMessage& message) {
+  transport::Buffer record = pool_.take(4 + message.size());
+  store_be(record.bytes(), 0, proto::kLastFragment | to_u32(message.size()));
+  std::ignore = message.flatten(record.bytes().subspan(4));
+  records_.push(std::move(record));
+  stream_.want_to_send();
+}
+
+void ReverseRecords::refuse(std::uint32_t xid) {
+  OutboundMessage rejection(pool_);
+  proto::encode_rejection(rejection, xid, {.status = Status::kSystemErr});
+  send(xid, rejection);
+}
+
+void ReverseRecords::await_replies(bool awaits) {
+  awaits_replies_ = awaits;
+  stream_.resume();
+}
+
+void ReverseRecords::exchange_batch() {
+  for (; in_batch_ > 0; --in_batch_) {
+    records_.pop();
+    report_sent();
+  }
+  while (in_batch_ < records_.size() && !stream_.batch().full()) {
+    stream_.batch().append(records_[in_batch_++].bytes());
+  }
+}
+
+}  // namespace rdmarpc::channel
