@@ -107,7 +107,7 @@ if(RDMARPC_PROGRAMS OR RDMARPC_TESTS)
   add_custom_target(rdmarpc_generated)
   rdmarpc_add_service(rdmarpc_test_service daemon/test_program/test_program.x LIBRARY rdmarpc_rpc
     BULK test_echo_message.data test_read_result.data test_write_args.data)
-  add_dependencies(rdmarpc_generated rdmarpc_test_service rdmarpc_nfs3 rdmarpc_mount3)
+  add_dependencies(rdmarpc_generated rdmarpc_test_service rdmarpc_nfs3 rdmarpc_mount3 rdmarpc_nfs4)
   add_library(rdmarpc_test_program STATIC daemon/test_program/test_file.cpp)
   target_link_libraries(rdmarpc_test_program PUBLIC rdmarpc_test_service)
 

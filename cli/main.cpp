@@ -142,7 +142,15 @@ void add_status(CLI::App& app, StatusOptions& options) {
   CLI::App& command =
       *app.add_subcommand("status", "Show the local daemon's exports, clients and connections");
   add_admin_socket(command, options.admin_socket);
-  command.add_option("--drop", options.drop, "Close the connection with this ID")->type_name("ID");
+  command.add_flag("--files", options.files, "Also list open files that have no locks");
+  CLI::Option* const drop =
+      command.add_option("--drop", options.drop, "Close the connection with this ID")
+          ->type_name("ID");
+  command
+      .add_option("--expire", options.expire,
+                  "Take all opens and locks from the client with this ID")
+      ->type_name("ID")
+      ->excludes(drop);
   command.add_flag("--json", options.json, "Print one JSON object");
   add_timeout(command, options.timeout_s);
   command.callback([&] { status(options); });

@@ -92,14 +92,57 @@ void print_export(const Report& share) {
     fmt::print("  {}: {}\n", printable(error.key()), error.value().dump());
 }
 
+void print_open_file(const Report& client, const Report& file) {
+  const std::string share = file.at("export");
+  std::string text =
+      file.at("path").is_null()
+          ? fmt::format("inode {} in {}", text_at(file, "inode"), in_quotes(share))
+          : in_quotes((share == "/" ? "" : share) + '/' + file.at("path").get<std::string>());
+  text += ": " + text_at(file, "access");
+  if (file.at("deny") != "none") text += ", denies " + text_at(file, "deny");
+  for (const Report& lock : file.at("locks")) {
+    text += fmt::format(", {} lock on {} to {}", text_at(lock, "type"), text_at(lock, "first"),
+                        lock.at("last").is_null() ? "the end" : text_at(lock, "last"));
+  }
+  fmt::print("  Client {} has {}\n", text_at(client, "id"), text);
+}
+
+void print_clients(const Report& nfs4, bool all_files) {
+  if (nfs4.at("awaited_clients") > 0) {
+    fmt::print("\nGrace period: new opens wait for up to {} s (clients yet to reclaim: {})\n",
+               text_at(nfs4, "grace_left_s"), text_at(nfs4, "awaited_clients"));
+  }
+  if (nfs4.at("clients").empty()) return;
+  std::vector<Row> rows{
+      {"  ID", "ADDRESS", "VERSION", "SILENT", "CALLBACKS", "SLOTS", "OPENS", "LOCKS", "NAME"}};
+  for (const Report& client : nfs4.at("clients")) {
+    rows.push_back({"  " + text_at(client, "id"), text_at(client, "address"),
+                    text_at(client, "version"),
+                    text_at(client, "silent_s") + (client.at("has_lease") ? " s" : " s, no lease"),
+                    client.at("has_backchannel") ? "yes" : "no", text_at(client, "slots"),
+                    text_at(client, "opens"), text_at(client, "locks"), text_at(client, "name")});
+  }
+  fmt::print("\nClients of NFS version 4\n");
+  print_table(rows);
+  for (const Report& client : nfs4.at("clients")) {
+    for (const Report& file : client.at("files")) {
+      if (all_files || !file.at("locks").empty()) print_open_file(client, file);
+    }
+  }
+}
+
+std::string request_of(const StatusOptions& options) {
+  if (options.expire) return fmt::format("expire {}", *options.expire);
+  return options.drop ? fmt::format("drop {}", *options.drop) : "status";
+}
+
 }  // namespace
 
 void status(const StatusOptions& options) {
-  const Report report = ask_daemon(options.admin_socket,
-                                   options.drop ? fmt::format("drop {}", *options.drop) : "status",
-                                   options.timeout_s);
+  const Report report = ask_daemon(options.admin_socket, request_of(options), options.timeout_s);
   if (options.json) return fmt::print("{}\n", report.dump(-1, ' ', true));
   if (options.drop) return fmt::print("Connection {} was dropped.\n", *options.drop);
+  if (options.expire) return fmt::print("Client {} was expired.\n", *options.expire);
 
   const Report& memory = report.at("memory");
   fmt::print("rdmarpcd {}, process {}, {} calls so far\n", text_at(report, "version"),
@@ -123,6 +166,7 @@ void status(const StatusOptions& options) {
                call_text(orphan.at("call")));
   }
   for (const Report& share : report.value("exports", Report::array())) print_export(share);
+  if (report.contains("nfs4")) print_clients(report.at("nfs4"), options.files);
   if (report.at("connections").empty()) return fmt::print("\nNo connections.\n");
   std::vector<Row> rows{{"ID", "PEER", "PROVIDER", "LOOP", "INLINE", "GRANT", "CALLS", "READS",
                          "QUEUED", "SLOTS", "BUFFERS", "PINNED", "OLDEST CALL"}};

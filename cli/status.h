@@ -9,6 +9,8 @@ namespace rdmarpc::cli {
 struct StatusOptions {
   std::string admin_socket;
   std::optional<std::uint64_t> drop;
+  std::optional<std::uint32_t> expire;
+  bool files = false;
   double timeout_s = 10;
   bool json = false;
 };

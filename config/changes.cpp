@@ -40,6 +40,9 @@ std::map<std::string_view, std::string> settings_of(const Config& config) {
           {"limits.pinned_memory", size(config.pinned_bytes)},
           {"limits.connections", fmt::to_string(config.max_connections)},
           {"limits.connections_per_address", fmt::to_string(config.max_connections_per_address)},
+          {"limits.clients", fmt::to_string(config.max_clients)},
+          {"limits.opens", fmt::to_string(config.max_opens)},
+          {"limits.locks", fmt::to_string(config.max_locks)},
           {"limits.peer_timeout", time(config.peer_timeout)},
           {"limits.handshake_timeout", time(config.handshake_timeout)},
           {"limits.reply_cache_time", time(config.reply_cache_time)}};

@@ -199,7 +199,11 @@ void check_export_needs(const Config& config, const Places& places) {
     if (!url.scheme->is_rdma()) serves_tcp = true;
     if (url.scheme->takes_tcp_port && url.port == kMountPort) mount_port_is_taken = true;
   }
-  if (mount_port_is_taken && !serves_tcp) {
+  if (!config.nfs3 && !config.nfs4) {
+    refuse(places, places.contains("nfs.version3") ? "nfs.version3" : "nfs.version4",
+           "exports need NFS version 3 or 4, and both are off");
+  }
+  if (config.nfs3 && mount_port_is_taken && !serves_tcp) {
     refuse(places, "listen", "MOUNT needs port 20048, unless there is a tcp:// listener");
   }
   for (std::error_code absent; const Export& share : config.exports) {

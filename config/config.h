@@ -17,6 +17,8 @@ inline constexpr std::uint16_t kMountPort = 20048;
 inline constexpr std::chrono::microseconds kMaxPollTime = std::chrono::seconds(10);
 inline constexpr std::uint64_t kLeastMemoryBytes = std::uint64_t{16} << 20;
 inline constexpr std::uint64_t kMostMemoryBytes = std::uint64_t{1} << 40;
+inline constexpr std::chrono::seconds kLeastLease{5};
+inline constexpr std::chrono::seconds kMostLease = std::chrono::hours(1);
 inline constexpr std::uint32_t kMostThreads = 256;
 inline constexpr std::uint32_t kMostWorkers = 8192;
 inline constexpr std::array<std::string_view, 4> kLogLevels{"debug", "info", "warning", "error"};
@@ -62,6 +64,13 @@ struct Config {
   std::chrono::microseconds handshake_timeout = std::chrono::seconds(10);
   std::chrono::microseconds reply_cache_time = std::chrono::minutes(5);
 
+  std::uint32_t max_clients = 4096;
+  std::uint32_t max_opens = 262'144;
+  std::uint32_t max_locks = 262'144;
+
+  bool nfs3 = true;
+  bool nfs4 = true;
+  std::chrono::microseconds lease = std::chrono::seconds(90);
   std::vector<Export> exports{};             ///< A path may have several.
   std::map<std::string, Storage> storage{};  ///< By their paths.
   std::string state_dir{};

@@ -72,7 +72,19 @@ void read_limits(Section& limits, Config& config) {
   limits.read("peer_timeout", config.peer_timeout, 3s, 1h);
   limits.read("handshake_timeout", config.handshake_timeout, 1s, 1h);
   limits.read("reply_cache_time", config.reply_cache_time, 1s, 1h);
+  constexpr std::uint32_t kMostStates = 100'000'000;
+  limits.read("clients", config.max_clients, 1, kMostConnections);
+  limits.read("opens", config.max_opens, 2, kMostStates);
+  limits.read("locks", config.max_locks, 4, kMostStates);
   limits.finish();
+}
+
+void read_nfs(Section& nfs, Config& config) {
+  nfs.read("version3", config.nfs3);
+  nfs.read("version4", config.nfs4);
+  nfs.read("lease", config.lease, kLeastLease, kMostLease);
+  if (config.lease % 1s != 0s) nfs.check("lease", "must be whole seconds");
+  nfs.finish();
 }
 
 void read_top(Section top, Config& config) {
@@ -98,6 +110,7 @@ void read_top(Section top, Config& config) {
   read_path(top, "admin_socket", config.admin_socket);
   top.read("rpcbind", config.rpcbind);
   if (std::optional<Section> limits = top.section("limits")) read_limits(*limits, config);
+  if (std::optional<Section> nfs = top.section("nfs")) read_nfs(*nfs, config);
   if (std::optional<Section> metrics = top.section("metrics")) {
     metrics->read("listen", config.metrics);
     if (!config.metrics.empty()) metrics->check("listen", check_metrics(config.metrics));

@@ -26,7 +26,7 @@ struct Flags {
 void add_export_flags(CLI::App& app, Config& config, Flags& flags) {
   CLI::Option* const exports =
       app.add_option("--export", flags.exports,
-                     "Serve this directory over NFSv3; repeat it for more")
+                     "Serve this directory over NFS; repeat it for more")
           ->type_name("DIR")
           ->allow_extra_args(false);  // Or CLI11 would read [name] as a list.
   app.add_option("--allow", flags.allow, "Clients that may use --export, beside loopback")
@@ -58,9 +58,21 @@ void add_export_flags(CLI::App& app, Config& config, Flags& flags) {
   app.add_option("--import-exports", flags.imports, "Print an exports(5) file as TOML, and exit")
       ->type_name("FILE")
       ->allow_extra_args(false);
-  app.add_option("--state-dir", config.state_dir, "Where the key of the file handles is kept")
+  app.add_option("--state-dir", config.state_dir,
+                 "For the key of the file handles, and the record of clients")
       ->type_name("DIR");
-  app.add_flag("--rpcbind", config.rpcbind, "Register NFS and MOUNT with the local rpcbind");
+}
+
+void add_nfs_flags(CLI::App& app, Config& config) {
+  app.add_flag("--rpcbind", config.rpcbind,
+               "Register NFS version 3 and MOUNT with the local rpcbind");
+  app.add_flag_callback(
+      "--no-nfs3", [&] { config.nfs3 = false; }, "Serve neither NFS version 3 nor MOUNT");
+  app.add_flag_callback("--no-nfs4", [&] { config.nfs4 = false; }, "Do not serve NFS version 4");
+  app.add_option_function<std::int64_t>(
+         "--lease", [&](std::int64_t seconds) { config.lease = std::chrono::seconds(seconds); },
+         "Seconds of silence after which a client loses its locks (default: 90)")
+      ->check(CLI::Range(kLeastLease.count(), kMostLease.count()));
 }
 
 void add_tuning_flags(CLI::App& app, Config& config) {
@@ -85,7 +97,7 @@ void add_tuning_flags(CLI::App& app, Config& config) {
 
 /// Returns the exit code, if the program should end.
 std::optional<int> parse(int argc, const char* const* argv, Config& config, Flags& flags) {
-  CLI::App app("Serves ONC RPC and NFSv3 over RDMA, software iWARP and TCP.", "rdmarpcd");
+  CLI::App app("Serves ONC RPC and NFS over RDMA, software iWARP and TCP.", "rdmarpcd");
   app.failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
     return printable(error.what()) + "\nRun with --help for more information.\n";
   });
@@ -121,6 +133,7 @@ std::optional<int> parse(int argc, const char* const* argv, Config& config, Flag
       ->type_name("HOST:PORT")
       ->check(check_metrics);
   add_export_flags(app, config, flags);
+  add_nfs_flags(app, config);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -11,7 +11,8 @@ target_link_libraries(rdmarpc_nfs_exports PUBLIC rdmarpc_config_values rdmarpc_n
 add_executable(rdmarpcd
   daemon.cpp host_events.cpp listeners.cpp lock_refusal.cpp log.cpp main.cpp memory_limits.cpp
   placement.cpp rpcbind.cpp supervision.cpp
-  admin/admin_socket.cpp admin/export_report.cpp admin/metrics.cpp admin/procedure_names.cpp admin/status.cpp)
+  admin/admin_socket.cpp admin/client_report.cpp admin/export_report.cpp admin/metrics.cpp
+  admin/procedure_names.cpp admin/status.cpp)
 target_compile_definitions(rdmarpcd PRIVATE RDMARPC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rdmarpcd PRIVATE rdmarpc_config rdmarpc_nfs_exports rdmarpc_services rdmarpc_sizing
   nlohmann_json::nlohmann_json PkgConfig::rdmarpc_systemd prometheus-cpp::pull spdlog::spdlog)

@@ -95,6 +95,9 @@ std::vector<std::string_view> keep_fixed(const Config& running, Config& next) {
   keep("state_dir", &Config::state_dir);
   keep("admin_socket", &Config::admin_socket);
   keep("rpcbind", &Config::rpcbind);
+  keep("nfs.version3", &Config::nfs3);
+  keep("nfs.version4", &Config::nfs4);
+  keep("nfs.lease", &Config::lease);
   keep("metrics.listen", &Config::metrics);
   return keys;
 }
@@ -103,7 +106,8 @@ nfs::ServiceLimits service_limits(const Config& config) {
   std::uint32_t credits = UINT32_MAX;
   for (const ListenerSizes& sizes : listener_sizes(config))
     credits = std::min(credits, sizes.credits);
-  return {config.workers, credits, config.memory_bytes, config.slow_call};
+  return {config.workers,     credits,          config.memory_bytes, config.slow_call,
+          config.max_clients, config.max_opens, config.max_locks};
 }
 
 /// Of those that `before` lacks, or has with other rules.
@@ -113,7 +117,7 @@ void announce_exports(const Config& config, const Config& before,
   for (const auto& [path, rules] : config::describe_exports(config)) {
     if (known.contains(path) && known.at(path) == rules) continue;
     spdlog::info("exporting {} {}; mount it with one of:", in_quotes(path), rules);
-    for (const std::string& command : mount_commands(listeners, path))
+    for (const std::string& command : mount_commands(config, listeners, path))
       spdlog::info("  {}", command);
     std::vector<std::string> clients;
     for (const config::Export& share : config.exports) {
@@ -153,7 +157,7 @@ Daemon::Daemon(Config config, std::function<Config()> load)
 
 void Daemon::start_nfs() {
   nfs_service_ = &nfs_.emplace(server_, config_, forward_log).service();
-  if (config_.rpcbind) add_lock_refusal(server_);
+  if (config_.rpcbind && config_.nfs3) add_lock_refusal(server_);
   nfs_->service().set_limits(service_limits(config_));
 }
 
@@ -176,7 +180,7 @@ void Daemon::follow_host(const std::stop_token& stop) {
 }
 
 void Daemon::reach_exports(const Config& config) {
-  if (config.exports.empty()) return;
+  if (config.exports.empty() || !config.nfs3) return;
   open_mount_listeners(server_, config);
   if (config.rpcbind && !registered_) registered_.emplace(urls_of(server_));
 }
@@ -190,7 +194,7 @@ void Daemon::open_admin_socket() {
       std::unique_lock lock(mutex_);
       const DaemonState state = state_;
       lock.unlock();
-      return answer_admin(server_, state, [this] { return exports(); }, request);
+      return answer_admin(server_, state, nfs_service_, request);
     });
   } catch (const std::exception& error) {
     const std::string why =

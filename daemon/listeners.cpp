@@ -46,6 +46,18 @@ std::string shell_word(const std::string& text) {
   return fmt::format("{}'{}'", escaped == text ? "" : "$", escaped);
 }
 
+/// They name the TCP listener that best fits this one's address.
+std::string options_for_mountd(const std::vector<transport::Url>& urls, const transport::Url& url) {
+  const transport::Url& mount =
+      *std::ranges::max_element(urls, {}, [&](const transport::Url& other) {
+        return std::tuple(is_tcp(other), &other == &url, other.host == url.host,
+                          is_ipv6(other) == is_ipv6(url), is_wildcard(other));
+      });
+  const bool same_host = mount.host == url.host || is_wildcard(mount);
+  return fmt::format(",mountproto=tcp{},mountport={}{}", is_ipv6(mount) ? "6" : "", mount.port,
+                     same_host ? "" : ",mounthost=" + mount.host);
+}
+
 }  // namespace
 
 std::vector<std::string> urls_of(const Server& server) {
@@ -91,24 +103,21 @@ void open_mount_listeners(Server& server, const config::Config& config) {
   }
 }
 
-std::vector<std::string> mount_commands(const std::vector<std::string>& listeners,
+std::vector<std::string> mount_commands(const config::Config& config,
+                                        const std::vector<std::string>& listeners,
                                         const std::string& path) {
   const std::vector<transport::Url> urls = parse_all(listeners);
   std::vector<std::string> commands;
-  for (const transport::Url& url : urls) {
-    // The TCP listener that best fits this one's address.
-    const transport::Url& mount =
-        *std::ranges::max_element(urls, {}, [&](const transport::Url& other) {
-          return std::tuple(is_tcp(other), &other == &url, other.host == url.host,
-                            is_ipv6(other) == is_ipv6(url), is_wildcard(other));
-        });
-    const bool same_host = mount.host == url.host || is_wildcard(mount);
-    const std::string options =
-        fmt::format("vers=3,proto={}{},port={},mountproto=tcp{},mountport={}{},nolock",
-                    url.scheme->netid, is_ipv6(url) ? "6" : "", url.port, is_ipv6(mount) ? "6" : "",
-                    mount.port, same_host ? "" : ",mounthost=" + mount.host);
-    commands.push_back(fmt::format("mount -t nfs -o {} {} /mnt", options,
+  const auto add = [&](std::string_view version, const transport::Url& url, std::string_view more) {
+    commands.push_back(fmt::format("mount -t nfs -o vers={},proto={}{},port={}{} {} /mnt", version,
+                                   url.scheme->netid, is_ipv6(url) ? "6" : "", url.port, more,
                                    shell_word(reachable_name(url) + ":" + path)));
+  };
+  for (const transport::Url& url : urls) {
+    if (config.nfs4) add("4.2", url, "");
+  }
+  for (const transport::Url& url : urls) {
+    if (config.nfs3) add("3", url, options_for_mountd(urls, url) + ",nolock");
   }
   return commands;
 }

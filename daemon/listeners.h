@@ -14,8 +14,9 @@ void open_listeners(Server& server, const config::Config& config);
 void open_mount_listeners(Server& server, const config::Config& config);
 std::vector<std::string> urls_of(const Server& server);
 
-/// For each listener, the command that mounts `path` through it on Linux.
-std::vector<std::string> mount_commands(const std::vector<std::string>& listeners,
+/// For each version of NFS and each listener, the command that mounts `path` on Linux.
+std::vector<std::string> mount_commands(const config::Config& config,
+                                        const std::vector<std::string>& listeners,
                                         const std::string& path);
 
 /// Empty, unless the listeners and the export's clients cannot be what was meant.

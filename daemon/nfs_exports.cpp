@@ -18,6 +18,11 @@ nfs::HandleKey load_key(const std::string& directory) try {
   throw std::runtime_error(fmt::format("{}; --state-dir names another directory", error.what()));
 }
 
+nfs::ServiceOptions options_of(const config::Config& config) {
+  return {config.nfs3, config.nfs4, std::chrono::ceil<std::chrono::seconds>(config.lease),
+          config.state_dir, fmt::format("{}", fmt::join(config.listen, " "))};
+}
+
 bool is_at_or_below(const std::string& path, const std::string& top) {
   return (path + '/').starts_with(top == "/" ? top : top + '/');
 }
@@ -35,7 +40,7 @@ NfsExports::NfsExports(Server& server, const config::Config& config, Log log)
     : log_(log ? std::move(log) : server.logger()),
       key_(load_key(config.state_dir)),
       opener_({key_.file, server.logger()}, config.state_dir),
-      service_(server, key_) {
+      service_(server, key_, {}, options_of(config)) {
   prepare(config)();
   if (key_.is_exposed) {
     log_(LogLevel::kWarning,

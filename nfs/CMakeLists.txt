@@ -4,8 +4,10 @@ rdmarpc_add_service(rdmarpc_nfs3 protocol/nfs3.x LIBRARY PkgConfig::rdmarpc_tirp
   MAX_REPLY NFSPROC3_READDIR=65540 NFSPROC3_READDIRPLUS=65540)
 rdmarpc_add_service(rdmarpc_mount3 protocol/mount3.x LIBRARY PkgConfig::rdmarpc_tirpc
   MAX_REPLY MOUNTPROC3_DUMP=262144 MOUNTPROC3_EXPORT=262144)
+rdmarpc_add_service(rdmarpc_nfs4 protocol/nfs4.x LIBRARY PkgConfig::rdmarpc_tirpc
+  BULK READ4resok.data READLINK4resok.link WRITE4args.data createtype4.linkdata)
 add_library(rdmarpc_nfs_protocol INTERFACE)
-target_link_libraries(rdmarpc_nfs_protocol INTERFACE rdmarpc_nfs3 rdmarpc_mount3)
+target_link_libraries(rdmarpc_nfs_protocol INTERFACE rdmarpc_nfs3 rdmarpc_mount3 rdmarpc_nfs4)
 
 # rdmarpc_add_nfs_library(NAME FILE_NAME PART...) makes rdmarpc::NAME from static parts, which our own
 # programs link instead. Of the engine, it sees only what librdmarpc exports, which shows that it needs
@@ -62,12 +64,13 @@ if(rdmarpc_sodium_FOUND AND rdmarpc_acl_FOUND)
   target_link_libraries(rdmarpc_nfs_rules PUBLIC rdmarpc_proto PRIVATE fmt::fmt)
 
   add_library(rdmarpc_nfs_fs STATIC fs/file_system.cpp
-    fs/posix/acls.cpp fs/posix/attributes.cpp fs/posix/creating.cpp fs/posix/data.cpp
+    fs/posix/acls.cpp fs/posix/attributes.cpp fs/posix/change_table.cpp fs/posix/creating.cpp fs/posix/data.cpp
     fs/posix/describing.cpp fs/posix/file_ids.cpp fs/posix/held_files.cpp fs/posix/identity.cpp
     fs/posix/listing.cpp fs/posix/local_storage.cpp fs/posix/mount_points.cpp fs/posix/mount_table.cpp
     fs/posix/name_index.cpp fs/posix/naming.cpp fs/posix/node.cpp fs/posix/open_files.cpp
     fs/posix/path_hints.cpp fs/posix/posix_file_system.cpp fs/posix/rights.cpp fs/posix/secret_place.cpp
-    fs/posix/sorted_listings.cpp fs/posix/traits.cpp fs/posix/tree.cpp)
+    fs/posix/locking.cpp fs/posix/ranges.cpp fs/posix/sorted_listings.cpp fs/posix/traits.cpp fs/posix/tree.cpp
+    fs/posix/xattrs.cpp)
   target_include_directories(rdmarpc_nfs_fs PUBLIC include)
   target_link_libraries(rdmarpc_nfs_fs PUBLIC rdmarpc_rpc PRIVATE rdmarpc_local_acl PkgConfig::rdmarpc_sodium)
 
@@ -77,7 +80,16 @@ if(rdmarpc_sodium_FOUND AND rdmarpc_acl_FOUND)
     server/mount/mount_service.cpp server/mount/resolve.cpp server/v3/acl_procedures.cpp
     server/v3/attribute_procedures.cpp server/v3/context.cpp server/v3/data_procedures.cpp
     server/v3/listing_procedures.cpp server/v3/name_procedures.cpp server/v3/program.cpp
-    server/v3/values.cpp)
+    server/v3/values.cpp
+    server/v4/arguments.cpp server/v4/attributes.cpp server/v4/compound.cpp server/v4/context.cpp
+    server/v4/program.cpp server/v4/pseudo.cpp server/v4/results.cpp
+    server/v4/operations/data.cpp server/v4/operations/describing.cpp server/v4/operations/listing.cpp
+    server/v4/operations/locking.cpp server/v4/operations/naming.cpp server/v4/operations/opening.cpp
+    server/v4/operations/sessions.cpp server/v4/operations/table.cpp server/v4/operations/walking.cpp
+    server/v4/operations/xattrs.cpp
+    server/v4/state/callbacks.cpp server/v4/state/client_record.cpp server/v4/state/clients.cpp
+    server/v4/state/keeper.cpp server/v4/state/locks.cpp server/v4/state/opens.cpp server/v4/state/ranges.cpp
+    server/v4/state/report.cpp server/v4/state/sessions.cpp)
   target_link_libraries(rdmarpc_nfs_serving PUBLIC rdmarpc_nfs_fs rdmarpc_nfs_rules
                         PRIVATE rdmarpc_nfs_protocol PkgConfig::rdmarpc_sodium)
   set_target_properties(rdmarpc_nfs_fs rdmarpc_nfs_serving PROPERTIES

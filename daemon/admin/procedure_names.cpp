@@ -15,6 +15,7 @@ constexpr auto kNfsNames = std::to_array<std::string_view>(
     {"null",    "getattr",     "setattr", "lookup", "access",   "readlink", "read",   "write",
      "create",  "mkdir",       "symlink", "mknod",  "remove",   "rmdir",    "rename", "link",
      "readdir", "readdirplus", "fsstat",  "fsinfo", "pathconf", "commit"});
+constexpr auto kNfs4Names = std::to_array<std::string_view>({"null", "compound"});
 constexpr auto kMountNames =
     std::to_array<std::string_view>({"null", "mnt", "dump", "umnt", "umntall", "export"});
 constexpr auto kAclNames = std::to_array<std::string_view>({"null", "getacl", "setacl"});
@@ -34,6 +35,7 @@ struct Program {
 };
 
 constexpr std::array kPrograms{Program{nfs::kNfsProgram, 3, "nfs", kNfsNames},
+                               Program{nfs::kNfsProgram, 4, "nfs4", kNfs4Names},
                                Program{nfs::kMountProgram, 3, "mount", kMountNames},
                                Program{nfs::kAclProgram, 3, "nfs_acl", kAclNames},
                                Program{kLockProgram, kLockVersion, "nlm", kLockNames},

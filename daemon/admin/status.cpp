@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "daemon/admin/client_report.h"
 #include "daemon/admin/procedure_names.h"
 
 namespace rdmarpc {
@@ -95,24 +96,38 @@ Json report_of(const Server& server, const DaemonState& state) {
   return out;
 }
 
+/// Nothing unless the request is this verb and a number.
+std::optional<std::uint64_t> id_after(std::string_view verb, const std::string& request) {
+  if (!request.starts_with(verb)) return std::nullopt;
+  std::uint64_t id = 0;
+  std::from_chars(request.data() + verb.size(), request.data() + request.size(), id);
+  return id;
+}
+
 }  // namespace
 
-std::string answer_admin(Server& server, const DaemonState& state, const ExportSource& exports,
+std::string answer_admin(Server& server, const DaemonState& state, const nfs::Service* nfs,
                          const std::string& request) {
-  constexpr std::string_view kDrop = "drop ";
   Json answer{{"error", "the daemon does not know this request"}};
-  if (request == "status") answer = report_of(server, state);
+  if (request == "status") {
+    answer = report_of(server, state);
+    answer["nfs4"] = report_of(nfs != nullptr ? nfs->state() : nfs::StateStatus());
+  }
   if (request == "exports") answer = Json::object();
-  if (request == "status" || request == "exports") answer["exports"] = report_of(exports());
+  if (request == "status" || request == "exports")
+    answer["exports"] = nfs != nullptr ? report_of(nfs->status()) : Json::array();
   if (request == "reload") {
     kill(getpid(), SIGHUP);
     answer = {{"reload", state.reloads_begun + 1}};
   }
-  if (request.starts_with(kDrop)) {
-    std::uint64_t id = 0;
-    std::from_chars(request.data() + kDrop.size(), request.data() + request.size(), id);
-    answer = server.drop(id) ? Json{{"dropped", id}}
-                             : Json{{"error", fmt::format("there is no connection {}", id)}};
+  if (const std::optional<std::uint64_t> id = id_after("drop ", request)) {
+    answer = server.drop(*id) ? Json{{"dropped", *id}}
+                              : Json{{"error", fmt::format("there is no connection {}", *id)}};
+  }
+  if (const std::optional<std::uint64_t> id = id_after("expire ", request)) {
+    answer = nfs != nullptr && *id <= UINT32_MAX && nfs->expire(static_cast<std::uint32_t>(*id))
+                 ? Json{{"expired", *id}}
+                 : Json{{"error", fmt::format("there is no client {} of NFS version 4", *id)}};
   }
   return answer.dump(-1, ' ', true, Json::error_handler_t::replace);
 }

@@ -18,8 +18,8 @@ struct DaemonState {
   std::vector<std::string_view> needs_restart{};
 };
 
-/// Answers one request of the admin socket.
-std::string answer_admin(Server& server, const DaemonState& state, const ExportSource& exports,
+/// Answers one request of the admin socket. `nfs` is null without exports.
+std::string answer_admin(Server& server, const DaemonState& state, const nfs::Service* nfs,
                          const std::string& request);
 
 }  // namespace rdmarpc

@@ -36,6 +36,28 @@ int FileSystem::link(Operation&, const FileId&, const Name&, LinkResult&) { retu
 int FileSystem::set_acls(Operation&, const FileId&, const AclChanges&, std::optional<Metadata>&) {
   return EOPNOTSUPP;
 }
+
+int FileSystem::hold(Operation&, const FileId&, std::unique_ptr<Hold>&) { return 0; }
+int FileSystem::make_lock_owner(Operation&, const FileId&, bool, std::unique_ptr<LockOwner>&) {
+  return 0;
+}
+
+int FileSystem::seek(Operation&, const FileId&, std::uint64_t, Content, SeekResult&) {
+  return EOPNOTSUPP;
+}
+int FileSystem::set_space(Operation&, const FileId&, std::uint64_t, std::uint64_t, Content) {
+  return EOPNOTSUPP;
+}
+int FileSystem::copy(Operation&, const Transfer&, WriteResult&) { return EOPNOTSUPP; }
+int FileSystem::clone(Operation&, const Transfer&) { return EOPNOTSUPP; }
+int FileSystem::get_xattr(Operation&, const XattrName&, Bytes&) { return EOPNOTSUPP; }
+int FileSystem::set_xattr(Operation&, const XattrName&, Bytes, XattrMode, BeforeAndAfter&) {
+  return EOPNOTSUPP;
+}
+int FileSystem::remove_xattr(Operation&, const XattrName&, BeforeAndAfter&) { return EOPNOTSUPP; }
+int FileSystem::list_xattrs(Operation&, const FileId&, std::vector<std::string>&) {
+  return EOPNOTSUPP;
+}
 // NOLINTEND(*-named-parameter)
 
 int FileSystem::commit(Operation& operation, const FileId& file, CommitResult& result) {

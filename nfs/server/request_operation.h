@@ -1,9 +1,14 @@
 #pragma once
 
-#include "nfs/server/exports/caller.h"
+#include "nfs/server/exports/acting_user.h"
 #include "nfs/server/exports/exports.h"
 
 namespace rdmarpc::nfs::server {
+
+/// A base class, only so that the request is there before the operation that refers to it.
+struct OwnedRequest {
+  Request owned;
+};
 
 /// An Operation on behalf of one RPC call, whose memory it uses.
 class RequestOperation : public Operation {
@@ -42,15 +47,16 @@ class RequestOperation : public Operation {
     if (!std::exchange(keeps_exports_, true)) request_.on_release([kept = exports_] {});
   }
 
+  [[nodiscard]] const Exports& exports() const { return *exports_; }
+
  protected:
   ~RequestOperation() = default;
-  [[nodiscard]] const Exports& exports() const { return *exports_; }
 
  private:
   Request& request_;
   std::shared_ptr<const Exports> exports_;
   bool keeps_exports_ = false;
-  Caller identity_;
+  ActingUser identity_;
 };
 
 }  // namespace rdmarpc::nfs::server

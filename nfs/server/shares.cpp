@@ -52,15 +52,7 @@ std::shared_ptr<Shares::Call> Shares::arrive(const std::shared_ptr<Call>& call, 
                                              const Address& client) {
   const std::scoped_lock lock(mutex_);
   if (!std::exchange(was_used_, true)) has_work_.notify_one();
-  auto place = lanes_.find({key, client});
-  if (place == lanes_.end()) {
-    place =
-        lanes_
-            .emplace(std::pair(key, client), Lane{disks_[key.disk], exports_[key], clients_[client],
-                                                  clients_on_disks_[{key.disk, client}]})
-            .first;
-  }
-  Lane& lane = place->second;
+  Lane& lane = lane_for(*call, key, client);
   call->lane_ = &lane;
   Queue& queue = lane.queue_of(*call);
   if (queue.calls.empty() && fits(lane, &queue == &lane.bulky)) {
@@ -80,6 +72,33 @@ std::shared_ptr<Shares::Call> Shares::arrive(const std::shared_ptr<Call>& call, 
   return start_next();
 }
 
+Shares::Lane& Shares::lane_for(const Call& call, Key key, const Address& client) {
+  auto place = lanes_.find({key, client});
+  if (place == lanes_.end()) {
+    const Lane added{disks_[key.disk], exports_[key], clients_[client],
+                     clients_on_disks_[{key.disk, client}]};
+    place = lanes_.emplace(std::pair(key, client), added).first;
+  }
+  place->second.window = call.window_;
+  return place->second;
+}
+
+bool Shares::move(Call& call, Key key, const Address& client) {
+  if (call.lane_ == nullptr) return true;  // It began without limits.
+  const std::scoped_lock lock(mutex_);
+  Lane& lane = lane_for(call, key, client);
+  count(call, -1);
+  if (!fits(lane, call.bulk_bytes_ > 0)) {
+    count(call, 1);
+    return false;
+  }
+  auto& running = call.lane_->disk.running;
+  running.erase(running.iterator_to(call));
+  call.lane_ = &lane;
+  start(call);
+  return true;
+}
+
 std::shared_ptr<Shares::Call> Shares::leave(Call& call) {
   const std::scoped_lock lock(mutex_);
   auto& running = call.lane_->disk.running;
@@ -97,9 +116,10 @@ bool Shares::refuses_bulk(Key key, const Address& client) const {
 }
 
 bool Shares::fits(const Lane& lane, bool is_bulky) const {
+  const Load most_for_client{std::min(most_for_client_.calls, lane.window), most_for_client_.bytes};
   const auto has_room = [&](std::int64_t Load::* of) {
     const std::int64_t left = most_.*of - used_.*of;
-    const std::int64_t left_for_client = most_for_client_.*of - lane.of_client.*of;
+    const std::int64_t left_for_client = most_for_client.*of - lane.of_client.*of;
     const auto is_within = [](std::int64_t held, std::int64_t most) {
       return held == 0 || held < most;
     };

@@ -49,11 +49,14 @@ class Shares {
 
    protected:
     ~Call() = default;
+    /// For a client that can have fewer calls in flight than its credits, as in a session.
+    void set_window(std::uint32_t calls) { window_ = calls; }
 
    private:
     friend class Shares;
     Lane* lane_ = nullptr;
     std::int64_t bulk_bytes_ = 0;
+    std::int64_t window_ = INT64_MAX;
     Clock::time_point since_;  ///< It came then, or started.
     bool is_logged_ = false;
   };
@@ -67,6 +70,8 @@ class Shares {
   void set_limits(const ServiceLimits& limits);
   /// For a worker. It runs `call` now, or keeps it for later; and may then run others that waited.
   void run(std::shared_ptr<Call> call, Key key, const Address& client, std::uint64_t bytes);
+  /// For a running call that goes on to another export. False if it has no place there now.
+  [[nodiscard]] bool move(Call& call, Key key, const Address& client);
   /// Whether any call with bulk data would be turned away at once.
   [[nodiscard]] bool refuses_bulk(Key key, const Address& client) const;
   void describe(Key key, ExportStatus& status) const;
@@ -95,6 +100,7 @@ class Shares {
     Load used{};
     Queue small{};
     Queue bulky{};
+    std::int64_t window = INT64_MAX;  ///< That of its latest call.
 
     Queue& queue_of(const Call& call) { return call.bulk_bytes_ > 0 ? bulky : small; }
     [[nodiscard]] std::size_t waiting() const { return small.calls.size() + bulky.calls.size(); }
@@ -106,6 +112,7 @@ class Shares {
   std::shared_ptr<Call> leave(Call& call);
 
   // These need the lock.
+  Lane& lane_for(const Call& call, Key key, const Address& client);
   [[nodiscard]] bool fits(const Lane& lane, bool is_bulky) const;
   void count(const Call& call, std::int64_t sign);
   void start(Call& call);

@@ -87,12 +87,12 @@ Metadata to_metadata(const FileStatus& status) {
                               .accessed = to_time(status.stx_atime),
                               .modified = to_time(status.stx_mtime),
                               .changed = to_time(status.stx_ctime)};
-  return {attributes, status.stx_rdev_major, status.stx_rdev_minor};
+  return {attributes, status.stx_rdev_major, status.stx_rdev_minor, status.change};
 }
 
 std::optional<Metadata> after_change(Node& node) {
   std::optional<Metadata> attributes;
-  if_possible([&] { attributes = to_metadata(node.refresh()); });
+  if_possible([&] { attributes = to_metadata(node.note_change()); });
   return attributes;
 }
 

@@ -10,7 +10,7 @@ namespace rdmarpc::nfs::posix {
 Metadata to_metadata(const FileStatus& status);
 
 /// These two read the attributes afresh. Hold the inode's lock from one to the other. The second
-/// follows a change, so it gives nothing rather than fail.
+/// counts a change, and gives nothing rather than fail.
 inline Metadata before_change(Node& node) { return to_metadata(node.refresh()); }
 std::optional<Metadata> after_change(Node& node);
 

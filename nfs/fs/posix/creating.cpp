@@ -1,16 +1,25 @@
 // Making files of every type.
 #include <sys/sysmacros.h>
+#include <sys/xattr.h>
 
 #include "nfs/fs/posix/posix_file_system.h"
 
 namespace rdmarpc::nfs::posix {
 namespace {
 
+/// A default ACL takes the place of the umask (RFC 8275, 3).
+std::optional<std::uint32_t> mode_in(const Node& directory, const NewFile& file) {
+  const bool inherits =
+      file.unmasked_mode && file.unmasked_mode != file.attributes.mode &&
+      getxattr(directory.proc_path().c_str(), "system.posix_acl_default", nullptr, 0) > 0;
+  return inherits ? file.unmasked_mode : file.attributes.mode;
+}
+
 /// False if the name is taken. The process's umask is 0.
 bool make(const Node& directory, const std::string& name, const NewFile& file) {
   const bool is_directory = file.type == FileType::kDirectory;
   const mode_t mode =
-      file.attributes.mode.value_or(is_directory ? S_IRWXU : S_IRUSR | S_IWUSR) & ALLPERMS;
+      mode_in(directory, file).value_or(is_directory ? S_IRWXU : S_IRUSR | S_IWUSR) & ALLPERMS;
   const std::string target(file.target);
   bool made = false;
   if (file.type == FileType::kRegular) {

@@ -80,19 +80,8 @@ int PosixFileSystem::read(Operation& operation, const FileId& file, std::uint64_
 int PosixFileSystem::write(Operation& operation, const FileId& file, std::uint64_t offset,
                            Bytes data, bool durable, WriteResult& result) {
   return as_caller(operation, [&] {
-    Node node = tree_.open(file);
-    const std::shared_ptr<OpenFile> target = open_data(operation, node, file, Use::kWrite);
-    // Both from before the write, so that a flush that fails meanwhile counts against it.
-    result.losses = host_->losses.count();
-    const std::uint64_t failures = target->failures();
-    {
-      const InodeLocks::Guard guard(host_->locks, node, InodeLocks::Mode::kShared);
-      result.count = write_all(target->fd(), data, offset);
-      target->mark_dirty();
-      result.after = after_change(node);
-    }
-    if (!durable) return;
-    if (const int error = target->flush(host_->losses, failures)) throw Failure(error);
+    result.losses = change_data(operation, file, durable, result.after,
+                                [&](int fd) { result.count = write_all(fd, data, offset); });
   });
 }
 
@@ -106,7 +95,8 @@ int PosixFileSystem::commit(Operation& operation, const FileId& file, CommitResu
     } else {
       flush(node);
     }
-    result = {host_->losses.count(), after_change(node)};
+    result.losses = host_->losses.count();
+    if_possible([&] { result.after = to_metadata(node.refresh()); });
   });
 }
 

@@ -1,5 +1,6 @@
 // What a file or its file system is like.
 #include <sys/statvfs.h>
+#include <sys/xattr.h>
 
 #include "nfs/fs/posix/posix_file_system.h"
 #include "nfs/fs/posix/rights.h"
@@ -47,7 +48,7 @@ int PosixFileSystem::check_access(Operation& operation, const FileId& file, int 
       if ((wanted & right) != 0 && node.allows(needed)) granted |= right;
     }
     if ((wanted & X_OK) != 0 && may_run(node, operation.caller)) granted |= X_OK;
-    result = {to_metadata(node.status()), granted};
+    result = {to_metadata(node.status()), granted, acting_uid()};
   });
 }
 
@@ -79,6 +80,8 @@ int PosixFileSystem::get_limits(Operation& operation, const FileId& file, Limits
     result.attributes = covered ? covered->attributes : to_metadata(node.status());
     lower(result.max_links, _PC_LINK_MAX);
     lower(result.max_name_bytes, _PC_NAME_MAX);
+    result.has_xattrs =
+        getxattr(tree_.root().proc_path().c_str(), "user.x", nullptr, 0) >= 0 || errno != ENOTSUP;
   });
 }
 

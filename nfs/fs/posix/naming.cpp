@@ -56,7 +56,7 @@ void PosixFileSystem::prepare_unlink(const Node& node) {
 void PosixFileSystem::note_unlinked(Node& node) {
   // Some file systems forget it at once. FUSE may do so even if it has other names.
   const bool had_other_names = node.is(S_IFREG) && node.status().stx_nlink > 1;
-  const bool is_known = error_of([&] { node.refresh(); }) == 0;
+  const bool is_known = error_of([&] { node.note_change(); }) == 0;
   if (is_known ? node.status().stx_nlink > 0 : had_other_names) return;
   tree_.note_removed(node.number());
   files_.drop(number_, node);
@@ -99,9 +99,16 @@ int PosixFileSystem::rename(Operation& operation, const Name& from, const Name& 
     result.to_directory.before = reportable_before(new_directory);
     std::optional<Node> replaced = tree_.find_child(new_directory, new_name);
     if (replaced) prepare_unlink(*replaced);
-    tree_.rename(old_directory, old_name, new_directory, new_name);
+    Node moved = tree_.rename(old_directory, old_name, new_directory, new_name);
+    if (replaced && replaced->same_as(moved)) {  // Nothing has happened.
+      result.from_directory.after = to_metadata(old_directory.status());
+      result.to_directory.after = to_metadata(new_directory.status());
+      return;
+    }
+    after_change(moved);
     result.from_directory.after = after_change(old_directory);
-    result.to_directory.after = after_change(new_directory);
+    result.to_directory.after = old_directory.same_as(new_directory) ? result.from_directory.after
+                                                                     : after_change(new_directory);
     guard.reset();
 
     if (replaced) note_unlinked(*replaced);

@@ -7,6 +7,7 @@
 
 #include <climits>
 
+#include "nfs/fs/posix/change_table.h"
 #include "nfs/fs/posix/kernel_handle.h"
 #include "nfs/fs/posix/name_hash.h"
 
@@ -14,8 +15,11 @@ namespace rdmarpc::nfs::posix {
 
 FileStatus status_of(int descriptor) {
   FileStatus status{};
+  ChangeTable& changes = ChangeTable::of_process();
+  const ChangeTable::Moment asked = changes.now();
   checked(statx(descriptor, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status));
   status.file_id = status.stx_ino;
+  status.change = changes.value_of(status, asked);
   return status;
 }
 
@@ -35,6 +39,14 @@ const FileStatus& Node::refresh() {
   status_ = status_of(fd());
   if (numbering_ == Numbering::kByLayerAndInode && device() != home_)
     status_.file_id ^= std::uint64_t{status_.stx_dev_minor} << kLayerShift;
+  return status_;
+}
+
+const FileStatus& Node::note_change() {
+  ChangeTable& changes = ChangeTable::of_process();
+  const ChangeTable::Moment asked = changes.now();
+  refresh();
+  status_.change = changes.note_change(status_, asked);
   return status_;
 }
 

@@ -14,6 +14,7 @@ namespace rdmarpc::nfs::posix {
 struct FileStatus : statx {
   /// The inode number that clients see, which is unique in its tree.
   std::uint64_t file_id = 0;
+  std::uint64_t change = 0;  ///< See ChangeTable.
 };
 
 /// Throws Failure.
@@ -59,6 +60,8 @@ class Node {
   /// As of the last refresh().
   [[nodiscard]] const FileStatus& status() const { return status_; }
   const FileStatus& refresh();
+  /// The same for a file that this thread has just changed.
+  const FileStatus& note_change();
   [[nodiscard]] std::uint64_t inode() const { return status_.stx_ino; }
   /// Of its FileId.
   [[nodiscard]] std::uint64_t number() const { return number_; }

@@ -9,7 +9,7 @@ namespace {
 
 /// A client may hold a file open that its mode no longer allows, as git does with its objects.
 /// A daemon that cannot pass permission bits lends itself the bit for the moment of opening.
-Descriptor open_as_owner(InodeLocks& locks, const Node& node, bool writable) {
+Descriptor open_as_owner(InodeLocks& locks, const Node& node, int flags) {
   const InodeLocks::Guard guard(locks, node);
   const mode_t mode = status_of(node.fd()).stx_mode & ALLPERMS;
   // chmod() would clear the set-gid bit for good.
@@ -17,8 +17,9 @@ Descriptor open_as_owner(InodeLocks& locks, const Node& node, bool writable) {
               node.status().stx_gid == getegid(),
           EACCES);
   const ProcPath path = node.proc_path();
-  require(chmod(path.c_str(), mode | (writable ? S_IWUSR : S_IRUSR)) == 0, EACCES);
-  Descriptor descriptor = node.try_open(writable ? O_WRONLY : O_RDONLY);
+  const mode_t lent = (flags != O_RDONLY ? S_IWUSR : 0) | (flags != O_WRONLY ? S_IRUSR : 0);
+  require(chmod(path.c_str(), mode | lent) == 0, EACCES);
+  Descriptor descriptor = node.try_open(flags);
   const int error = errno;
   checked(chmod(path.c_str(), mode));
   if (!descriptor) throw Failure(error);
@@ -88,11 +89,16 @@ std::shared_ptr<OpenFile> PosixFileSystem::open_data(const Operation& operation,
   if (!owner && writable && !node.allows(W_OK)) fail_with_errno();
   require(owner || writable || node.allows(R_OK) || may_run(node, operation.caller), EACCES);
   if (kept) return kept;
-  Descriptor descriptor = open_elevated(node, writable ? O_WRONLY : O_RDONLY);
-  if (!descriptor && errno == EACCES && owner && !operation.read_only) {
-    descriptor = open_as_owner(host_->locks, node, writable);
-  }
-  return files_.add(key, id, opened(std::move(descriptor)));
+  return files_.add(key, id, open_regardless(operation, node, writable ? O_WRONLY : O_RDONLY));
+}
+
+Descriptor PosixFileSystem::open_regardless(const Operation& operation, const Node& node,
+                                            int flags) {
+  Descriptor descriptor = open_elevated(node, flags);
+  if (!descriptor && errno == EACCES && node.status().stx_uid == acting_uid() &&
+      !operation.read_only)
+    return open_as_owner(host_->locks, node, flags);
+  return opened(std::move(descriptor));
 }
 
 void PosixFileSystem::flush(const Node& node) {

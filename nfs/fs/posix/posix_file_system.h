@@ -23,6 +23,8 @@ struct Host {
   // Connections may take half of a low limit, and calls in progress need descriptors too.
   DescriptorAllowance for_open_files{1024, 8};
   DescriptorAllowance for_held_files{16384, 16};
+  DescriptorQuota for_pins{8};
+  DescriptorQuota for_lock_owners{8};
   SortedListings listings;
   InodeLocks locks;
   SharedFlushes flushes;
@@ -72,6 +74,27 @@ class PosixFileSystem final : public FileSystem {
             bool durable, WriteResult& result) override;
   int commit(Operation& operation, const FileId& file, CommitResult& result) override;
 
+  // locking.cpp
+  int hold(Operation& operation, const FileId& file, std::unique_ptr<Hold>& result) override;
+  int make_lock_owner(Operation& operation, const FileId& file, bool writes,
+                      std::unique_ptr<LockOwner>& result) override;
+
+  // ranges.cpp
+  int seek(Operation& operation, const FileId& file, std::uint64_t offset, Content wanted,
+           SeekResult& result) override;
+  int set_space(Operation& operation, const FileId& file, std::uint64_t offset, std::uint64_t count,
+                Content wanted) override;
+  int copy(Operation& operation, const Transfer& transfer, WriteResult& result) override;
+  int clone(Operation& operation, const Transfer& transfer) override;
+
+  // xattrs.cpp
+  int get_xattr(Operation& operation, const XattrName& name, Bytes& value) override;
+  int set_xattr(Operation& operation, const XattrName& name, Bytes value, XattrMode mode,
+                BeforeAndAfter& result) override;
+  int remove_xattr(Operation& operation, const XattrName& name, BeforeAndAfter& result) override;
+  int list_xattrs(Operation& operation, const FileId& file,
+                  std::vector<std::string>& names) override;
+
   // naming.cpp
   int look_up(Operation& operation, const Name& name, LookUpResult& result) override;
   int remove(Operation& operation, const Name& name, BeforeAndAfter& result) override;
@@ -106,6 +129,30 @@ class PosixFileSystem final : public FileSystem {
   /// Opens a regular file's data, if the caller may use it so.
   std::shared_ptr<OpenFile> open_data(const Operation& operation, const Node& node,
                                       const FileId& id, Use use);
+  /// For a caller whose rights have been checked.
+  Descriptor open_regardless(const Operation& operation, const Node& node, int flags);
+  /// Runs `change` with the file's descriptor, and makes that durable if asked to. Returns the
+  /// count of losses from before.
+  template <typename Change>
+  std::uint64_t change_data(const Operation& operation, const FileId& file, bool durable,
+                            std::optional<Metadata>& after, Change change) {
+    Node node = tree_.open(file);
+    const std::shared_ptr<OpenFile> target = open_data(operation, node, file, Use::kWrite);
+    // Both from before the change, so that a flush that fails meanwhile counts against it.
+    const std::uint64_t losses = host_->losses.count();
+    const std::uint64_t failures = target->failures();
+    {
+      const InodeLocks::Guard guard(host_->locks, node, InodeLocks::Mode::kShared);
+      change(target->fd());
+      target->mark_dirty();
+      after = after_change(node);
+    }
+    if (const int error = durable ? target->flush(host_->losses, failures) : 0)
+      throw Failure(error);
+    return losses;
+  }
+  void change_xattr(const XattrName& name, BeforeAndAfter& result,
+                    const std::function<int(const char* path, const char* name)>& change);
   /// Makes a file of any type durable, with its attributes.
   void flush(const Node& node);
   /// Finds the file that has the name now, and gives it its attributes.

@@ -66,6 +66,9 @@ std::string Tree::last_path_of(const FileId& id) const {
 Node Tree::open(const FileId& id) {
   require(id.kind != kMountPoint, EACCES);
   std::optional<Node> node = open_by_hint(id);
+  if (!node) {
+    if (std::optional<Node> removed = open_removed(id)) return std::move(*removed);
+  }
   if (!node) node = index_ ? open_by_index(id) : open_by_handle(id);
   if (held_ && id != root_id_) held_->hold(*node, id);
   return std::move(*node);
@@ -85,6 +88,13 @@ std::optional<Node> Tree::open_by_hint(const FileId& id) const {
       node.number() == id.number && (traits_.is_overlay || node.device() == root_.device());
   if (!may_be_it || id_of(node) != id || hides(node)) return std::nullopt;
   return node;
+}
+
+std::optional<Node> Tree::open_removed(const FileId& id) {
+  Descriptor descriptor = pinned_.find(id);
+  std::optional<Node> node;
+  if (descriptor) if_possible([&] { node = root_.adopt(std::move(descriptor)); });
+  return node && node->status().stx_nlink == 0 ? std::move(node) : std::nullopt;
 }
 
 Node Tree::open_by_handle(const FileId& id) {
@@ -206,14 +216,15 @@ Node Tree::child(const Node& directory, const std::string& name) {
   return std::move(*node);
 }
 
-void Tree::rename(const Node& from, const std::string& old_name, const Node& to,
+Node Tree::rename(const Node& from, const std::string& old_name, const Node& to,
                   const std::string& new_name) {
-  const Node moved = child(from, old_name);
+  Node moved = child(from, old_name);
   require_movable(moved);
   const auto no_search = index_ ? index_->hold_searches() : NameIndex::SearchHold();
   checked(renameat(from.fd(), old_name.c_str(), to.fd(), new_name.c_str()));
   note_hint(to, new_name, moved);
   if (index_) index_->note_moved(to, new_name, moved);
+  return moved;
 }
 
 void Tree::note_name(const Node& directory, const std::string& name, const Node& node) {

@@ -7,6 +7,7 @@
 #include "nfs/fs/posix/mount_points.h"
 #include "nfs/fs/posix/name_index.h"
 #include "nfs/fs/posix/path_hints.h"
+#include "nfs/fs/posix/pinned_files.h"
 #include "nfs/fs/posix/secret_place.h"
 
 namespace rdmarpc::nfs::posix {
@@ -34,6 +35,7 @@ class Tree {
   /// Where the file was last seen below the root, if that is known. It asks no disk.
   [[nodiscard]] std::string last_path_of(const FileId& id) const;
   MountPoints& mount_points() { return mount_points_; }
+  PinnedFiles& pinned() { return pinned_; }
   /// For a shortage. False if it had no descriptors to give back.
   bool release_descriptors() { return held_ && held_->release_all(); }
   /// False if the file system gives neither handles nor birth times.
@@ -55,8 +57,8 @@ class Tree {
   Node child(const Node& directory, const std::string& name);
   /// Nothing if there is no such name. The index does not learn it, as suits one that is to go.
   std::optional<Node> find_child(const Node& directory, const std::string& name) const;
-  /// As renameat().
-  void rename(const Node& from, const std::string& old_name, const Node& to,
+  /// As renameat(). Returns the file that has moved.
+  Node rename(const Node& from, const std::string& old_name, const Node& to,
               const std::string& new_name);
 
   /// These two never throw.
@@ -66,6 +68,8 @@ class Tree {
  private:
   [[nodiscard]] bool may_enter(const Node& directory) const;
   [[nodiscard]] std::optional<Node> open_by_hint(const FileId& id) const;
+  /// Nothing unless the file has no name left, and a client still has it open.
+  std::optional<Node> open_removed(const FileId& id);
   Node open_by_handle(const FileId& id);
   std::optional<Node> open_held(const FileId& id);
   Node open_by_index(const FileId& id);
@@ -85,6 +89,7 @@ class Tree {
   FileIds ids_;
   FileId root_id_;
   MountPoints mount_points_;
+  PinnedFiles pinned_;
   // Without these two, it opens the kernel's handles.
   std::unique_ptr<NameIndex> index_;
   std::unique_ptr<HeldFiles> held_;

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cerrno>
+#include <memory>
 #include <string>
 
 #include <rdmarpc/function.h>
@@ -41,6 +42,9 @@ struct FileId {
 struct Metadata : Attributes {
   std::uint32_t device_major = 0;  ///< Of a block or character device.
   std::uint32_t device_minor = 0;
+  /// Version 4's change attribute, which must grow with every change of the file. With 0, `changed`
+  /// stands in for it, which suits storage whose clock never gives two changes one time.
+  std::uint64_t change = 0;
 };
 
 /// In Changes, this stands for the present by the storage's own clock.
@@ -104,6 +108,12 @@ struct AccessResult {
   Metadata attributes{};
   /// Of R_OK, W_OK and X_OK. Without it, the server goes by rights_by_mode().
   std::optional<int> granted{};
+  /// For storage on which a caller may act as another user than its credentials say.
+  std::optional<std::uint32_t> acting_uid{};
+
+  [[nodiscard]] bool is_owner(const Credentials& caller) const {
+    return attributes.uid == acting_uid.value_or(caller.uid);
+  }
 };
 
 struct LookUpResult {
@@ -176,6 +186,8 @@ struct NewFile {
   std::string_view target{};  ///< Of a symbolic link: 1 to 4,095 bytes, of which none is NUL.
   std::uint32_t device_major = 0;
   std::uint32_t device_minor = 0;
+  /// The mode before that umask, if it is known. It counts where a directory has a default ACL.
+  std::optional<std::uint32_t> unmasked_mode{};
 };
 
 struct CreateResult {
@@ -214,6 +226,7 @@ struct LimitsResult {
   bool has_links = true;
   bool has_symlinks = true;
   bool ignores_case = false;
+  bool has_xattrs = false;
 };
 
 struct AclResult {
@@ -228,7 +241,63 @@ struct AclChanges {
   std::optional<Acl> defaults{};
 };
 
-/// FileSystem's methods that take an Operation.
+/// While it lives, a file that a client has open can still be used after its last name has gone.
+///
+/// Threads: it is destroyed on any that may wait, before its file system.
+class RDMARPC_API Hold {
+ public:
+  virtual ~Hold() = default;
+};
+
+enum class LockType : std::uint8_t { kNone, kRead, kWrite };
+
+struct RangeLock {
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;  ///< It belongs to the range. UINT64_MAX locks to any end of the file.
+  LockType type = LockType::kNone;
+  friend bool operator==(const RangeLock&, const RangeLock&) = default;
+};
+
+/// One owner's byte-range locks on one file, for storage that others lock too. Destroying it gives
+/// them up. Its functions return 0 or an errno value, and do not wait for another owner.
+///
+/// Threads: any that may wait, one at a time. It is destroyed before its file system.
+class RDMARPC_API LockOwner {
+ public:
+  virtual ~LockOwner() = default;
+  /// As F_OFD_SETLK. If another owner's lock is in the way, it gives that and changes nothing.
+  virtual int set(const RangeLock& lock, std::optional<RangeLock>& conflict) = 0;
+  /// As F_OFD_GETLK.
+  virtual int test(const RangeLock& lock, std::optional<RangeLock>& conflict) = 0;
+};
+
+enum class Content : std::uint8_t { kData, kHole };
+
+struct SeekResult {
+  std::uint64_t offset = 0;
+  bool at_end = false;
+};
+
+/// Bytes of one file, and where they go in another.
+struct Transfer {
+  FileId from{};
+  std::uint64_t from_offset = 0;
+  FileId to{};
+  std::uint64_t to_offset = 0;
+  std::uint64_t count = 0;
+};
+
+/// An extended attribute of Linux's "user." namespace, without that prefix: 1 to 250 bytes, of
+/// which none is NUL.
+struct XattrName {
+  FileId file{};
+  std::string_view text{};
+};
+
+/// These have the values of RFC 8276.
+enum class XattrMode : std::uint8_t { kEither, kCreate, kReplace };
+
+/// The methods that version 3 calls. Version 4 calls all on a worker, which waits for a Completion.
 enum class Method : std::uint8_t {
   kGetAttributes,
   kSetAttributes,
@@ -326,6 +395,35 @@ class RDMARPC_API FileSystem {
   virtual int get_limits(Operation& operation, const FileId& file, LimitsResult& result);
   /// Return EOPNOTSUPP if files can have rights that a POSIX ACL cannot describe.
   virtual int get_acls(Operation& operation, const FileId& file, AclResult& result);
+
+  // The rest are for version 4. By default these two give nothing, so a file ends with its last
+  // name, and locks bind only this server's clients.
+
+  virtual int hold(Operation& operation, const FileId& file, std::unique_ptr<Hold>& result);
+  /// The server has checked the caller's rights. Only an owner that `writes` takes write locks.
+  /// ENOLCK says that there is no room for another.
+  virtual int make_lock_owner(Operation& operation, const FileId& file, bool writes,
+                              std::unique_ptr<LockOwner>& result);
+
+  // By default, these return EOPNOTSUPP.
+
+  /// As lseek() with SEEK_DATA or SEEK_HOLE.
+  virtual int seek(Operation& operation, const FileId& file, std::uint64_t offset, Content wanted,
+                   SeekResult& result);
+  /// As fallocate(): reserves space for data, which may extend the file, or punches a hole.
+  virtual int set_space(Operation& operation, const FileId& file, std::uint64_t offset,
+                        std::uint64_t count, Content wanted);
+  /// Like write(), it may copy less, and wait for commit().
+  virtual int copy(Operation& operation, const Transfer& transfer, WriteResult& result);
+  /// As FICLONERANGE. A count of 0 reaches to the end of the source.
+  virtual int clone(Operation& operation, const Transfer& transfer);
+  /// For these three, ENODATA says that the file lacks the attribute.
+  virtual int get_xattr(Operation& operation, const XattrName& name, Bytes& value);
+  virtual int set_xattr(Operation& operation, const XattrName& name, Bytes value, XattrMode mode,
+                        BeforeAndAfter& result);
+  virtual int remove_xattr(Operation& operation, const XattrName& name, BeforeAndAfter& result);
+  virtual int list_xattrs(Operation& operation, const FileId& file,
+                          std::vector<std::string>& names);
 };
 
 }  // namespace rdmarpc::nfs

@@ -5,6 +5,7 @@
 #include <sodium.h>
 
 #include "proto/text.h"
+#include "transport/loop/out_of_memory.h"
 
 namespace rdmarpc::nfs::server {
 
@@ -22,6 +23,24 @@ ServedExport::ServedExport(const Export& first, std::vector<ExportRules> rules,
 std::string ServedExport::describe() const {
   const std::string storage = files ? files->storage_name() : "";
   return storage.empty() ? in_quotes(path) : fmt::format("{} on {}", in_quotes(path), storage);
+}
+
+std::string ServedExport::describe_file(Bytes handle, std::string_view name) const {
+  const std::optional<FileId> file = handles.decode(handle);
+  if (!file || !files) return "an unknown file";
+  const bool is_root = *file == files->root();
+  std::string below = is_root ? "" : files->path_of(*file);
+  const bool is_known = is_root || !below.empty();
+  if (!name.empty()) below.append(below.empty() ? "" : "/").append(name);
+  if (is_known) return in_quotes(below.empty() ? "." : below);
+  return fmt::format("{}inode {}", below.empty() ? "" : in_quotes(below) + " in ", file->number);
+}
+
+std::string describe_caller(const Request& request) {
+  const AuthSys* const claimed = request.auth_sys();
+  return fmt::format(
+      "{} at {}", claimed != nullptr ? fmt::format("user {}", claimed->uid) : "an anonymous user",
+      Address(request.peer_address()).text());
 }
 
 Exports::Exports(const std::vector<Export>& exports, const HandleKey& key, Log log,
@@ -48,6 +67,7 @@ Exports::Exports(const std::vector<Export>& exports, const HandleKey& key, Log l
     if (!by_id_.emplace(added.id(), &added).second) {
       refuse("its id in file handles is another export's; give it another path");
     }
+    if (added.files) by_root_number_.emplace(added.files->root().number, &added);
     const ServedExport* const before = earlier != nullptr ? earlier->find(added.id()) : nullptr;
     added.usage = before != nullptr ? before->usage : std::make_shared<Usage>();
   }
@@ -61,6 +81,16 @@ const ServedExport* Exports::find(std::uint32_t id) const {
 const ServedExport* Exports::find_at(const std::string& real_path) const {
   const auto found = std::ranges::find(all_, real_path, &ServedExport::real_path);
   return found != all_.end() ? &*found : nullptr;
+}
+
+const ServedExport* Exports::find_inner(const ServedExport& outer, const FileId& root) const {
+  for (auto [each, end] = by_root_number_.equal_range(root.number); each != end; ++each) {
+    const ServedExport& inner = *each->second;
+    const bool is_below =
+        inner.real_path.starts_with(outer.real_path == "/" ? "/" : outer.real_path + '/');
+    if (is_below && inner.disk == outer.disk && inner.files->root() == root) return &inner;
+  }
+  return nullptr;
 }
 
 Admission Exports::check(const ServedExport& share, const Request& request, bool may_wait) const {
@@ -86,6 +116,46 @@ Admission Exports::admit(const ServedExport& share, const Request& request, bool
   log_(LogLevel::kWarning,
        fmt::format("{}: refused {}: {}", request.peer(), in_quotes(share.path), why));
   return admission;
+}
+
+bool Exports::has_client(const Request& request) const {
+  return std::ranges::any_of(all_, [&](const ServedExport& share) {
+    return check(share, request, true).admits_address();
+  });
+}
+
+int Exports::admit_to_any(const Request& request) const {
+  bool is_in_doubt = false;
+  for (const ServedExport& share : all_) {
+    const Admission admission = check(share, request, true);
+    if (admission.admits_address()) return 0;
+    is_in_doubt = is_in_doubt || admission.error == EAGAIN;
+  }
+  log_(LogLevel::kWarning,
+       fmt::format("{}: refused: {}", request.peer(),
+                   is_in_doubt
+                       ? "exports have clients by name, and the resolver does not answer"
+                       : "the address is not among any export's clients ('clients', or --allow)"));
+  return is_in_doubt ? EAGAIN : EACCES;
+}
+
+bool Exports::finds_replaced(const ServedExport& share) const {
+  share.is_replaced = share.files->is_replaced();
+  if (!share.is_replaced) return false;
+  log_(LogLevel::kError, fmt::format("{} is no longer the directory that was exported. If what is "
+                                     "there now is right, reload the daemon",
+                                     in_quotes(share.path)));
+  return true;
+}
+
+void Exports::note_full(const ServedExport& share, int error,
+                        const std::function<std::string()>& summary) const {
+  if (!share.usage->note_full()) return;
+  transport::had_memory([&] {
+    log_(LogLevel::kError,
+         fmt::format("{}: {}", error == ENOSPC ? "a disk is full" : "a quota is used up",
+                     summary()));
+  });
 }
 
 CurrentExports::CurrentExports(HandleKey key, Log log)

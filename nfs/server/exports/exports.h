@@ -21,6 +21,8 @@ struct ServedExport {
   [[nodiscard]] std::uint32_t id() const { return handles.export_id(); }
   /// For the log: its path, and its storage if that has a name.
   [[nodiscard]] std::string describe() const;
+  /// For the log: a file, or a name in it unless that is empty. It asks no disk.
+  [[nodiscard]] std::string describe_file(Bytes handle, std::string_view name) const;
 
   std::string path;
   std::string real_path;  ///< Its alias, or else `path` again.
@@ -31,14 +33,19 @@ struct ServedExport {
   ClientRules clients;
   HandleCodec handles;
   std::shared_ptr<Usage> usage;
-  mutable std::atomic<bool> is_replaced = false;  ///< As the last MNT found it.
+  mutable std::atomic<bool> is_replaced = false;  ///< As the last mount found it.
 };
+
+/// For the log: its user and its address.
+std::string describe_caller(const Request& request);
 
 /// Either the caller's rules, or an error: EACCES for its address, EPERM for its port, or EAGAIN if
 /// a name cannot be looked up now.
 struct Admission {
   const ExportRules* rules = nullptr;
   int error = 0;
+
+  [[nodiscard]] bool admits_address() const { return error == 0 || error == EPERM; }
 };
 
 /// The exports that are served at one time. For any thread.
@@ -52,11 +59,24 @@ class Exports {
   /// These two return null if there is none.
   [[nodiscard]] const ServedExport* find(std::uint32_t id) const;
   [[nodiscard]] const ServedExport* find_at(const std::string& real_path) const;
+  /// The export below `outer`, on the same disk, whose root is this directory.
+  [[nodiscard]] const ServedExport* find_inner(const ServedExport& outer, const FileId& root) const;
   [[nodiscard]] Admission check(const ServedExport& share, const Request& request,
                                 bool may_wait) const;
   /// The same, but it logs a refusal.
   [[nodiscard]] Admission admit(const ServedExport& share, const Request& request,
                                 bool may_wait) const;
+  /// Whether any export admits the caller's address, whatever its port. It may wait.
+  [[nodiscard]] bool has_client(const Request& request) const;
+  /// The same, as 0, EACCES or EAGAIN. It logs a refusal.
+  [[nodiscard]] int admit_to_any(const Request& request) const;
+  /// For a new mount of an export that is present. It logs if so.
+  [[nodiscard]] bool finds_replaced(const ServedExport& share) const;
+  /// For a call that has got ENOSPC or EDQUOT, which `summary` describes. It logs the first of a
+  /// spell, and never throws.
+  void note_full(const ServedExport& share, int error,
+                 const std::function<std::string()>& summary) const;
+  [[nodiscard]] Time made_at() const { return made_at_; }
   /// A new set of exports asks anew, but still has the old answers for an outage.
   [[nodiscard]] NameService& names() const { return *names_; }
   void log(LogLevel level, std::string_view message) const { log_(level, message); }
@@ -65,7 +85,9 @@ class Exports {
   Log log_;
   std::deque<ServedExport> all_;
   std::unordered_map<std::uint32_t, const ServedExport*> by_id_;
+  std::unordered_multimap<std::uint64_t, const ServedExport*> by_root_number_;
   std::shared_ptr<NameService> names_;
+  Time made_at_ = std::chrono::system_clock::now();
 };
 
 /// The exports in force. A call keeps those that it began with. For any thread.

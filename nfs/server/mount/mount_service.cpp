@@ -104,26 +104,12 @@ class MountService final : public mount_program_3_server {
                  {share, true}, client, 0);
   }
 
-  /// By its address, whatever its port.
-  static bool is_for(const Exports& exports, const ServedExport& share, const Request& request) {
-    const int error = exports.check(share, request, true).error;
-    return error == 0 || error == EPERM;
-  }
-
-  static bool is_client(const Exports& exports, const Request& request) {
-    return std::ranges::any_of(
-        exports.all(), [&](const ServedExport& share) { return is_for(exports, share, request); });
-  }
-
   static int refuse_unexported(const Exports& exports, const Request& request,
                                const std::string& path) {
-    exports.log(
-        LogLevel::kWarning,
-        is_client(exports, request)
-            ? fmt::format("{}: refused {}: it is not exported", request.peer(), in_quotes(path))
-            : fmt::format("{}: refused: the address is not among any export's clients "
-                          "('clients', or --allow)",
-                          request.peer()));
+    if (exports.admit_to_any(request) == 0) {
+      exports.log(LogLevel::kWarning, fmt::format("{}: refused {}: it is not exported",
+                                                  request.peer(), in_quotes(path)));
+    }
     return EACCES;
   }
 
@@ -143,7 +129,7 @@ class MountService final : public mount_program_3_server {
   }
 
   void list_mounts(Responder<mountlist3>& responder) {
-    const bool may_see = is_client(*exports_->get(), responder.request());
+    const bool may_see = exports_->get()->has_client(responder.request());
     const std::scoped_lock lock(mutex_);
     std::deque<mountbody3> bodies;
     mountlist3 head = nullptr;
@@ -164,7 +150,9 @@ class MountService final : public mount_program_3_server {
     exports3 head = nullptr;
     const auto exports = exports_->get();
     for (const ServedExport& share : exports->all()) {
-      if (share.needs_crossmnt || !is_for(*exports, share, responder.request())) continue;
+      if (share.needs_crossmnt ||
+          !exports->check(share, responder.request(), true).admits_address())
+        continue;
       groupnode3* clients = nullptr;
       for (const ExportRules& rules : share.clients.all()) {
         for (std::string& text : rules.client_texts()) {

@@ -4,9 +4,8 @@
 
 #include <climits>
 #include <filesystem>
-#include <future>
 
-#include "nfs/server/request_operation.h"
+#include "nfs/server/waiting_operation.h"
 #include "proto/text.h"
 
 namespace rdmarpc::nfs::server {
@@ -52,11 +51,10 @@ Place locate(const Exports& exports, Names& path) {
   }
 }
 
-/// Mounts are rare, so a worker simply waits for a file system that answers later.
-class Walk final : public RequestOperation {
+class Walk final : public WaitingOperation {
  public:
   Walk(Request& request, std::shared_ptr<const Exports> exports, std::string asked)
-      : RequestOperation(request, std::move(exports)),
+      : WaitingOperation(request, std::move(exports)),
         asked_(std::move(asked)),
         path_(names_of(asked_)) {}
 
@@ -70,12 +68,6 @@ class Walk final : public RequestOperation {
       handle = place.share->handles.encode(*reached);
       return 0;
     }
-  }
-
-  Completion later() override {
-    std::promise<int> promise;
-    answer_ = promise.get_future();
-    return [promise = std::move(promise)](int error) mutable { promise.set_value(error); };
   }
 
  private:
@@ -92,14 +84,7 @@ class Walk final : public RequestOperation {
     }
     if (const int error = enter(*share)) return error;
     if (!share->files) return refuse(ENOENT, "the export's directory or file system is not there");
-    share->is_replaced = share->files->is_replaced();
-    if (share->is_replaced) {
-      exports().log(LogLevel::kError,
-                    fmt::format("{} is no longer the directory that was exported. If what is there "
-                                "now is right, reload the daemon",
-                                in_quotes(share->path)));
-      return ENOENT;
-    }
+    if (exports().finds_replaced(*share)) return ENOENT;
     if (const AuthSys* const claimed = request().auth_sys();
         claimed != nullptr && claimed->uid == 0)
       caller = {};
@@ -153,17 +138,10 @@ class Walk final : public RequestOperation {
     return path_.size() > PATH_MAX / 2 ? ENAMETOOLONG : 0;
   }
 
-  int wait_for(int returned) try {
-    return answer_.valid() ? answer_.get() : returned;
-  } catch (const std::future_error&) {
-    return EIO;  // It has dropped the completion.
-  }
-
   std::string asked_;
   Names path_;
   Names bound_;  ///< The export of the last link, which it may not leave.
   int links_ = 0;
-  std::future<int> answer_;
 };
 
 }  // namespace

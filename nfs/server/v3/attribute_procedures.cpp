@@ -41,8 +41,6 @@ struct SetAttr {
 
 struct Access {
   static constexpr Method kMethod = Method::kCheckAccess;
-  static constexpr unsigned kToRun = ACCESS3_LOOKUP | ACCESS3_EXECUTE;
-  static constexpr unsigned kToChange = ACCESS3_MODIFY | ACCESS3_EXTEND | ACCESS3_DELETE;
   FileId file;
   unsigned asked = 0;
   AccessResult found;
@@ -50,24 +48,11 @@ struct Access {
   int start(Context& context, const ACCESS3args& args) {
     file = context.open(args.object);
     asked = args.access;
-    const auto for_any = [&](unsigned bits, int right) { return (asked & bits) != 0 ? right : 0; };
-    const int wanted =
-        for_any(ACCESS3_READ, R_OK) | for_any(kToChange, W_OK) | for_any(kToRun, X_OK);
-    return context.files().check_access(context, file, wanted, found);
+    return context.files().check_access(context, file, server::rights_for(asked), found);
   }
   void finish(const Context& context, ACCESS3res& results) const {
-    const FileType type = found.attributes.type;
-    const bool is_directory = type == FileType::kDirectory;
-    int rights = found.granted.value_or(rights_by_mode(found.attributes, context.caller));
-    // Writing to a device or a pipe changes nothing in the export.
-    if (context.read_only && (is_directory || type == FileType::kRegular)) rights &= ~W_OK;
-    if (!found.granted && is_directory && (rights & X_OK) == 0) rights &= ~W_OK;
-
-    unsigned granted = 0;
-    if ((rights & R_OK) != 0) granted |= ACCESS3_READ;
-    if ((rights & X_OK) != 0) granted |= is_directory ? ACCESS3_LOOKUP : ACCESS3_EXECUTE;
-    if ((rights & W_OK) != 0) granted |= is_directory ? kToChange : ACCESS3_MODIFY | ACCESS3_EXTEND;
-    results.ACCESS3res_u.ok = {context.post_op(found.attributes), granted & asked};
+    results.ACCESS3res_u.ok = {context.post_op(found.attributes),
+                               server::granted_bits(found, context) & asked};
   }
 };
 

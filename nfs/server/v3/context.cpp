@@ -18,22 +18,6 @@ constexpr auto kMethodNames = std::to_array<std::string_view>(
 constexpr std::array kOnNames{Method::kLookUp, Method::kCreate, Method::kRemove,
                               Method::kRemoveDirectory, Method::kRename};
 
-std::string describe_file(const server::ServedExport& share, Method method, XdrReader args) {
-  const std::optional<FileId> id = share.handles.decode(args.opaque(NFS3_FHSIZE));
-  if (!id || !share.files) return "an unknown file";
-  const bool is_root = *id == share.files->root();
-  std::filesystem::path path = is_root ? "" : share.files->path_of(*id);
-  const bool is_known = is_root || !path.empty();
-  if (std::ranges::count(kOnNames, method) > 0) {
-    const Bytes name = args.opaque(NAME_MAX);
-    path += std::string(path.empty() ? "" : "/")
-                .append(reinterpret_cast<const char*>(name.data()), name.size());
-  }
-  if (is_known) return in_quotes(path.empty() ? "." : path.native());
-  return fmt::format("{}inode {}", path.empty() ? "" : in_quotes(path.native()) + " in ",
-                     id->number);
-}
-
 }  // namespace
 
 const server::ServedExport* export_for(const server::Exports& exports, XdrReader args) {
@@ -66,25 +50,21 @@ std::optional<server::SignedHandle> Context::root_at(const std::string& mount_po
 }
 
 std::string Context::summary() const {
-  const AuthSys* const claimed = request().auth_sys();
-  return fmt::format(
-      "{} of {} by {} at {}, in {}", kMethodNames.at(static_cast<std::size_t>(method_)),
-      describe_file(*share_, method_, args_),
-      claimed != nullptr ? fmt::format("user {}", claimed->uid) : "an anonymous user",
-      server::Address(request().peer_address()).text(), share_->describe());
+  XdrReader args = args_;
+  const Bytes handle = args.opaque(NFS3_FHSIZE);
+  const std::string_view name =
+      std::ranges::count(kOnNames, method_) > 0 ? args.string(NAME_MAX) : "";
+  return fmt::format("{} of {} by {}, in {}", kMethodNames.at(static_cast<std::size_t>(method_)),
+                     share_->describe_file(handle, name), server::describe_caller(request()),
+                     share_->describe());
 }
 
 void Context::count(const Traffic& traffic, nfsstat3 error) const {
   if (share_ == nullptr) return;
   share_->usage->count(server::Address(request().peer_address()), traffic,
                        error == NFS3_OK ? "" : name_of_error(error));
-  if ((error != NFS3ERR_NOSPC && error != NFS3ERR_DQUOT) || !share_->usage->note_full()) return;
-  transport::had_memory([&] {
-    exports().log(
-        LogLevel::kError,
-        fmt::format("{}: {}", error == NFS3ERR_NOSPC ? "a disk is full" : "a quota is used up",
-                    summary()));
-  });
+  if (error == NFS3ERR_NOSPC || error == NFS3ERR_DQUOT)
+    exports().note_full(*share_, errno_for(error), [this] { return summary(); });
 }
 
 Name Context::open(const diropargs3& place, Intent intent) {

@@ -2,12 +2,13 @@
 
 #include <rdmarpc/typed.h>
 
+#include "nfs/server/both_versions.h"
 #include "nfs/server/request_operation.h"
 #include "nfs/server/v3/values.h"
 
 namespace rdmarpc::nfs::v3 {
 
-inline constexpr std::uint32_t kMaxTransfer = 1 << 20;
+using server::kMaxTransfer;
 
 enum class Intent : std::uint8_t { kRead, kChange };
 

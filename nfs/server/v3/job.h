@@ -57,15 +57,10 @@ void send(Request request, const Results& results, const xdr::Codec<Results>& co
   std::move(request).reply();
 }
 
-/// A base of Job only so that the request is there before the Context that refers to it.
-struct OwnedRequest {
-  Request owned;
-};
-
 /// The thread that starts it owns it, and so does a Completion. The reply goes when the last of
 /// them lets go, so a file system may complete it on another thread before its method has returned.
 template <typename Procedure, typename Args, typename Results>
-class Job final : private OwnedRequest,
+class Job final : private server::OwnedRequest,
                   public Context,
                   public server::Shares::Call,
                   public std::enable_shared_from_this<Job<Procedure, Args, Results>> {

@@ -45,13 +45,7 @@ NewFile new_file(const CREATE3args& args) {
     return {.attributes = to_changes(args.how.createhow3_u.attributes),
             .if_taken = args.how.mode == UNCHECKED ? IfTaken::kKeep : IfTaken::kFail};
   }
-  // The verifier waits in the file's times until the client sets those (RFC 1813, 3.3.8). It loses
-  // two bits, because some file systems end in 2038.
-  const auto as_time = [](std::uint64_t half) {
-    return Time(std::chrono::seconds(half & INT32_MAX));
-  };
-  const verifier3 verifier = args.how.createhow3_u.verf;
-  return {.attributes = {.accessed = as_time(verifier), .modified = as_time(verifier >> 32)},
+  return {.attributes = server::times_for_verifier(args.how.createhow3_u.verf),
           .if_taken = IfTaken::kKeepIfRepeat};
 }
 

@@ -9,11 +9,11 @@
 namespace rdmarpc::nfs::server {
 
 /// Whom a call acts as. The credentials point into it, so it cannot move.
-class Caller {
+class ActingUser {
  public:
-  Caller() = default;
-  Caller(const Caller&) = delete;
-  Caller& operator=(const Caller&) = delete;
+  ActingUser() = default;
+  ActingUser(const ActingUser&) = delete;
+  ActingUser& operator=(const ActingUser&) = delete;
 
   /// Nothing if the user's groups cannot be looked up now.
   std::optional<Credentials> identify(const Request& request, const ExportRules& rules,
