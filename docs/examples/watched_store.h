@@ -24,7 +24,8 @@ class Store : public store_1_server {
     for (const auto& [id, watcher] : watchers_) {
       if (!watcher.keys.contains(entry.key)) continue;
       // A slow watcher's calls wait for its credits, and hold up nobody else.
-      watcher_1_client(watcher.caller.client()).watcher_changed(entry).then([](auto /*outcome*/) {});
+      watcher_1_client(watcher.caller.client()).watcher_changed(entry).then([](auto /*outcome*/) {
+      });
     }
     responder.reply();
   }

@@ -27,7 +27,8 @@ bool rdmarpc_client_on_connection_lost(rdmarpc_client* client, void (*action)(vo
 }
 
 rdmarpc_caller* rdmarpc_request_caller(rdmarpc_request* request, rdmarpc_error* error) noexcept {
-  return fence(error, [&] { return make_handle<rdmarpc_caller>(request->request.caller().value()); });
+  return fence(error,
+               [&] { return make_handle<rdmarpc_caller>(request->request.caller().value()); });
 }
 
 void rdmarpc_caller_destroy(rdmarpc_caller* caller) noexcept { delete caller; }

@@ -112,8 +112,8 @@ std::unique_ptr<ClientChannel> connect_rdma(transport::Context& context,
 std::unique_ptr<ClientChannel> connect_tcp(transport::Context& context,
                                            const transport::SocketAddress& address,
                                            const Settings& settings, ClientChannel::Events& events);
-/// For a server's calls to a client. It never reports on_closed(): its owner sees the forward channel
-/// close.
+/// For a server's calls to a client. It never reports on_closed(): its owner sees the forward
+/// channel close.
 std::unique_ptr<ClientChannel> connect_reverse(transport::Context& context, ReverseWire& wire,
                                                ConnectionInfo info, ClientChannel::Events& events);
 

@@ -13,7 +13,10 @@ class ClientThreads {
   ClientThreads(const Destination& destination, const ClientOptions& options);
   /// For a core that its connection opens and closes.
   explicit ClientThreads(std::shared_ptr<ClientCore> core)
-      : cores_{std::move(core)}, first_(cores_.front().get()), is_single_(true), is_callers_(true) {}
+      : cores_{std::move(core)},
+        first_(cores_.front().get()),
+        is_single_(true),
+        is_callers_(true) {}
   static Client for_caller(std::shared_ptr<ClientCore> core) {
     return Client(std::make_unique<ClientThreads>(std::move(core)));
   }

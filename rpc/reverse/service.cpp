@@ -9,11 +9,10 @@ ReverseService make_reverse_service(const std::vector<std::shared_ptr<Runtime>>&
   const auto log = [warn = std::move(warn)](LogLevel level, std::string_view message) {
     if (level >= LogLevel::kWarning) warn(message);
   };
-  const auto core = std::make_shared<ServerCore>(ServerOptions{.loop = options.loop,
-                                                               .threads = options.threads,
-                                                               .log = log,
-                                                               .spread = Spread::kByLoad},
-                                                 runtimes);
+  const auto core = std::make_shared<ServerCore>(
+      ServerOptions{
+          .loop = options.loop, .threads = options.threads, .log = log, .spread = Spread::kByLoad},
+      runtimes);
   const auto ids = std::make_shared<std::atomic<std::uint64_t>>(0);
   ReverseService service{ServerCore::as_server(core), {}};
   for (std::size_t index = 0; index < runtimes.size(); ++index) {

@@ -12,8 +12,8 @@ bool is_rpc_call(Bytes message) {
 
 }  // namespace
 
-AcceptedConnection::AcceptedConnection(Runtime& runtime, Dispatcher& dispatcher,
-                                       const Log& log, Arrival& arrival)
+AcceptedConnection::AcceptedConnection(Runtime& runtime, Dispatcher& dispatcher, const Log& log,
+                                       Arrival& arrival)
     : runtime_(runtime),
       dispatcher_(dispatcher),
       log_(log),
@@ -34,8 +34,10 @@ void AcceptedConnection::start(std::unique_ptr<channel::ServerChannel> channel,
 }
 
 ConnectionStatus AcceptedConnection::status() const {
-  ConnectionStatus status{
-      .id = id(), .info = info_, .established = !handshake_.running(), .age = runtime_.loop().now() - began_};
+  ConnectionStatus status{.id = id(),
+                          .info = info_,
+                          .established = !handshake_.running(),
+                          .age = runtime_.loop().now() - began_};
   channel_->describe(status);
   return status;
 }

@@ -24,8 +24,7 @@ struct Arrival {
 /// Joins one client's channel to the dispatcher and the log. For the loop's thread.
 class AcceptedConnection final : public channel::ServerChannel::Events {
  public:
-  AcceptedConnection(Runtime& runtime, Dispatcher& dispatcher, const Log& log,
-                     Arrival& arrival);
+  AcceptedConnection(Runtime& runtime, Dispatcher& dispatcher, const Log& log, Arrival& arrival);
 
   /// `destroy` runs once the channel has closed.
   void start(std::unique_ptr<channel::ServerChannel> channel, transport::Duration handshake_timeout,

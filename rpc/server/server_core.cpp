@@ -27,8 +27,8 @@ std::vector<std::shared_ptr<ServerLoop>> ServerCore::make_loops(const Runtimes& 
   const LoopShares of_all(options_.threads);
   for (std::uint32_t index = 0; index < options_.threads; ++index) {
     loops.push_back(std::make_shared<ServerLoop>(
-        index, runtimes[index],
-        options_.spread == Spread::kByLoad ? of_all : LoopShares(1), options_, logger()));
+        index, runtimes[index], options_.spread == Spread::kByLoad ? of_all : LoopShares(1),
+        options_, logger()));
   }
   return loops;
 }

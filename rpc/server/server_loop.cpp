@@ -68,7 +68,8 @@ void ServerLoop::update(const ServerOptions& options) {
 
 void ServerLoop::accept(Arrival arrival) {
   if (closed_) return;
-  AcceptedConnection& connection = connections_.emplace_front(*runtime_, dispatcher_, log_, arrival);
+  AcceptedConnection& connection =
+      connections_.emplace_front(*runtime_, dispatcher_, log_, arrival);
   const bool started = transport::had_memory([&] {
     connection.start(open_channel(arrival, connection), options_.handshake_timeout,
                      [this, place = connections_.begin()] { remove(place); });

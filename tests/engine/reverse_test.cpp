@@ -74,8 +74,8 @@ TEST_CASE("A server calls its client, within what one Send holds", "[device]") {
 }
 
 TEST_CASE("Neither direction starves the other", "[device]") {
-  ReverseRig rig({.kind = GENERATE(from_range(transports())),
-                  .server = {.credits = 4, .reverse_credits = 3}});
+  ReverseRig rig(
+      {.kind = GENERATE(from_range(transports())), .server = {.credits = 4, .reverse_credits = 3}});
   Client client = rig.join(3, 32);
 
   SECTION("Forward calls that all wait for reverse ones") {
@@ -154,11 +154,13 @@ TEST_CASE("Without reverse credits there is no caller and no handler") {
 TEST_CASE("A client refuses a reverse call with chunks, and a server that overruns its grant") {
   World world;
   Endpoint server(world);
-  Client client = must(Client::connect(server.listen(), {.loop = &world.loop(), .reverse_credits = 2}));
+  Client client =
+      must(Client::connect(server.listen(), {.loop = &world.loop(), .reverse_credits = 2}));
   std::vector<Request> held;
   client.handlers().add(kReverseHeld, [&](Request request) { held.push_back(std::move(request)); });
   world.settle();
-  server.send(encode({.xid = 5, .reply = chunk({segment({7, 0}, 100)})}) + rpc_call(5, kReverseHeld));
+  server.send(encode({.xid = 5, .reply = chunk({segment({7, 0}, 100)})}) +
+              rpc_call(5, kReverseHeld));
   CHECK(server.receive().message == words({5, 1, 2, 4, 2}));
   server.send(encode({.xid = 6}) + rpc_call(6, procedure(0)));
   CHECK(server.receive().message == encode({.xid = 6, .credit = 2}) + rpc_reply(6));

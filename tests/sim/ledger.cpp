@@ -53,9 +53,9 @@ std::size_t Ledger::start(Client& client, const CallShape& shape, transport::Job
   ++pending_;
   client.call(std::move(call),
               [this, number, then = std::move(then)](Result<Reply> outcome) mutable {
-    complete(number, outcome);
-    if (then) then();
-  });
+                complete(number, outcome);
+                if (then) then();
+              });
   return number;
 }
 

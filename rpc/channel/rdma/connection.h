@@ -49,7 +49,8 @@ class RdmaConnection final : transport::QueuePair::Events {
   RdmaConnection(transport::Context& context, std::unique_ptr<transport::QueuePair> queue_pair,
                  const Settings& settings, End end, Party& forward);
 
-  /// Before start(). The party gets `receives` of the Receives; fewer if the device is short of them.
+  /// Before start(). The party gets `receives` of the Receives; fewer if the device is short of
+  /// them.
   void attach_reverse(Party& reverse, std::uint32_t receives);
   void start() { queue_pair_->start(*this); }
   void close(Error why) { queue_pair_->close(std::move(why)); }

@@ -32,8 +32,8 @@ class RDMARPC_API Caller {
   [[nodiscard]] std::uint64_t connection_id() const;
   [[nodiscard]] bool is_gone() const;
   /// Runs `action` on the connection's thread when that closes or the server stops, after the calls
-  /// in flight have failed. It must not throw. Earlier actions stay. False, and nothing runs, if the
-  /// caller has already gone.
+  /// in flight have failed. It must not throw. Earlier actions stay. False, and nothing runs, if
+  /// the caller has already gone.
   [[nodiscard]] bool on_gone(UniqueFunction<void()> action) const;
 
   friend bool operator==(const Caller&, const Caller&) = default;
