@@ -71,7 +71,8 @@ void add_nfs_flags(CLI::App& app, Config& config) {
   app.add_flag_callback("--no-nfs4", [&] { config.nfs4 = false; }, "Do not serve NFS version 4");
   app.add_option_function<std::int64_t>(
          "--lease", [&](std::int64_t seconds) { config.lease = std::chrono::seconds(seconds); },
-         "Seconds of silence after which a client loses its locks (default: 90)")
+         "A client that is silent for this long loses its locks (default: 90s)")
+      ->transform(CLI::AsNumberWithUnit(std::map<std::string, std::int64_t>{{"s", 1}, {"min", 60}}))
       ->check(CLI::Range(kLeastLease.count(), kMostLease.count()));
 }
 

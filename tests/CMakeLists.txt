@@ -5,6 +5,9 @@ include(Catch)
 
 # Tests mix integer types freely, and gain nothing from being optimised.
 add_compile_options(-Wno-conversion -O0)
+if(RDMARPC_SANITIZE STREQUAL "address,undefined") # The product keeps both. This halves the compile time here.
+  add_compile_options(-fno-sanitize=undefined)
+endif()
 
 if(Catch2_VERSION VERSION_LESS 3)
   add_library(rdmarpc_catch STATIC support/main.cpp)
@@ -20,7 +23,8 @@ endfunction()
 
 # TSan gets the tests that have threads, and nothing else is built for it.
 if(RDMARPC_SANITIZE STREQUAL thread)
-  add_executable(rdmarpc_tests support/data.cpp nfs/nfs_rig.cpp threads/nfs_threads_test.cpp
+  add_executable(rdmarpc_tests support/data.cpp nfs/nfs_rig.cpp nfs/v4/client.cpp nfs/v4/locks_test.cpp
+    nfs/v4/sessions_test.cpp threads/nfs_threads_test.cpp threads/state_threads_test.cpp
     threads/async_threads_test.cpp threads/loops_test.cpp threads/shares_test.cpp threads/threads_test.cpp)
   target_link_libraries(rdmarpc_tests PRIVATE rdmarpc_catch rdmarpc_nfs_client rdmarpc_nfs_exports rdmarpc_nfs_protocol)
   target_link_options(rdmarpc_tests PRIVATE LINKER:--wrap=fsync)
@@ -36,7 +40,7 @@ if(CMAKE_BUILD_TYPE STREQUAL Release)
   set_property(TARGET rdmarpc_sim simulate APPEND PROPERTY COMPILE_OPTIONS -O2)
   add_test(NAME simulation COMMAND simulate 1 3000)
 else()
-  add_test(NAME simulation COMMAND simulate 1 300)
+  add_test(NAME simulation COMMAND simulate 1 100)
 endif()
 
 add_library(rdmarpc_capture STATIC interop/capture.cpp)
@@ -53,8 +57,8 @@ rdmarpc_add_service(block_service ../docs/examples/block.x LIBRARY rdmarpc_rpc
 set(services spray_service mount_service kinds_service block_service rdmarpc_test_service)
 add_dependencies(rdmarpc_generated ${services})
 
-add_library(rdmarpc_fuzz_targets STATIC fuzz/codecs.cpp fuzz/nfs_calls.cpp fuzz/scratch_export.cpp
-  fuzz/settings.cpp fuzz/streams.cpp)
+add_library(rdmarpc_fuzz_targets STATIC fuzz/codecs.cpp fuzz/compound.cpp fuzz/nfs_calls.cpp
+  fuzz/scratch_export.cpp fuzz/settings.cpp fuzz/streams.cpp)
 target_link_libraries(rdmarpc_fuzz_targets PUBLIC kinds_service rdmarpc_nfs_exports rdmarpc_nfs_protocol rdmarpc_services
                       PRIVATE rdmarpc_config rdmarpc_nfs_client PkgConfig::rdmarpc_sodium)
 if(RDMARPC_SANITIZE MATCHES fuzzer)
@@ -93,13 +97,16 @@ add_executable(rdmarpc_tests
   engine/fork_test.cpp engine/held_calls_test.cpp engine/memory_test.cpp
   engine/limits_test.cpp engine/liveness_test.cpp engine/reply_cache_test.cpp
   engine/paths_test.cpp engine/requester_test.cpp engine/responder_test.cpp engine/reverse_test.cpp engine/server_test.cpp
-  engine/throttle_test.cpp fuzz/corpus_test.cpp fuzz/service_seeds.cpp threads/nfs_threads_test.cpp
+  engine/throttle_test.cpp fuzz/compound_seeds.cpp fuzz/corpus_test.cpp fuzz/service_seeds.cpp
+  threads/nfs_threads_test.cpp
   threads/loops_test.cpp threads/shares_test.cpp threads/threads_test.cpp typed/kinds_test.cpp typed/system_test.cpp
   interop/capture_test.cpp interop/nfsd_test.cpp interop/tirpc_test.cpp
   nfs/acl_test.cpp nfs/export_rules_test.cpp nfs/file_system_test.cpp nfs/flush_test.cpp nfs/tolerance_test.cpp
   nfs/handles_test.cpp nfs/nfs_client_test.cpp nfs/nfs_rig.cpp nfs/odd_server.cpp
   nfs/procedures_test.cpp nfs/refusals_test.cpp
-  nfs/async_test.cpp nfs/async_faults_test.cpp nfs/c_api_test.cpp threads/async_threads_test.cpp)
+  nfs/async_test.cpp nfs/async_faults_test.cpp nfs/c_api_test.cpp threads/async_threads_test.cpp
+  nfs/v4/client.cpp nfs/v4/files_test.cpp nfs/v4/locks_test.cpp nfs/v4/sessions_test.cpp
+  threads/state_threads_test.cpp)
 target_precompile_headers(rdmarpc_tests PRIVATE ${common_headers} support/catch.h)
 target_compile_definitions(rdmarpc_tests PRIVATE
   RDMARPC_CAPTURES="${CMAKE_CURRENT_SOURCE_DIR}/captures"

@@ -238,7 +238,8 @@ struct state_owner4 { unsigned hyper clientid; label4 owner; };
 const EXCHGID4_FLAG_USE_NON_PNFS = 0x00010000;
 const EXCHGID4_FLAG_UPD_CONFIRMED_REC_A = 0x40000000;
 const EXCHGID4_FLAG_CONFIRMED_R = 0x80000000;
-const EXCHGID4_FLAGS_OF_CLIENT = 0x40070107;
+const EXCHGID4_FLAG_SUPP_FENCE_OPS = 0x00000004;
+const EXCHGID4_FLAGS_OF_CLIENT = 0x40070103; /* In minor version 1. */
 
 enum state_protect_how4 { SP4_NONE = 0, SP4_MACH_CRED = 1, SP4_SSV = 2 };
 struct state_protect_ops4 { bitmap4 must_enforce; bitmap4 must_allow; };

@@ -21,6 +21,13 @@ NFS_LOADS = {  # With their labels, and their targets as ratios to Ganesha.
     "write_large": ("1 MiB unstable WRITE, depth 8", 1.15),
     "create": ("CREATE", 2),
 }
+NFS4_SERVERS = ["ganesha 4.2", "ganesha 4.2 with 6 threads", "4.2", "3"]
+NFS4_LOADS = ["getattr", "read_one", "write", "read_large", "write_large"]
+
+
+def nfs_flags(port, state):
+    return ["--listen", f"tcp://127.0.0.1:{port}", "--export", "export",
+            "--state-dir", state, "--admin-socket", f"{state}.socket"]
 
 
 def figures(*command):
@@ -90,18 +97,21 @@ class Loads:
 
     def nfs(self):
         """For each operation, the rates of NFS_SERVERS."""
-        def flags(port, state):
-            return ["--listen", f"tcp://127.0.0.1:{port}", "--export", "export",
-                    "--state-dir", state, "--admin-socket", f"{state}.socket"]
         as_user = ["setpriv", "--reuid", 65534, "--regid", 65534, "--clear-groups", "user/rdmarpcd"]
-        with self.daemon(*flags(2053, "state")), \
-                self.daemon(*flags(2054, "user/state"), program=as_user):
+        with self.daemon(*nfs_flags(2053, "state")), \
+                self.daemon(*nfs_flags(2054, "user/state"), program=as_user):
             rates = figures(self.programs / "nfs_load", f"{os.getcwd()}/export", self.seconds,
                             ",".join(NFS_LOADS), "2049:2050", "2051:2052", "2053:2053", "2054:2054")
         for made in glob.glob("export/new-*"):
             shutil.rmtree(made)
         os.sync()
         return rates
+
+    def nfs4(self):
+        """For each operation, the rates of NFS4_SERVERS."""
+        with self.daemon(*nfs_flags(2053, "state")):
+            return figures(self.programs / "nfs_load", f"{os.getcwd()}/export", self.seconds,
+                           ",".join(NFS4_LOADS), 2049, 2051, 2053, "2053:2053")
 
     def tcp_reads(self):
         with self.daemon("--listen", "tcp://127.0.0.1:20048", *POLL):
@@ -149,6 +159,7 @@ class Loads:
             "engines 64": lambda: self.engines(64),
         }
         loads["nfs"] = self.nfs
+        loads["nfs4"] = self.nfs4
         for work_us in [0, 50]:
             for count in [1, 2]:
                 loads[f"loops {count} {work_us}"] = lambda c=count, w=work_us: self.loops(c, w)

@@ -1,5 +1,6 @@
-// nfs_load EXPORT SECONDS LOAD[,LOAD]... PORT:MOUNT_PORT...
-// Runs each load on each server in turn. nfs_files.py makes the export's files.
+// nfs_load EXPORT SECONDS LOAD[,LOAD]... PORT[:MOUNT_PORT]...
+// Runs each load on each server in turn; on one without a MOUNT_PORT, with version 4.2.
+// nfs_files.py makes the export's files.
 #include <fmt/ranges.h>
 #include <sys/stat.h>
 
@@ -8,66 +9,53 @@
 #include <numeric>
 #include <sstream>
 
-#include "tests/bench/replay_client.h"
+#include "tests/bench/nfs_versions.h"
 
 namespace rdmarpc::bench {
 namespace {
 
-enum Number : std::uint8_t {
-  kGetAttr = 1,
-  kLookUp = 3,
-  kRead = 6,
-  kWrite = 7,
-  kCreate = 8,
-  kMkDir = 9,
-  kCommit = 21
-};
-
 constexpr std::size_t kSmallFiles = 20'000;
 constexpr std::size_t kLargeFileBytes = std::size_t{16} << 20;
 constexpr std::size_t kMostCreated = 40'000;
-/// In results, after the status: where a fattr3 has the low word of its file id, and a READ its
-/// data.
-constexpr std::size_t kFileIdOffset = 56;
-constexpr std::size_t kDataOffset = 88 + 12;
 
 using Calls = std::vector<std::string>;
 
 void ignore(std::size_t /*index*/, std::string_view /*results*/) {}
 
-std::string opaque_at(std::string_view results, std::size_t offset) {
-  return std::string(results.substr(offset + 4, word_at(results, offset)));
-}
-
 /// Each 8 bytes of a file hold their offset; in small file N, as if it began at N pages.
 void check_data(std::string_view results, std::size_t size, std::uint64_t first) {
-  require(word_at(results, kDataOffset - 4) == size && results.size() == kDataOffset + size,
-          "a READ is short");
+  const std::size_t start = results.size() - size;
+  require(results.size() > size && word_at(results, start - 4) == size, "a READ is short");
   for (const std::size_t offset : {std::size_t{0}, size / 2, size - 8}) {
     std::uint64_t stamp = 0;
-    std::memcpy(&stamp, &results[kDataOffset + offset], 8);
+    std::memcpy(&stamp, &results[start + offset], 8);
     require(stamp == first + offset, "a READ returned wrong bytes");
   }
+}
+
+struct stat status_of(const std::string& path) {
+  struct stat status{};
+  require(stat(path.c_str(), &status) == 0, "a file of the export is missing");
+  return status;
 }
 
 class Target {
  public:
   Target(const std::string& path, const std::string& ports) : client_(std::stoi(ports)) {
-    struct stat top{};
-    require(stat(path.c_str(), &top) == 0, "there is no export");
-    user_ = top.st_uid;
-    ReplayClient(std::stoi(ports.substr(ports.find(':') + 1)))
-        .run_all(Calls{call_body(100005, 1, user_, xdr_opaque(path))},
-                 [&](std::size_t, std::string_view results) { root_ = opaque_at(results, 0); });
+    const std::uint32_t user = status_of(path).st_uid;
+    if (const std::size_t colon = ports.find(':'); colon != std::string::npos) {
+      nfs_ = std::make_unique<Version3>(std::stoi(ports.substr(colon + 1)), path, user);
+    } else {
+      nfs_ = std::make_unique<Version4>(client_, path, user);
+    }
     // In no order that a cache could follow.
     std::iota(order_.begin(), order_.end(), 0);
     std::ranges::shuffle(order_, std::mt19937(1));  // The same for each server.
     const std::string many = find("many");
-    for (const std::size_t i : order_)
-      lookups_.push_back(call(kLookUp, many, xdr_opaque(std::to_string(i))));
+    for (const std::size_t i : order_) lookups_.push_back(nfs_->look_up(many, std::to_string(i)));
     client_.run_all(lookups_, [&](std::size_t i, std::string_view results) {
-      small_[i] = opaque_at(results, 0);
-      file_ids_[i] = word_at(results, xdr_opaque(small_[i]).size() + 4 + kFileIdOffset);
+      small_[i] = nfs_->handle_in(results);
+      file_ids_[i] = status_of(fmt::format("{}/many/{}", path, order_[i])).st_ino;
     });
   }
 
@@ -87,16 +75,8 @@ class Target {
   }
 
  private:
-  [[nodiscard]] std::string call(Number number, const std::string& handle,
-                                 const std::string& rest = {}) const {
-    return call_body(100003, number, user_, xdr_opaque(handle) + rest);
-  }
-
   std::string find(const std::string& name) {
-    std::string handle;
-    client_.run_all(Calls{call(kLookUp, root_, xdr_opaque(name))},
-                    [&](std::size_t, std::string_view results) { handle = opaque_at(results, 0); });
-    return handle;
+    return nfs_->handle_in(results_of(client_, nfs_->look_up(nfs_->root, name)));
   }
 
   double measure(const Calls& calls, std::size_t depth, const ReplayClient::Check& check) {
@@ -106,22 +86,21 @@ class Target {
 
   double get_attributes(std::size_t depth) {
     Calls calls;
-    for (const std::string& file : small_) calls.push_back(call(kGetAttr, file));
+    for (const std::string& file : small_) calls.push_back(nfs_->get_attributes(file));
     return measure(calls, depth, [&](std::size_t i, std::string_view results) {
-      require(word_at(results, kFileIdOffset) == file_ids_[i], "a GETATTR is of another file");
+      require(nfs_->file_id_in(results) == file_ids_[i], "a GETATTR is of another file");
     });
   }
 
   double look_up() {
     return measure(lookups_, 64, [&](std::size_t i, std::string_view results) {
-      require(results.substr(4).starts_with(small_[i]), "a LOOKUP found another file");
+      require(nfs_->handle_in(results) == small_[i], "a LOOKUP found another file");
     });
   }
 
   double read_small() {
     Calls calls;
-    for (const std::string& file : small_)
-      calls.push_back(call(kRead, file, xdr_words({0, 0, 4096})));
+    for (const std::string& file : small_) calls.push_back(nfs_->read(file, 0, 4096));
     return measure(calls, 64, [&](std::size_t i, std::string_view results) {
       check_data(results, 4096, 4096 * order_[i]);
     });
@@ -129,9 +108,10 @@ class Target {
 
   double read_large(std::size_t size, std::size_t depth) {
     const std::string file = find("large");
+    nfs_->open(file);
     Calls calls;
     for (std::size_t offset = 0; offset < kLargeFileBytes; offset += size) {
-      calls.push_back(call(kRead, file, xdr_words({0, offset, size})));
+      calls.push_back(nfs_->read(file, offset, size));
     }
     return measure(calls, depth, [&](std::size_t i, std::string_view results) {
       check_data(results, size, i * size);
@@ -141,15 +121,16 @@ class Target {
   /// Unstable, over a file that has its blocks. The COMMIT is not timed.
   double write(std::size_t size, std::size_t depth) {
     const std::string file = find("written");
-    const std::string data = xdr_opaque(std::string(size, 'w'));
+    nfs_->open(file);
+    const std::string data(size, 'w');
     Calls calls;
     for (std::size_t offset = 0; offset < kLargeFileBytes; offset += size) {
-      calls.push_back(call(kWrite, file, xdr_words({0, offset, size, 0}) + data));
+      calls.push_back(nfs_->write(file, offset, data));
     }
     const double rate = measure(calls, depth, [&](std::size_t, std::string_view results) {
       require(word_at(results, results.size() - 16) == size, "a WRITE is short");
     });
-    client_.run_all(Calls{call(kCommit, file, xdr_words({0, 0, 0}))}, ignore);
+    results_of(client_, nfs_->commit(file));
     return rate;
   }
 
@@ -157,22 +138,21 @@ class Target {
   double create() {
     const std::string mode = xdr_words({1, 0755, 0, 0, 0, 0, 0});
     const std::string name = xdr_opaque(fmt::format("new-{}", std::random_device()()));
-    std::string directory;
-    client_.run_all(Calls{call(kMkDir, root_, name + mode)},
-                    [&](std::size_t, std::string_view made) { directory = opaque_at(made, 4); });
+    const auto& nfs = dynamic_cast<const Version3&>(*nfs_);
+    const std::string directory =
+        opaque_at(results_of(client_, nfs.call(Version3::kMkDir, nfs.root, name + mode)), 4);
     Calls calls;
     for (std::size_t i = 0; i < kMostCreated; ++i) {
-      calls.push_back(
-          call(kCreate, directory, xdr_opaque(std::to_string(i)) + xdr_words({1}) + mode));
+      calls.push_back(nfs.call(Version3::kCreate, directory,
+                               xdr_opaque(std::to_string(i)) + xdr_words({1}) + mode));
     }
     sync();  // Or a flush would pay for what the server before has left unwritten.
     return client_.run(calls, 64, calls.size(), seconds_, ignore);
   }
 
   ReplayClient client_;
-  std::uint32_t user_ = 0;
+  std::unique_ptr<NfsVersion> nfs_;
   double seconds_ = 0;
-  std::string root_;
   std::vector<std::size_t> order_ = std::vector<std::size_t>(kSmallFiles);
   Calls lookups_;
   std::vector<std::string> small_{kSmallFiles};

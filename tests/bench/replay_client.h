@@ -1,4 +1,4 @@
-// An NFSv3 client on a plain socket, written from RFC 1813 and sharing no code with any server. It
+// An NFS client on a plain socket, written from the RFCs and sharing no code with any server. It
 // sends records that were prepared beforehand, so that it costs far less than a server does.
 #pragma once
 
@@ -41,9 +41,9 @@ inline std::uint32_t word_at(std::string_view bytes, std::size_t offset) {
 }
 
 /// A call, but for its record mark and XID.
-inline std::string call_body(std::uint32_t program, std::uint32_t procedure, std::uint32_t user,
-                             const std::string& args) {
-  return xdr_words({0, 2, program, 3, procedure, 1, 20, 0, 0, user, user, 0, 0, 0}) + args;
+inline std::string call_body(std::uint32_t program, std::uint32_t version, std::uint32_t procedure,
+                             std::uint32_t user, const std::string& args) {
+  return xdr_words({0, 2, program, version, procedure, 1, 20, 0, 0, user, user, 0, 0, 0}) + args;
 }
 
 class ReplayClient {
@@ -78,7 +78,9 @@ class ReplayClient {
       for (std::string_view reply; !(reply = next_record()).empty(); ++answered) {
         require(word_at(reply, 8) == 0 && word_at(reply, 20) == 0, "a call was rejected");
         require(word_at(reply, 24) == 0, "a call failed");
-        check((word_at(reply, 0) - first_xid) % calls.size(), reply.substr(28));
+        if (!session_.empty()) free_slots_.push_back(word_at(reply, kSlotInReply));
+        check((word_at(reply, 0) - first_xid) % calls.size(),
+              reply.substr(session_.empty() ? 28 : kSlotInReply + 16));
       }
     }
   }
@@ -88,16 +90,38 @@ class ReplayClient {
     run(calls, 64, calls.size(), 600, check);
   }
 
+  /// From now on, each call is a COMPOUND that counts a SEQUENCE which it lacks. That is put in,
+  /// and its results are left out.
+  void use_session(const std::string& id) {
+    session_ = xdr_words({53}) + id;
+    for (std::uint32_t slot = kSlots; slot > 0; --slot) free_slots_.push_back(slot - 1);
+  }
+
+  static constexpr std::uint32_t kSlots = 64;
+
  private:
+  static constexpr std::size_t kSequenceInCall = 56 + 12;
+  static constexpr std::size_t kSlotInReply = 64;
   /// Smaller calls are copied side by side, which is cheaper than a piece for each.
   static constexpr std::size_t kCopiedBytes = 8192;
   static constexpr std::size_t kLongestReply = (1 << 20) + 4096;
 
-  void queue(const std::string& body) {
-    const std::array head{htonl(0x8000'0004 + body.size()), htonl(next_xid_++)};
+  std::string next_sequence() {
+    const std::uint32_t slot = free_slots_.back();
+    free_slots_.pop_back();
+    return session_ + xdr_words({++sequences_.at(slot), slot, kSlots - 1, 0});
+  }
+
+  void queue(std::string_view body) {
+    const std::string sequence = session_.empty() ? "" : next_sequence();
+    const std::array head{htonl(0x8000'0004 + sequence.size() + body.size()), htonl(next_xid_++)};
     if (unsent_.empty() || !unsent_.back().large.empty()) unsent_.emplace_back();
     Piece& piece = unsent_.back();
     piece.small.append(reinterpret_cast<const char*>(head.data()), sizeof head);
+    if (!sequence.empty()) {
+      piece.small.append(body.substr(0, kSequenceInCall)).append(sequence);
+      body.remove_prefix(kSequenceInCall);
+    }
     if (body.size() <= kCopiedBytes) piece.small += body;
     if (body.size() > kCopiedBytes) piece.large = body;
   }
@@ -162,6 +186,9 @@ class ReplayClient {
 
   int socket_;
   std::uint32_t next_xid_ = std::random_device()();  ///< So that no reply comes from a cache.
+  std::string session_;
+  std::vector<std::uint32_t> free_slots_;
+  std::array<std::uint32_t, kSlots> sequences_{};
   std::deque<Piece> unsent_;
   std::string inbox_ = std::string(4 * kLongestReply, '\0');
   std::size_t begin_ = 0;

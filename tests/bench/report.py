@@ -1,7 +1,7 @@
 """Sets each figure beside its baseline from the same round, and makes the tables."""
 from statistics import median
 
-from loads import NFS_LOADS, NFS_SERVERS
+from loads import NFS4_LOADS, NFS4_SERVERS, NFS_LOADS, NFS_SERVERS
 
 UNITS = {"p50": (1, "us"), "mean_us": (1, "us"), "calls_per_s": (1e3, "k/s"),
          "bytes_per_s": (1e9, "GB/s"), "final_bytes_each": (1024, "KiB"),
@@ -15,18 +15,25 @@ def series(runs, name, key):
 
 def split_nfs(runs):
     """Makes a load of each operation on each server."""
-    return {f"{load} {server}": [{"calls_per_s": run[load][index]} for run in runs["nfs"]]
-            for load in NFS_LOADS for index, server in enumerate(NFS_SERVERS)}
+    kinds = [("nfs", NFS_LOADS, NFS_SERVERS), ("nfs4", NFS4_LOADS, NFS4_SERVERS)]
+    return {f"{load} {server}": [{"calls_per_s": run[load][index]} for run in runs[kind]]
+            for kind, loads, servers in kinds
+            for load in loads for index, server in enumerate(servers)}
 
 
 def nfs_comparisons(runs):
-    def ganesha(load):
-        return max((f"{load} {pool}" for pool in NFS_SERVERS[:2]),
+    def ganesha(load, servers):
+        return max((f"{load} {pool}" for pool in servers[:2]),
                    key=lambda name: median(series(runs, name, "calls_per_s")))
-    return [(f"NFS {label}{suffix}", f"{load} {server}", "Ganesha", ganesha(load), "calls_per_s",
-             target if server == "root" else None)
+    rows = [(f"NFS {label}{suffix}", f"{load} {server}", "Ganesha", ganesha(load, NFS_SERVERS),
+             "calls_per_s", target if server == "root" else None)
             for server, suffix in [("root", ""), ("user", ", as an ordinary user")]
             for load, (label, target) in NFS_LOADS.items()]
+    for load in NFS4_LOADS:
+        ours = (f"NFS 4.2 {NFS_LOADS[load][0]}", f"{load} 4.2")
+        rows += [(*ours, "Our version 3", f"{load} 3", "calls_per_s", 0.75),
+                 (*ours, "Ganesha's 4.2", ganesha(load, NFS4_SERVERS), "calls_per_s", 1)]
+    return rows
 
 
 def comparisons(runs):

@@ -56,6 +56,7 @@ std::vector<Data> seeds_for(std::string_view target) {
   if (target == "url") return url_seeds();
   if (target == "configuration") return configuration_seeds();
   if (target == "nfs_calls") return nfs_seeds();
+  if (target == "compound") return compound_seeds();
   std::vector<Data> seeds;
   const Data start = hex("00") + mpa_request("10 02 000c 0008 0008 f6ab0e18 01010303");
   if (target == "transport_header") seeds = seed_sends();

@@ -8,5 +8,6 @@ namespace rdmarpc::test {
 std::vector<Data> url_seeds();
 std::vector<Data> configuration_seeds();
 std::vector<Data> nfs_seeds();
+std::vector<Data> compound_seeds();
 
 }  // namespace rdmarpc::test

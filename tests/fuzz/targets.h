@@ -19,6 +19,9 @@ void url(Bytes input);
 /// The content of a file, and then flags, each after a NUL.
 void configuration(Bytes input);
 void nfs_calls(Bytes input);
+void compound(Bytes input);
+/// In its input, this word and the next two stand for ids.
+inline constexpr std::uint32_t kFirstStandIn = 0xf0f0'f000;
 
 struct Target {
   std::string_view name;
@@ -28,6 +31,7 @@ struct Target {
 
 inline constexpr auto kTargets = std::to_array<Target>({
     {"bounded_xdr", bounded_xdr},
+    {"compound", compound, 100},
     {"configuration", configuration, 500},
     {"file_handle", file_handle},
     {"iwarp_stream", iwarp_stream},

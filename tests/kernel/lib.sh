@@ -2,6 +2,7 @@
 # For the scripts that run beside the guest.
 source "$(dirname "${BASH_SOURCE[0]}")/../support/lib.sh"
 source "$(dirname "${BASH_SOURCE[0]}")/nfs.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/version4.sh"
 source "$(dirname "${BASH_SOURCE[0]}")/../check/kernel.sh"
 
 in_guest() { guest "$(printf '%q ' "$@")"; }

@@ -2,11 +2,13 @@
 # Linux's NFS client against the daemon, and our client against Linux's server.
 project=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
 
+version=3
+
 # mount_as_logged LOG PROTO   mounts /mnt in the guest with the command that a daemon has logged.
 mount_as_logged() {
   wait_for grep -q ready "$1"
-  guest "modprobe rpcrdma; $(grep -m1 -oP "mount -t nfs -o vers=3,proto=$2,.*" "$1")
-         grep -q ' /mnt nfs .*rsize=1048576,wsize=1048576,.*,proto=$2,' /proc/mounts"
+  guest "modprobe rpcrdma; $(grep -m1 -oP "mount -t nfs -o vers=$version,proto=$2,.*" "$1")
+         grep -q ' /mnt nfs4\? .*rsize=1048576,wsize=1048576,.*,proto=$2,' /proc/mounts"
 }
 
 # check_tree LOG PROTO   commits our own sources on the mount, or those in $RDMARPC_TEST_TREE.
@@ -98,20 +100,23 @@ check_our_client() {
   "${run[@]}" "$project/tests/programs/any_server.sh" "$bin" "$base$query"
 }
 
-# Ten replies are lost while Linux creates, renames and removes. It sends those calls again.
-check_cuts() {
+# cut_during_changes CUTS   Replies are lost while Linux creates, appends, renames and removes. It
+# sends those calls again.
+cut_during_changes() {
+  local rounds=$((6 * $1))
   start_export "iwarp://$HOST_IP" --allow "$HOST_IP"
-  start_relay "$url" --cuts 10 --every 9000
+  start_relay "$url" --cuts "$1" --every 9000
   wait_for grep -q ready "$log"
-  sed "s/,port=20049,/,port=${relayed##*:},/" "$log" >"$scratch/relayed.log"
+  sed "s/,port=20049/,port=${relayed##*:}/" "$log" >"$scratch/relayed.log"
   mount_as_logged "$scratch/relayed.log" rdma
-  guest <<'END'
+  guest <<END
 python3 - <<'PYTHON'
 import os
-for i in range(60):
+for i in range($rounds):
     os.mkdir(f"/mnt/dir{i}")
-    with open(f"/mnt/dir{i}/new", "x") as file:
-        file.write(f"{i}\n")
+    for path, mode in [(f"/mnt/dir{i}/new", "x"), ("/mnt/appended", "a")]:
+        with open(path, mode) as file:
+            file.write(f"{i}\n")
     os.rename(f"/mnt/dir{i}/new", f"/mnt/kept{i}")
     os.link(f"/mnt/kept{i}", f"/mnt/dir{i}/link")
     os.remove(f"/mnt/dir{i}/link")
@@ -119,10 +124,10 @@ for i in range(60):
 PYTHON
 umount /mnt
 END
-  [[ $(grep -c cut "$relay_log") == 10 ]] || fail "there were $(grep -c cut "$relay_log") cuts"
-  (cd "$scratch/export" && cat kept{0..59} | cmp - <(seq 0 59) && rm kept{0..59} && test -z "$(ls -A)")
+  [[ $(grep -c cut "$relay_log") == "$1" ]] || fail "there were $(grep -c cut "$relay_log") cuts"
+  (cd "$scratch/export" && seq 0 $((rounds - 1)) | cmp - appended &&
+    seq -f kept%g 0 $((rounds - 1)) | xargs cat | cmp - appended && rm appended kept* && test -z "$(ls -A)")
   stop_server
-  expect 0 ' [1-9][0-9]* of them answered from the reply cache' cat "$log"
 }
 
 # The daemon starts before the device, and then probes an idle Linux client without harm.

@@ -34,11 +34,20 @@ RDMARPC_TEST_NFSD="$nfsd?crc=off&ird=3&segment=4096" RDMARPC_TEST_MOUNTD=tcp://$
   passes "$bin/rdmarpc_tests" '[nfsd]'
 check_our_client "$nfsd?crc=off" env
 
+start_version4
+mount_plainly rdma
+check_callback
+check_locks rdma
+guest 'umount /mnt'
+stop_server
+rm -r "$scratch/state"
+
 # Linux mounts a daemon that has no privileges.
 drop_privileges
 start_export "iwarp://$HOST_IP"
-check_tree "$log" rdma
+version=4.2 check_tree "$log" rdma
 stop_server
 check_restart "iwarp://$HOST_IP"
-check_cuts
+cut_during_changes 10
+expect 0 ' [1-9][0-9]* of them answered from the reply cache' cat "$log"
 check_console

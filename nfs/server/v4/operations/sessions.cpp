@@ -38,7 +38,9 @@ void require_client(const Context& context) {
 }
 
 nfsstat4 serve_exchange_id(Context& context, const EXCHANGE_ID4args& args) {
-  require((args.flags & ~unsigned{EXCHGID4_FLAGS_OF_CLIENT}) == 0, NFS4ERR_INVAL);
+  const unsigned known =
+      EXCHGID4_FLAGS_OF_CLIENT | (context.minor_version() >= 2 ? EXCHGID4_FLAG_SUPP_FENCE_OPS : 0);
+  require((args.flags & ~known) == 0, NFS4ERR_INVAL);
   // Both need RPCSEC_GSS.
   require(args.state_protect.how != SP4_MACH_CRED, NFS4ERR_INVAL);
   require(args.state_protect.how != SP4_SSV, NFS4ERR_ENCR_ALG_UNSUPP);

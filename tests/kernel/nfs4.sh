@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# Applications on NFS 4.2, beside Linux's nfsd. RDMARPC_TEST_DEVICE is siw, or rxe, which also has TCP.
+source "$(dirname "$0")/lib.sh"
+device=${RDMARPC_TEST_DEVICE:-siw}
+version=4.2
+guest "guest-device $device; kernel-nfsd 4; uname -r"
+
+posix_results() { guest "mkdir $1/posix; python3 $project/tests/kernel/posix.py $1/posix; rm -r $1/posix"; }
+
+check_posix() {
+  # nfsd leaves the set-id bits on a file that another user truncates. There, a local disk is the judge.
+  local apart="1002 os.truncate('setid'"
+  posix_results /mnt >"$scratch/ours.txt"
+  if [[ ! -e $scratch/nfsd.txt ]]; then
+    guest "mkdir /kernel; mount -o port=2050 $GUEST_IP:/ /kernel"
+    posix_results /kernel >"$scratch/nfsd.txt"
+    posix_results /run >"$scratch/local.txt"
+    guest 'umount /kernel'
+  fi
+  grep -q "$apart" "$scratch/ours.txt" || fail "no result for $apart"
+  diff <(grep -v "$apart" "$scratch/nfsd.txt") <(grep -v "$apart" "$scratch/ours.txt") || fail "nfsd differs"
+  diff <(grep "$apart" "$scratch/local.txt") <(grep "$apart" "$scratch/ours.txt") || fail "a local disk differs"
+  echo "$(wc -l <"$scratch/ours.txt") POSIX results"
+}
+
+check_programs() {
+  guest <<'END'
+cd /dev/shm
+for direct in 0 1; do
+  fio --name=verify --filename=/mnt/fio --rw=randwrite --direct=$direct --bsrange=512-1M --size=16M \
+    --ioengine=libaio --iodepth=8 --verify=crc32c --verify_fatal=1 --end_fsync=1 | grep 'err= 0'
+  rm /mnt/fio
+done
+cd /mnt
+sqlite3 db 'create table t(a)'
+add_rows() { for i in $(seq 10); do echo "insert into t values($i);"; done | sqlite3 -cmd '.timeout 60000' db; }
+add_rows & add_rows
+wait $!
+test "$(sqlite3 db 'pragma integrity_check; select sum(a) from t' | xargs)" = 'ok 110'
+
+head -c 3M /dev/urandom >holes
+fallocate -p -o 1M -l 1M holes
+fallocate -l 4M holes
+cp holes copy
+setfattr -n user.colour -v green copy
+test "$(getfattr --only-values -n user.colour copy)" = green
+cmp -i 1M:0 -n 1M copy /dev/zero
+cmp holes copy
+for operation in SEEK ALLOCATE DEALLOCATE SETXATTR; do grep -q "\s$operation: [1-9]" /proc/self/mountstats; done
+rm db holes copy
+END
+}
+
+# check_all PROTO
+check_all() {
+  echo "$1, with the daemon's commands run by $on_server"
+  start_version4
+  check_tree "$log" "$1"
+  mount_plainly "$1"
+  check_programs
+  check_posix
+  check_locks "$1"
+  guest 'umount /mnt'
+  $on_server kill "$server"
+}
+
+if [[ $device == siw ]]; then
+  check_all rdma
+  wait "$server"
+  cut_during_changes 100
+else
+  check_all tcp
+  guest 'modprobe -a loop ext4 crc32c_generic; truncate -s 128M /dev/shm/disk; mkfs.ext4 -q /dev/shm/disk
+         mkdir /srv/ours; mount /dev/shm/disk /srv/ours'
+  on_server=in_guest
+  check_all rdma
+fi
+check_console

@@ -1,0 +1,205 @@
+// Opens, share reservations and locks; and how they end, or outlast a restart.
+#include <fcntl.h>
+
+#include "nfs/server/v4/state/ranges.h"
+#include "tests/nfs/v4/client.h"
+#include "transport/loop/descriptor.h"
+
+namespace rdmarpc::test::v4 {
+namespace {
+
+/// As another process would have the file open.
+class LocalLocker {
+ public:
+  explicit LocalLocker(const fs::path& path) : file_(::open(path.c_str(), O_RDWR | O_CLOEXEC)) {}
+  [[nodiscard]] bool set(short type, off_t start, off_t length) const {
+    struct flock range{type, SEEK_SET, start, length, 0};
+    return fcntl(file_.get(), F_OFD_SETLK, &range) == 0;
+  }
+
+ private:
+  transport::Descriptor file_;
+};
+
+struct LockRig : NfsRig {
+  explicit LockRig(std::chrono::seconds lease = std::chrono::seconds(90),
+                   const std::string& scheme = "iwarp")
+      : NfsRig(scheme, [&](NfsRig& it) { it.config.lease = lease; }) {
+    put("file");
+    file = handle_of("file");
+  }
+  [[nodiscard]] fs::path record() const { return fs::path(config.state_dir) / "nfs4-clients"; }
+
+  Data file;
+};
+
+TEST_CASE("An owner's ranges are split and joined as if each byte had its own lock", "[nfs4]") {
+  using nfs::LockType;
+  std::mt19937 random(1);  // NOLINT(*-msc*)
+  const std::uint64_t base = GENERATE(std::uint64_t{0}, kToEnd - 15);
+  std::array<LockType, 16> bytes{};
+  nfs::v4::Ranges ranges;
+  for (int round = 0; round < 300; ++round) {
+    const std::size_t first = random() % 16;
+    const std::size_t last = first + random() % (16 - first);
+    const auto type = static_cast<LockType>(random() % 3);
+    std::fill_n(&bytes.at(first), last - first + 1, type);
+    ranges = ranges.with({base + first, base + last, type});
+    std::vector<nfs::RangeLock> expected;
+    for (std::size_t i = 0; i < bytes.size(); ++i) {
+      if (bytes.at(i) == LockType::kNone) continue;
+      if (i == 0 || bytes.at(i - 1) != bytes.at(i)) expected.push_back({base + i, 0, bytes.at(i)});
+      expected.back().last = base + i;
+    }
+    REQUIRE(ranges.all() == expected);
+  }
+}
+
+TEST_CASE("Share reservations and stateids bind reading and writing", "[nfs4]") {
+  LockRig rig;
+  Session one(rig.url, "one");
+  Session two(rig.url, "two");
+  const Data reading = one.open(rig.file, {OPEN4_SHARE_READ, OPEN4_SHARE_WRITE}).stateid();
+  CHECK(one.write(rig.file, reading, noise(1)).status == NFS4ERR_OPENMODE);
+  CHECK(one.lock(rig.file, reading).status == NFS4ERR_OPENMODE);
+  CHECK(two.open(rig.file).status == NFS4ERR_SHARE_DENIED);
+  CHECK(two.write(rig.file, kAnonymous, noise(1)).status == NFS4ERR_LOCKED);
+  CHECK(two.write(rig.file, reading, noise(1)).status == NFS4ERR_BAD_STATEID);
+  CHECK(rig.get("file").empty());
+
+  const Data later = one.open(rig.file, {OPEN4_SHARE_READ}).stateid();
+  CHECK(one.close(rig.file, reading).status == NFS4ERR_OLD_STATEID);
+  CHECK(one.close(rig.file, later).status == NFS4_OK);
+  CHECK(two.write(rig.file, two.open(rig.file).stateid(), noise(1)).status == NFS4_OK);
+}
+
+TEST_CASE("Clients and a local process exclude each other, and a waiter is called", "[nfs4]") {
+  const LockRig rig(std::chrono::seconds(90), GENERATE("iwarp", "tcp"));
+  Session one(rig.url, "one");
+  Session two(rig.url, "two");
+  const LocalLocker local(rig.top / "file");
+  const Data opened = two.open(rig.file).stateid();
+  const Data locked =
+      one.lock(rig.file, one.open(rig.file).stateid(), {WRITE_LT, 10, 10}).stateid();
+  CHECK_FALSE(local.set(F_RDLCK, 19, 1));
+  REQUIRE(local.set(F_WRLCK, 20, 5));
+
+  const Data notice = opaque(rig.file) + two.client_id + name("locker");
+  const Answer denied = two.lock(rig.file, opened, {READW_LT, 15, 1});
+  CHECK(denied.status == NFS4ERR_DENIED);
+  CHECK(denied.rest == hyper(10) + hyper(10) + words({WRITE_LT}) + one.client_id + name("locker"));
+  REQUIRE(one.unlock(rig.file, locked, 15, 1).status == NFS4_OK);
+  CHECK(two.next_notice() == notice);
+  CHECK(two.lock(rig.file, opened, {READ_LT, 15, 1}).status == NFS4_OK);
+  CHECK(two.lock(rig.file, opened, {READ_LT, 16, 1}).status == NFS4ERR_DENIED);
+
+  // The way back is lost, the client hears of that, and the callback waits for a new one.
+  const Answer locally = two.lock(rig.file, opened, {WRITEW_LT, 24, kToEnd});
+  CHECK(locally.rest.part(0, 20) == hyper(20) + hyper(5) + words({WRITE_LT}));
+  two.reconnect(rig.url);
+  CHECK(comes_true([&] {
+    return two.run({}).status == NFS4_OK && (two.flags & SEQ4_STATUS_CB_PATH_DOWN) != 0;
+  }));
+  REQUIRE(two.lock(rig.file, opened, {WRITEW_LT, 24, kToEnd}).status == NFS4ERR_DENIED);
+  REQUIRE(local.set(F_UNLCK, 0, 0));
+  REQUIRE(two.send({words({OP_BIND_CONN_TO_SESSION}) + two.id + words({CDFC4_BACK_OR_BOTH, 0})})
+              .status == NFS4_OK);
+  CHECK(two.next_notice() == notice);
+  CHECK(two.lock(rig.file, opened, {WRITE_LT, 24, kToEnd}).status == NFS4_OK);
+
+  REQUIRE(two.close(rig.file, opened).status == NFS4_OK);
+  CHECK(local.set(F_WRLCK, 20, 0));
+}
+
+TEST_CASE("A silent client loses its locks, and its opens only when they are needed", "[nfs4]") {
+  const LockRig rig(std::chrono::seconds(2));
+  Session silent(rig.url, "silent");
+  const Data opened = silent.open(rig.file, {.deny = OPEN4_SHARE_WRITE}).stateid();
+  const Data locked = silent.lock(rig.file, opened).stateid();
+  const LocalLocker local(rig.top / "file");
+  REQUIRE(comes_true([&] { return local.set(F_WRLCK, 0, 0); }));
+  if (GENERATE(true, false)) {
+    CHECK(silent.write(rig.file, locked, noise(1)).status == NFS4ERR_EXPIRED);
+    CHECK((silent.flags & SEQ4_STATUS_EXPIRED_SOME_STATE_REVOKED) != 0);
+    CHECK(silent.run({words({OP_FREE_STATEID}) + locked}).status == NFS4_OK);
+    CHECK(silent.write(rig.file, opened, noise(1)).status == NFS4_OK);
+    CHECK(silent.flags == 0);
+  } else {
+    CHECK(Session(rig.url, "other").open(rig.file).status == NFS4_OK);
+    CHECK(silent.run({}).status == NFS4ERR_BADSESSION);
+  }
+}
+
+TEST_CASE("After a restart, only earlier clients may lock until all have reclaimed", "[nfs4]") {
+  LockRig rig;
+  Session before(rig.url, "holder");
+  REQUIRE(before.lock(rig.file, before.open(rig.file).stateid()).status == NFS4_OK);
+  // What the disk has at this moment is what a crash would leave.
+  const Data crashed = read_file(rig.record());
+  rig.stop();
+  write_file(rig.record(), crashed);
+  const LocalLocker local(rig.top / "file");
+  const bool is_taken_meanwhile = GENERATE(false, true);
+  if (is_taken_meanwhile) REQUIRE(local.set(F_RDLCK, 5, 1));
+  rig.restart();
+
+  Session newcomer(rig.url, "newcomer", {.completes_reclaim = false});
+  CHECK(newcomer.open(rig.file, {.reclaims = true}).status == NFS4ERR_NO_GRACE);
+  REQUIRE(newcomer.run({words({OP_RECLAIM_COMPLETE, 0})}).status == NFS4_OK);
+  CHECK(newcomer.open(rig.file).status == NFS4ERR_GRACE);
+  CHECK(newcomer.write(rig.file, kAnonymous, noise(1)).status == NFS4ERR_GRACE);
+  CHECK(rig.service().state().awaited_clients == 1);
+
+  before.reconnect(rig.url);
+  CHECK(before.run({}).status == NFS4ERR_BADSESSION);
+  Session holder(rig.url, "holder", {.completes_reclaim = false});
+  const Data reopened = holder.open(rig.file, {.reclaims = true}).stateid();
+  CHECK(holder.lock(rig.file, reopened, {.reclaims = true}).status ==
+        (is_taken_meanwhile ? NFS4ERR_RECLAIM_CONFLICT : NFS4_OK));
+  REQUIRE(holder.run({words({OP_RECLAIM_COMPLETE, 0})}).status == NFS4_OK);
+  CHECK(newcomer.lock(rig.file, newcomer.open(rig.file).stateid()).status == NFS4ERR_DENIED);
+}
+
+TEST_CASE("A client that misses a grace period cannot reclaim in the next", "[nfs4]") {
+  LockRig rig(std::chrono::seconds(2));
+  REQUIRE(Session(rig.url, "absent").open(rig.file).status == NFS4_OK);
+  rig.restart();
+  Session other(rig.url, "other");
+  REQUIRE(comes_true([&] { return other.open(rig.file).status == NFS4_OK; }));
+  rig.restart();
+  Session absent(rig.url, "absent", {.completes_reclaim = false});
+  CHECK(absent.open(rig.file, {.reclaims = true}).status == NFS4ERR_NO_GRACE);
+}
+
+TEST_CASE("There is no grace period for a client that had nothing open", "[nfs4]") {
+  LockRig rig;
+  Session idle(rig.url, "idle");
+  REQUIRE(idle.close(rig.file, idle.open(rig.file).stateid()).status == NFS4_OK);
+  rig.restart();
+  CHECK(Session(rig.url, "other").open(rig.file).status == NFS4_OK);
+}
+
+TEST_CASE("The record of clients keeps its format, and damage is named", "[nfs4]") {
+  LockRig rig;
+  REQUIRE(Session(rig.url, "holder").open(rig.file).status == NFS4_OK);
+  rig.stop();
+  // The digests are from Python's hashlib.
+  const Data stored = text("rdmarpc clients") +
+                      hex("01 0000005a fe8a45d5b59462092ab7b2ee48078d7d") +
+                      hex("5ab66606f943586d445602fe1621ff5a");
+  REQUIRE(read_file(rig.record()) == stored);
+
+  Data flipped = stored;
+  flipped.at(25) ^= std::byte{1};
+  Data newer = stored;
+  newer.at(15) = std::byte{2};
+  for (const Data& damaged : {Data(), stored.part(0, 36), flipped, newer}) {
+    write_file(rig.record(), damaged);
+    CHECK_THROWS_WITH(rig.restart(),
+                      Catch::Matchers::StartsWith('"' + rig.record().native() + "\" is damaged"));
+    CHECK(read_file(rig.record()) == damaged);
+  }
+}
+
+}  // namespace
+}  // namespace rdmarpc::test::v4
