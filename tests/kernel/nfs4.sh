@@ -25,6 +25,7 @@ check_posix() {
 
 check_programs() {
   guest <<'END'
+trap 'echo "this failed: $BASH_COMMAND"' ERR
 cd /dev/shm
 for direct in 0 1; do
   fio --name=verify --filename=/mnt/fio --rw=randwrite --direct=$direct --bsrange=512-1M --size=16M \
@@ -41,12 +42,13 @@ test "$(sqlite3 db 'pragma integrity_check; select sum(a) from t' | xargs)" = 'o
 head -c 3M /dev/urandom >holes
 fallocate -p -o 1M -l 1M holes
 fallocate -l 4M holes
+test "$(python3 -c 'import os; print(os.lseek(0, 0, os.SEEK_HOLE))' <holes)" = 1048576
 cp holes copy
 setfattr -n user.colour -v green copy
 test "$(getfattr --only-values -n user.colour copy)" = green
 cmp -i 1M:0 -n 1M copy /dev/zero
 cmp holes copy
-for operation in SEEK ALLOCATE DEALLOCATE SETXATTR; do grep -q "\s$operation: [1-9]" /proc/self/mountstats; done
+for operation in SEEK COPY ALLOCATE DEALLOCATE SETXATTR; do grep -q "\s$operation: [1-9]" /proc/self/mountstats; done
 rm db holes copy
 END
 }
