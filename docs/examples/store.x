@@ -8,8 +8,8 @@ struct store_entry {
 program STORE {
     version STORE_V1 {
         void STORE_PUT(store_entry) = 1;
-        /* Gives the key's value now. The caller then hears of each change, through WATCHER. */
-        store_text STORE_WATCH(store_text) = 2;
+        /* The caller then hears the key's value, now and after changes, through WATCHER. */
+        void STORE_WATCH(store_text) = 2;
     } = 1;
 } = 0x20000102;
 

@@ -4,10 +4,11 @@
 
 #include "watched_store.h"
 
-struct FirstChange : watcher_1_server {
+struct FirstValue : watcher_1_server {
   void watcher_changed(const store_entry& entry,
                        rdmarpc::Responder<rdmarpc::Void> responder) override {
-    heard.set_value(std::string(entry.key) + " is now " + entry.value);
+    if (!std::string_view(entry.value).empty())
+      heard.set_value(std::string(entry.key) + " is now " + entry.value);
     responder.reply();
   }
   std::promise<std::string> heard;
@@ -19,7 +20,7 @@ int main(int argc, char** argv) try {
   store.add_to(server);
   const std::string url = server.listen(argc > 1 ? argv[1] : "iwarp://127.0.0.1:0").value();
 
-  FirstChange change;
+  FirstValue change;
   std::future<std::string> heard = change.heard.get_future();
   auto watcher = rdmarpc::Client::connect(url, {.reverse_credits = 8}).value();
   change.add_to(watcher.handlers());

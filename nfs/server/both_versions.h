@@ -35,7 +35,8 @@ inline unsigned granted_bits(const AccessResult& found, const Operation& operati
   unsigned granted = 0;
   if ((rights & R_OK) != 0) granted |= kMayRead;
   if ((rights & X_OK) != 0) granted |= is_directory ? kMayLookUp : kMayExecute;
-  if ((rights & W_OK) != 0) granted |= kMayModify | kMayExtend | (is_directory ? unsigned{kMayDelete} : 0);
+  if ((rights & W_OK) != 0)
+    granted |= kMayModify | kMayExtend | (is_directory ? unsigned{kMayDelete} : 0);
   return granted;
 }
 

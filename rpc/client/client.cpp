@@ -111,7 +111,9 @@ Registration Client::register_memory(MutableBytes memory) {
 }
 
 Registration Client::register_memory(MutableBytes memory, KeyLife keys) {
-  if (keys == KeyLife::kCall || threads_->first().is_inherited()) return register_memory(memory);
+  const detail::ClientCore& core = threads_->first();
+  if (keys == KeyLife::kCall || core.is_inherited() || !core.lasting_keys())
+    return register_memory(memory);
   struct Lasting {
     Registration registration;
     transport::LastingKeys::Permit permit;

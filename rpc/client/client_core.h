@@ -41,6 +41,10 @@ class ClientCore final : public std::enable_shared_from_this<ClientCore>, Client
   void on_connection_lost(UniqueFunction<void()> handler) { on_loss_ = std::move(handler); }
   void warn_later(std::string_view message);
   [[nodiscard]] const std::optional<ConnectionInfo>& info() const { return info_; }
+  /// Of a Caller's connection. For any thread, and at any time.
+  [[nodiscard]] std::optional<ConnectionInfo> reverse_info() const {
+    return destination_.reverse ? std::optional(destination_.reverse->info) : std::nullopt;
+  }
   [[nodiscard]] ClientStatistics statistics() const;
   [[nodiscard]] const Paths& paths() const { return paths_; }
 

@@ -12,8 +12,9 @@ auto shared_by_threads(UniqueFunction<void(Args...)> handler) {
   return [shared]() -> Handler {
     if (!shared->first) return {};
     return [shared](Args... args) {
-      const std::scoped_lock lock(shared->second);
-      shared->first(args...);
+      const auto kept = shared;  // The handler may replace itself, and so destroy this function.
+      const std::scoped_lock lock(kept->second);
+      kept->first(args...);
     };
   };
 }
@@ -57,6 +58,8 @@ ClientCore& ClientThreads::choose() {
 }
 
 bool ClientThreads::in_callback() const {
+  // A server's other loops may be waiting for this one in the same way.
+  if (is_callers_) return transport::Loop::thread_is_in_turn();
   return std::ranges::any_of(cores_,
                              [](const auto& core) { return core->runtime().in_callback(); });
 }
@@ -65,7 +68,8 @@ template <typename Function>
 void ClientThreads::on_each(Function function) {
   if (first_->is_inherited()) return;
   // Two loops that waited for each other would never go on.
-  if (!is_single_ && in_callback()) {
+  const bool needs_other_loop = is_callers_ ? !first_->runtime().loop().is_current() : !is_single_;
+  if (needs_other_loop && in_callback()) {
     throw std::logic_error("with several threads, this function of a client is not for callbacks");
   }
   for (const auto& core : cores_) core->runtime().run([&] { function(*core); });
@@ -111,6 +115,7 @@ Server& ClientThreads::handlers() {
 }
 
 std::optional<ConnectionInfo> ClientThreads::info() {
+  if (is_callers_) return first_->reverse_info();
   std::optional<ConnectionInfo> info;
   on_each([&](const ClientCore& core) {
     if (!info) info = core.info();

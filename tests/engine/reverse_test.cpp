@@ -141,6 +141,42 @@ TEST_CASE("Both ends hear of a lost connection, and a kept caller then fails", "
   CHECK(must(rig.caller).is_gone());
 }
 
+TEST_CASE("A caller is known at once, and no other loop may wait for it") {
+  Server server({.threads = 2, .spread = Spread::kByLoad});
+  std::optional<Caller> first;
+  std::vector<std::byte> memory(100);
+  server.add(kHello, [&](Request request) {
+    if (!first) first = request.caller().value();
+    Client& back = first->client();
+    const Registration unused = back.register_memory(memory, KeyLife::kConnection);
+    const Result<Reply> waited = back.call(back.prepare(kReverseEcho));
+    request.results().words(back.info().has_value(),
+                            !waited && waited.error().kind == ErrorKind::kInvalid);
+    std::move(request).reply();
+  });
+  const std::string url = must(server.listen("iwarp://127.0.0.1:0"));
+  std::vector<Client> clients;
+  for (int count = 0; count < 2; ++count) {
+    Client& client = clients.emplace_back(must(Client::connect(url)));
+    const Reply reply = must(client.call(client.prepare(kHello)));
+    CHECK(Data(reply.results().rest()) == words({1, 1}));
+  }
+  server.stop();
+}
+
+TEST_CASE("The handler for a lost connection may replace itself") {
+  ReverseRig rig({});
+  Client client = rig.join(1);
+  std::string heard;
+  client.on_connection_lost([&, word = std::string(100, 'w')] {
+    client.on_connection_lost({});
+    heard = word;
+  });
+  REQUIRE(rig.server.drop(must(rig.caller).connection_id()));
+  rig.run_until([&] { return !heard.empty(); });
+  CHECK(heard == std::string(100, 'w'));
+}
+
 TEST_CASE("Without reverse credits there is no caller and no handler") {
   Rig rig({.server = {.reverse_credits = 0}});
   rig.hold(1);

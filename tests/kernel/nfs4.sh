@@ -72,7 +72,7 @@ if [[ $device == siw ]]; then
   cut_during_changes 100
 else
   check_all tcp
-  guest 'modprobe -a loop ext4 crc32c_generic; truncate -s 128M /dev/shm/disk; mkfs.ext4 -q /dev/shm/disk
+  guest 'modprobe -a loop ext4 crc32c_generic; truncate -s 128M /dev/shm/disk; mkfs.ext4 -qb 4096 /dev/shm/disk
          mkdir /srv/ours; mount /dev/shm/disk /srv/ours'
   on_server=in_guest
   check_all rdma

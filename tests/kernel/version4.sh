@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154  # A part of lib.sh, which sets the variables.
 # Linux's client of NFS version 4. The daemon has the standard ports, and is on the host side unless
 # $on_server is "in_guest".
-on_server=env
+on_server="env"
 locker=$project/tests/kernel/locker.py
 
 # start_version4   sets $address, $exported and $log.

@@ -166,9 +166,16 @@ TimePoint Loop::deadline(Duration delay) const {
                   delay);
 }
 
+namespace {
+thread_local int turns_of_thread = 0;  // NOLINT(*-non-const-global-variables)
+}
+
+bool Loop::thread_is_in_turn() { return turns_of_thread > 0; }
+
 void Loop::turn(Duration max_wait) {
   ensure(is_current() && !in_turn_);
   in_turn_ = true;
+  ++turns_of_thread;
   attentive_.store(true, std::memory_order_relaxed);
   try {
     // Queued work may be what the caller waits for, so return at once; but not twice running.
@@ -198,6 +205,7 @@ void Loop::keep_unfinished_work() {
 
 void Loop::end_turn() {
   in_turn_ = false;
+  --turns_of_thread;
   attentive_ = false;
   outer_loop_woken_ = false;
   if (has_queued_work()) wake_outer_loop();

@@ -207,6 +207,8 @@ class Loop {
   /// When it last stopped waiting: cheaper than now(), and good enough for an age.
   [[nodiscard]] TimePoint recent() const { return recent_; }
   [[nodiscard]] bool in_turn() const { return in_turn_; }
+  /// Whether the calling thread is in a turn of any loop.
+  [[nodiscard]] static bool thread_is_in_turn();
   /// For a loop that has no pollers or sockets yet. Without a policy, it sleeps at once.
   void set_idle_policy(std::unique_ptr<IdlePolicy> policy) { idle_policy_ = std::move(policy); }
 

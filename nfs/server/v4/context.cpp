@@ -80,6 +80,15 @@ Metadata Context::current_attributes() {
   return found;
 }
 
+Metadata Context::attributes_if_any_of(int rights) {
+  if (current().share == nullptr) return current_attributes();
+  AccessResult found;
+  check(files(NFS4ERR_SERVERFAULT).check_access(*this, current_.id, rights, found));
+  const int granted = found.granted.value_or(rights_by_mode(found.attributes, caller));
+  require((granted & rights) != 0 || found.is_owner(caller), NFS4ERR_ACCESS);
+  return found.attributes;
+}
+
 void Context::go_to_created(const Name& name, const CreateResult& made) {
   LookUpResult found{made.id.value_or(FileId())};
   // The change has been made, so the client must not be told to try again.

@@ -52,6 +52,8 @@ class Context : public server::WaitingOperation {
   /// A name in the current file, which is neither "." nor "..".
   [[nodiscard]] Name name(const component4& component) const;
   Metadata current_attributes();
+  /// The same, if the caller owns the file or has one of these rights, such as R_OK.
+  Metadata attributes_if_any_of(int rights);
   /// Makes a file that has just got this name the current one.
   void go_to_created(const Name& name, const CreateResult& made);
 

@@ -8,9 +8,10 @@ namespace {
 
 /// That is how a client renews its lease, which must not wait for a worker.
 bool is_lone_sequence(XdrReader args) {
-  args.opaque(NFS4_OPAQUE_LIMIT);
-  const auto [minor_version, count, first] = args.words<3>();
-  return count == 1 && first == OP_SEQUENCE;
+  XdrReader head = args;
+  head.opaque(NFS4_OPAQUE_LIMIT);
+  const auto [minor_version, count] = head.words<2>();
+  return count == 1 && Arguments(args).sequence() != nullptr;
 }
 
 /// For a WRITE to a disk that is stuck. The client sends it again and again, and its data would

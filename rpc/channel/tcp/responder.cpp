@@ -84,7 +84,9 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
     const std::uint32_t coming = in_large_record_ ? 1 : 0;
     while (held_count_ > 0 && live_calls() - held_count_ - coming < grant().now()) {
       --held_count_;
-      deliver(held_.pop());
+      ServerCallHandle call = held_.pop();
+      call->inbound.after_hang_up = hung_up_;
+      deliver(std::move(call));
     }
   }
 

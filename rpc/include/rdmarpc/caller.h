@@ -26,6 +26,10 @@ class RDMARPC_API Caller {
   /// one that has timed out keeps its credit until the client answers. Callbacks run on the
   /// connection's thread. Once the connection has closed, every call fails with kDisconnected.
   /// The result lasts as long as any copy of this, and its close() does nothing.
+  ///
+  /// Calls that wait for a credit are outside the server's memory budget, so bound them yourself.
+  /// No loop may wait for a call, and the connection's is the only loop that may use statistics(),
+  /// addresses() and on_warning().
   [[nodiscard]] Client& client() const;
 
   /// As in Request.

@@ -177,7 +177,8 @@ class RDMARPC_API Client {
   /// client. Throws std::logic_error without ClientOptions::reverse_credits.
   [[nodiscard]] Server& handlers();
   /// `handler` runs on the loop's thread when a connection that stood is lost or replaced. The
-  /// server's Caller is then gone, so ask again for the calls that you want.
+  /// server's Caller then ends, so ask again for the calls that you want. A replaced connection
+  /// lasts until its calls are done, and the server may call on both meanwhile.
   void on_connection_lost(UniqueFunction<void()> handler);
 
   /// The memory must be writable.

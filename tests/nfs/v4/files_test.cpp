@@ -78,6 +78,20 @@ TEST_CASE("Version 4 keeps to an export's rules", "[nfs4]") {
   CHECK(session.send({exchange_id("stranger")}).status == NFS4ERR_ACCESS);
 }
 
+TEST_CASE("A closed file shows neither its locks nor its attributes' names", "[nfs4]") {
+  NfsRig rig;
+  rig.put("file");
+  rig.set_mode("file", 0600);
+  Session session(rig.url, "one");
+  session.caller = {.uid = 61001, .gid = 61001};
+  // An ordinary user's server acts as that user for everyone.
+  const nfsstat4 expected = geteuid() == 0 ? NFS4ERR_ACCESS : NFS4_OK;
+  for (const Data& operation :
+       {words({OP_LISTXATTRS, 0, 0, 100}),
+        words({OP_LOCKT, READ_LT, 0, 0, 0, 1}) + session.client_id + name("a")})
+    CHECK(session.on(rig.handle_of("file"), operation).status == expected);
+}
+
 TEST_CASE("Files are made, written, listed, moved and removed on any storage", "[nfs4]") {
   NfsRig rig(GENERATE(Storage::kPosix, Storage::kMemory, Storage::kDeferring));
   Session session(rig.url, "one");
@@ -207,6 +221,10 @@ TEST_CASE("Holes are made and found, and ranges are copied on the server", "[nfs
           .run({put(file), words({OP_SAVEFH}), put(rig.handle_of("copy")), copy + words({1, 1, 0})})
           .status == NFS4_OK);
   CHECK(rig.get("copy") == Data(3) + expected.part(7));
+  const Data beyond = words({OP_COPY}) + kAnonymous + kAnonymous + hyper(5 * kStep) + hyper(0) +
+                      hyper(1) + words({1, 1, 0});
+  CHECK(session.run({put(file), words({OP_SAVEFH}), put(rig.handle_of("copy")), beyond}).status ==
+        NFS4ERR_INVAL);
 }
 
 TEST_CASE("Extended attributes are those of the user namespace", "[nfs4]") {

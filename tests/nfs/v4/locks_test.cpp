@@ -1,6 +1,8 @@
 // Opens, share reservations and locks; and how they end, or outlast a restart.
 #include <fcntl.h>
 
+#include <future>
+
 #include "nfs/server/v4/state/ranges.h"
 #include "tests/nfs/v4/client.h"
 #include "transport/loop/descriptor.h"
@@ -73,6 +75,31 @@ TEST_CASE("Share reservations and stateids bind reading and writing", "[nfs4]") 
   CHECK(two.write(rig.file, two.open(rig.file).stateid(), noise(1)).status == NFS4_OK);
 }
 
+TEST_CASE("An open for writing may read, unless another denies that", "[nfs4]") {
+  const LockRig rig;
+  Session one(rig.url, "one");
+  const Data read =
+      words({OP_READ}) + one.open(rig.file, {OPEN4_SHARE_WRITE}).stateid() + words({0, 0, 1});
+  CHECK(one.on(rig.file, read).status == NFS4_OK);
+  REQUIRE(one.open(rig.file, {OPEN4_SHARE_WRITE, OPEN4_SHARE_READ, "other"}).status == NFS4_OK);
+  CHECK(one.on(rig.file, read).status == NFS4ERR_LOCKED);
+}
+
+TEST_CASE("Locks last until each open that they were taken through is closed", "[nfs4]") {
+  const LockRig rig;
+  Session one(rig.url, "one");
+  const std::array opens{one.open(rig.file, {.owner = "a"}).stateid(),
+                         one.open(rig.file, {.owner = "b"}).stateid()};
+  for (const std::uint64_t index : {0, 1})
+    REQUIRE(one.lock(rig.file, opens.at(index), {WRITE_LT, index, 1}).status == NFS4_OK);
+  const LocalLocker local(rig.top / "file");
+  const int first = GENERATE(0, 1);
+  REQUIRE(one.close(rig.file, opens.at(first)).status == NFS4_OK);
+  CHECK_FALSE(local.set(F_RDLCK, 1 - first, 1));
+  REQUIRE(one.close(rig.file, opens.at(1 - first)).status == NFS4_OK);
+  CHECK(local.set(F_WRLCK, 0, 0));
+}
+
 TEST_CASE("Clients and a local process exclude each other, and a waiter is called", "[nfs4]") {
   const LockRig rig(std::chrono::seconds(90), GENERATE("iwarp", "tcp"));
   Session one(rig.url, "one");
@@ -128,6 +155,63 @@ TEST_CASE("A silent client loses its locks, and its opens only when they are nee
     CHECK(Session(rig.url, "other").open(rig.file).status == NFS4_OK);
     CHECK(silent.run({}).status == NFS4ERR_BADSESSION);
   }
+}
+
+TEST_CASE("A silent client keeps no lock owner, and may reclaim once it is back", "[nfs4]") {
+  LockRig rig(std::chrono::seconds(2));
+  Session silent(rig.url, "silent");
+  const Data opened = silent.open(rig.file).stateid();
+  const Data recorded = read_file(rig.record());
+  const bool has_owner = GENERATE(false, true);
+  const Data unlocked =
+      has_owner ? silent.unlock(rig.file, silent.lock(rig.file, opened).stateid()).stateid()
+                : Data();
+  REQUIRE(comes_true([&] {
+    return !rig.service().state().clients.at(0).has_lease && read_file(rig.record()) != recorded;
+  }));
+  if (has_owner) {
+    CHECK(silent.unlock(rig.file, unlocked).status == NFS4ERR_EXPIRED);
+    CHECK(silent.run({words({OP_FREE_STATEID}) + unlocked}).status == NFS4_OK);
+  }
+  CHECK(comes_true(
+      [&] { return silent.run({}).status == NFS4_OK && read_file(rig.record()) == recorded; }));
+}
+
+TEST_CASE("A stuck record holds up only the client that it is to gain", "[nfs4]") {
+  const LockRig rig;
+  Session known(rig.url, "known");
+  Session newcomer(rig.url, "newcomer");
+  const Data opened = known.open(rig.file).stateid();
+  std::promise<void> release;
+  std::atomic<bool> is_stuck = false;
+  const FlushHook hook([&, released = release.get_future().share()](const fs::path&) {
+    is_stuck = true;
+    released.wait();
+    return 0;
+  });
+  std::future<Answer> first_open =
+      std::async(std::launch::async, [&] { return newcomer.open(rig.file); });
+  CHECK(comes_true([&] { return is_stuck.load(); }));
+  CHECK_NOTHROW(known.lock(rig.file, opened).value());
+  CHECK(first_open.wait_for(std::chrono::seconds(0)) == std::future_status::timeout);
+  release.set_value();
+  CHECK(first_open.get().status == NFS4_OK);
+}
+
+TEST_CASE("Two services with one state directory keep to their own records", "[nfs4]") {
+  LockRig rig;
+  const auto awaited_by_second = [&] {
+    Server server;
+    const nfs::Service second(server, nfs::HandleKey::load(rig.config.state_dir), {},
+                              {.state_directory = rig.config.state_dir, .instance = "second"});
+    return second.state().awaited_clients;
+  };
+  REQUIRE(Session(rig.url, "holder").open(rig.file).status == NFS4_OK);
+  CHECK(awaited_by_second() == 0);
+  rig.stop();
+  CHECK(awaited_by_second() == 0);
+  rig.restart();
+  CHECK(rig.service().state().awaited_clients == 1);
 }
 
 TEST_CASE("After a restart, only earlier clients may lock until all have reclaimed", "[nfs4]") {

@@ -107,15 +107,12 @@ nfsstat4 serve_copy(Context& context, const COPY4args& args) {
   require(args.source_servers == 0, NFS4ERR_NOTSUPP);
   FileSystem& files = context.files_to_change();
   Transfer transfer = checked_transfer(context, args.range);
-  if (transfer.count == 0) {
-    // That means all the rest, and a client could not tell that a part of it is missing.
-    Metadata source;
-    context.check(files.get_attributes(context, transfer.from, source));
-    require(transfer.from_offset <= source.size, NFS4ERR_INVAL);
-    transfer.count = source.size - transfer.from_offset;
-  } else {
-    transfer.count = std::min(transfer.count, kMostCopiedBytes);
-  }
+  Metadata source;
+  context.check(files.get_attributes(context, transfer.from, source));
+  require(transfer.from_offset <= source.size, NFS4ERR_INVAL);
+  // 0 means all the rest, and a client could not tell that a part of that is missing.
+  transfer.count = transfer.count == 0 ? source.size - transfer.from_offset
+                                       : std::min(transfer.count, kMostCopiedBytes);
   WriteResult written;
   context.check_on_data(files.copy(context, transfer, written));
   COPY4resok results{{},   written.count, UNSTABLE4, context.write_verifier(written.losses),

@@ -46,7 +46,7 @@ nfsstat4 serve_lock(Context& context, const LOCK4args& args) {
 }
 
 nfsstat4 serve_lockt(Context& context, const LOCKT4args& args) {
-  Context::require_regular(context.current_attributes());
+  Context::require_regular(context.attributes_if_any_of(R_OK | W_OK));
   const std::optional<Denial> denial = context.state().test_lock(
       context.claim(kInvalidStateid), text_of(bytes_of(args.owner.owner)),
       lock_of(args.locktype, args.offset, args.length), lock_owners_of(context));

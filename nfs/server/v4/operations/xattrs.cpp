@@ -47,6 +47,7 @@ nfsstat4 serve_removexattr(Context& context, const component4& key) {
 
 /// A cookie counts the names that have been listed.
 nfsstat4 serve_listxattrs(Context& context, const LISTXATTRS4args& args) {
+  context.attributes_if_any_of(R_OK);
   std::vector<std::string> names;
   if (const Place& place = context.current(); place.share != nullptr)
     context.check(context.files(NFS4ERR_SERVERFAULT).list_xattrs(context, place.id, names));

@@ -31,6 +31,7 @@ class ClientRecord {
 
   /// Tells this service from others that have the same directory.
   [[nodiscard]] std::string name() const { return path_.filename(); }
+  [[nodiscard]] bool is_second() const { return name().starts_with("nfs4-clients-"); }
   /// Empty if there is no file yet. Throws std::runtime_error.
   [[nodiscard]] Content load() const;
   /// Throws std::system_error. The file is then removed if possible, so that nobody can reclaim

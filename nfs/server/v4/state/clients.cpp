@@ -83,9 +83,9 @@ void State::confirm(ClientState& client, Remains& remains) {
 }
 
 void State::remove_client(ClientState& client, Remains& remains) {
+  if (client.is_confirmed) unrecord(client, !client.opens.empty());
   while (!client.opens.empty()) remove_open(client.opens.begin()->second, remains);
   while (!client.sessions.empty()) remove_session(*client.sessions.back());
-  if (client.is_confirmed) set_recorded(client, false);
   client.is_gone = true;
   by_owner_.erase({client.digest, client.is_confirmed});
   clients_.erase(std::uint64_t{client.id});  // This may destroy it.
@@ -112,13 +112,19 @@ bool State::expire(std::uint32_t short_id) {
   return true;
 }
 
-void State::set_recorded(const ClientState& client, bool is_recorded) {
-  const bool has_changed =
-      is_recorded ? recorded_.insert(client.digest).second : recorded_.erase(client.digest) > 0;
+void State::record(ClientState& client) {
+  if (client.recorded_at != 0 || !client.revoked.empty()) return;
+  recorded_.insert(client.digest);
+  client.recorded_at = ++record_version_;
+}
+
+void State::unrecord(ClientState& client, bool has_lost_state) {
+  if (std::exchange(client.recorded_at, 0) == 0) return;
+  recorded_.erase(client.digest);
+  ++record_version_;
+  if (has_lost_state) loss_version_ = record_version_;
   // Once it has lost what it has reclaimed, it must not reclaim that again.
-  if (!is_recorded && has_changed && awaited_.erase(client.digest) > 0 && awaited_.empty())
-    end_grace();
-  if (has_changed) ++record_version_;
+  if (awaited_.erase(client.digest) > 0 && awaited_.empty()) end_grace();
 }
 
 void State::check_grace(const ClientState& client, bool is_reclaim) {
@@ -134,7 +140,7 @@ void State::complete_reclaim(ClientState& client) {
   const Change change(*this);
   require(!std::exchange(client.has_completed_reclaim, true), NFS4ERR_COMPLETE_ALREADY);
   if (awaited_.erase(client.digest) == 0) return;
-  ++record_version_;
+  loss_version_ = ++record_version_;  // What it has not reclaimed.
   if (awaited_.empty()) end_grace();
 }
 

@@ -42,6 +42,8 @@ State::State(const HandleKey& key, const ServiceOptions& options,
   // A client may not call before the lease that it was last given is nearly over.
   earlier_lease_ = std::clamp<std::chrono::seconds>(
       earlier.lease, lease_, std::max<std::chrono::seconds>(lease_, std::chrono::hours(1)));
+  // Or, if it were the first to start next time, it would take the other's record.
+  if (record_.is_second()) ++record_version_;
   last_look_ = Clock::now();
   grace_end_ = last_look_ + earlier_lease_;
   latest_grace_end_ = grace_end_ + earlier_lease_;
@@ -67,9 +69,11 @@ void State::set_limits(const ServiceLimits& limits) {
 }
 
 State::Change::~Change() {
-  if (const std::uint64_t version = state_.record_version_; state_.stored_version_ < version) {
+  if (state_.stored_version_ < state_.record_version_) {
     state_.keeper_has_work_.notify_one();
-    state_.is_stored_.wait(lock_, [&] { return state_.stored_version_ >= version; });
+    const std::uint64_t needed =
+        std::max(state_.loss_version_, gainer_ != nullptr ? gainer_->recorded_at : 0);
+    state_.is_stored_.wait(lock_, [&] { return state_.stored_version_ >= needed; });
   }
   lock_.unlock();
   if (!remains.empty()) state_.dispose(std::move(remains));
@@ -170,6 +174,8 @@ void State::look(Clock::time_point now, Remains& remains) {
   for (auto next = clients_.begin(); next != clients_.end();) {
     ClientState& client = *next++->second;
     client.renewed = std::min(client.renewed + pause, now);
+    if (client.has_lease && !client.opens.empty())
+      record(client);  // It may be back from a silence.
     // A write that is still running must not land under the next owner's lock.
     if (client.has_lease && client.running_calls == 0 && now - client.renewed > lease_) {
       end_lease(client, remains);
@@ -188,18 +194,19 @@ void State::look(Clock::time_point now, Remains& remains) {
 /// not.
 void State::end_lease(ClientState& client, Remains& remains) {
   if (client.opens.empty()) return remove_client(client, remains);
+  bool has_locks = false;
+  // Those that lock nothing go too, since each has a descriptor.
   for (const auto& [number, held] : client.locks) {
-    if (!held.ranges.all().empty()) client.revoked.insert(number);
+    client.revoked.insert(number);
+    has_locks = has_locks || !held.ranges.all().empty();
   }
   client.has_lease = false;
   client.told_of_revoked.reset();
-  set_recorded(client, false);
-  const std::size_t before = client.locks.size();
-  for (const std::uint64_t number : client.revoked) {
-    if (const auto held = client.locks.find(number); held != client.locks.end())
-      remove_lock(held->second, remains);
-  }
-  if (client.locks.size() == before) return;
+  unrecord(client, true);
+  while (!client.locks.empty()) remove_lock(client.locks.begin()->second, remains);
+  for (auto& [number, open] : client.opens)
+    count_locks(client, -std::ssize(std::exchange(open.waiters, {})));
+  if (!has_locks) return;
   log_(LogLevel::kWarning,
        fmt::format("the client {} at {} has been silent for {} s, and has lost its locks",
                    in_quotes(client.identity.owner), client.identity.address.text(),
@@ -209,12 +216,12 @@ void State::end_lease(ClientState& client, Remains& remains) {
 void State::forget_revoked(ClientState& client) {
   client.revoked.clear();
   client.told_of_revoked.reset();
-  if (!client.opens.empty()) set_recorded(client, true);
+  if (!client.opens.empty()) record(client);
 }
 
 void State::end_grace() {
   const std::size_t missing = std::exchange(awaited_, {}).size();
-  ++record_version_;
+  loss_version_ = ++record_version_;
   transport::had_memory([&] {
     log_(LogLevel::kInfo, missing == 0
                               ? "the grace period is over: all clients have reclaimed"

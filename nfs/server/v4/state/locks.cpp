@@ -112,7 +112,7 @@ std::variant<stateid4, Denial> State::lock(const Claim& claim, const LockWish& w
   }
   const std::optional<RangeLock> conflict = set_in_storage(plan.in_storage.get(), wish.lock);
 
-  const Change change(*this);
+  const Change change(*this, &claim.client);
   const Locker locker = find_locker(claim, wish);
   if (!conflict) return grant(locker, plan);
   if (wish.waits) {
@@ -138,12 +138,15 @@ stateid4 State::grant(const Locker& locker, LockPlan& plan) {
     file.locks.push_back(held);
     client.locks.merge(added);
     count_locks(client, 1);
+  } else if (held->open != &locker.open &&
+             std::ranges::count(held->other_opens, &locker.open) == 0) {
+    held->other_opens.push_back(&locker.open);
   }
   count_locks(client, std::ssize(plan.after.all()) - std::ssize(held->ranges.all()));
   held->ranges = std::move(plan.after);
   const stateid4 id = next_id_of(*held);
   transport::had_memory([&] {
-    if (client.revoked.empty()) set_recorded(client, true);
+    record(client);
     if (!plan.before.all().empty()) wake_waiters(file);  // A part may now be free, or only read.
   });
   return id;

@@ -83,12 +83,12 @@ void State::check_shares(const OpenWish& wish) {
 stateid4 State::open(ClientState& client, const OpenWish& wish, const server::ServedExport& share,
                      const FileId& id, std::unique_ptr<Hold>& hold) {
   std::shared_ptr<FileState> file;  // If it is not kept, its hold ends after the lock has gone.
-  Change change(*this);
+  Change change(*this, &client);
   check_grace(client, wish.is_reclaim);
   check_room_for_open(client, change.remains);
   require(clear_way(wish.handle, wish.access, wish.deny, change.remains),
           wish.is_reclaim ? NFS4ERR_RECLAIM_CONFLICT : NFS4ERR_SHARE_DENIED);
-  if (client.revoked.empty()) set_recorded(client, true);
+  record(client);
 
   if (const auto found = files_.find(wish.handle); found != files_.end()) {
     file = found->second;
@@ -135,7 +135,14 @@ void State::close(const Claim& claim) {
 void State::remove_open(OpenState& open, Remains& remains) {
   FileState& file = *open.file;
   for (std::size_t index = file.locks.size(); index > 0; --index) {
-    if (LockState& held = *file.locks[index - 1]; held.open == &open) remove_lock(held, remains);
+    LockState& held = *file.locks[index - 1];
+    if (held.open == &open && held.other_opens.empty()) {
+      remove_lock(held, remains);
+      continue;
+    }
+    if (held.open == &open) held.open = held.other_opens.back();
+    std::erase_if(held.other_opens,
+                  [&](const OpenState* other) { return other == &open || other == held.open; });
   }
   ClientState& client = *open.client;
   count_locks(client, -std::ssize(open.waiters));
@@ -152,8 +159,12 @@ void State::check_use(const Claim& claim, unsigned access) {
     const OpenState& open = client.locks.contains(claim.id.number)
                                 ? *find_state(client.locks, claim).open
                                 : find_state(client.opens, claim);
-    // A client that writes part of a page must be able to read the rest.
-    return require(access == OPEN4_SHARE_READ || (open.access & access) != 0, NFS4ERR_OPENMODE);
+    if ((open.access & access) != 0) return;
+    // A client that writes part of a page must be able to read the rest, unless that is denied.
+    require(access == OPEN4_SHARE_READ, NFS4ERR_OPENMODE);
+    for (const OpenState* const other : open.file->opens)
+      require(other == &open || (other->deny & access) == 0, NFS4ERR_LOCKED);
+    return;
   }
   require(awaited_.empty(), NFS4ERR_GRACE);
   if (!files_.contains(claim.handle)) return;

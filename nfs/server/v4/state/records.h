@@ -62,6 +62,7 @@ struct LockState : OwnersState {
   Ranges ranges{};
   std::shared_ptr<LockOwner> in_storage{};  ///< Null if the storage has no locks.
   bool writes = false;                      ///< As that was made.
+  std::vector<OpenState*> other_opens{};    ///< It was used through these too, and outlasts `open`.
 };
 
 /// Opens and locks that have ended. Destroying them can wait for a disk, so it needs no mutex held.
@@ -101,6 +102,7 @@ struct ClientState {
   bool has_completed_reclaim = false;
   Clock::time_point renewed{};
   std::uint32_t running_calls = 0;
+  std::uint64_t recorded_at = 0;  ///< The first version of the record that has it, or 0.
 
   std::uint32_t next_sequence = 1;  ///< Of CREATE_SESSION.
   std::optional<CREATE_SESSION4resok> last_created{};

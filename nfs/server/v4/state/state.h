@@ -123,11 +123,12 @@ class State : public std::enable_shared_from_this<State> {
   [[nodiscard]] StateStatus report() const;
 
  private:
-  /// Holds the mutex for a change. At its end it waits until the record of clients is on the disk,
-  /// and only then lets go of the opens and locks that have ended.
+  /// Holds the mutex for a change. At its end it waits until the record on the disk lacks all who
+  /// have lost their state, and has `gainer`. Only then does it let go of what has ended.
   class Change {
    public:
-    explicit Change(State& state) : state_(state), lock_(state.mutex_) {}
+    explicit Change(State& state, const ClientState* gainer = nullptr)
+        : state_(state), gainer_(gainer), lock_(state.mutex_) {}
     Change(const Change&) = delete;
     Change& operator=(const Change&) = delete;
     ~Change();
@@ -136,6 +137,7 @@ class State : public std::enable_shared_from_this<State> {
 
    private:
     State& state_;
+    const ClientState* gainer_;
     std::unique_lock<std::mutex> lock_;
   };
   /// The open and the lock state, if there is one yet, that a LOCK is for.
@@ -159,8 +161,9 @@ class State : public std::enable_shared_from_this<State> {
   ClientState& add_client(ClientIdentity identity, Remains& remains);
   void confirm(ClientState& client, Remains& remains);
   void remove_client(ClientState& client, Remains& remains);
-  /// Whether it may reclaim after a restart.
-  void set_recorded(const ClientState& client, bool is_recorded);
+  /// These two say whether it may reclaim after a restart.
+  void record(ClientState& client);
+  void unrecord(ClientState& client, bool has_lost_state);
   void check_grace(const ClientState& client, bool is_reclaim);
 
   channel_attrs4 agree_on(const channel_attrs4& asked) const;
@@ -243,6 +246,7 @@ class State : public std::enable_shared_from_this<State> {
   Clock::time_point grace_end_;
   Clock::time_point latest_grace_end_;
   std::uint64_t record_version_ = 0;
+  std::uint64_t loss_version_ = 0;  ///< The last in which a client lost its state.
   std::uint64_t stored_version_ = 0;
   std::condition_variable is_stored_;
 
