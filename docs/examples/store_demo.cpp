@@ -4,6 +4,8 @@
 
 #include "watched_store.h"
 
+namespace {
+
 struct FirstValue : watcher_1_server {
   void watcher_changed(const store_entry& entry,
                        rdmarpc::Responder<rdmarpc::Void> responder) override {
@@ -13,6 +15,8 @@ struct FirstValue : watcher_1_server {
   }
   std::promise<std::string> heard;
 };
+
+}  // namespace
 
 int main(int argc, char** argv) try {
   Store store;

@@ -51,6 +51,7 @@ Result<Client> Client::connect(std::string_view url, const ClientOptions& option
 
 Client::Client(std::unique_ptr<detail::ClientThreads> threads) : threads_(std::move(threads)) {}
 Client::Client(Client&& other) noexcept = default;
+// NOLINTNEXTLINE(*-exception-escape): its handlers stop with no grace, which does not throw.
 Client::~Client() { close(); }
 
 Client& Client::operator=(Client&& other) noexcept {

@@ -12,7 +12,8 @@ auto shared_by_threads(UniqueFunction<void(Args...)> handler) {
   return [shared]() -> Handler {
     if (!shared->first) return {};
     return [shared](Args... args) {
-      const auto kept = shared;  // The handler may replace itself, and so destroy this function.
+      // NOLINTNEXTLINE(*-copy-initialization): the handler may replace itself, which destroys this.
+      const auto kept = shared;
       const std::scoped_lock lock(kept->second);
       kept->first(args...);
     };

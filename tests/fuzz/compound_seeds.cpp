@@ -55,8 +55,8 @@ std::vector<Data> compound_seeds() {
               0, kAtNew,
               {words({OP_ALLOCATE}) + state + range, words({OP_DEALLOCATE}) + state + range,
                words({OP_SEEK}) + state + words({0, 0, 1}),
-               words({OP_COPY}) + kAnonymous + state + words({0, 0}) + range + words({1, 1, 0}),
-               words({OP_CLONE}) + kAnonymous + state + words({0, 0}) + range}),
+               words({OP_COPY}) + anonymous() + state + words({0, 0}) + range + words({1, 1, 0}),
+               words({OP_CLONE}) + anonymous() + state + words({0, 0}) + range}),
       create + seed_compound(0, kAtNew,
                              {words({OP_SETATTR}) + state +
                                   attributes({FATTR4_SIZE, FATTR4_OWNER, FATTR4_TIME_MODIFY_SET},

@@ -12,6 +12,13 @@ namespace rdmarpc::nfs::v4 {
 
 /// A plain value.
 class AttributeSet {
+  // It is first, since clang needs its body before its callers'.
+  template <typename Join>
+  [[nodiscard]] constexpr AttributeSet join(AttributeSet other, Join function) const {
+    std::ranges::transform(words_, other.words_, other.words_.begin(), function);
+    return other;
+  }
+
  public:
   static constexpr unsigned kEnd = 96;
 
@@ -54,12 +61,6 @@ class AttributeSet {
   }
 
  private:
-  template <typename Join>
-  [[nodiscard]] constexpr AttributeSet join(AttributeSet other, Join function) const {
-    std::ranges::transform(words_, other.words_, other.words_.begin(), function);
-    return other;
-  }
-
   std::array<unsigned, kEnd / 32> words_{};
 };
 

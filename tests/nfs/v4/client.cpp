@@ -84,12 +84,12 @@ Answer Session::send(const std::vector<Data>& operations, std::uint32_t minor_ve
 }
 
 Data Session::sequence(bool caches) {
-  return words({OP_SEQUENCE}) + id + words({++sequence_, 0, 0, caches});
+  return words({OP_SEQUENCE}) + id + words({++sequence_, 0, 0, caches ? 1U : 0U});
 }
 
 Answer Session::run(std::vector<Data> operations, bool caches) {
   operations.insert(operations.begin(), sequence(caches));
-  Answer answer = send(operations);
+  const Answer answer = send(operations);
   if (word_at(answer.rest, 1) != NFS4_OK) {
     --sequence_;
     return {answer.status, 0, {}};
@@ -128,8 +128,9 @@ Answer Session::close(const Data& file, const Data& opened) {
 }
 
 Answer Session::lock(const Data& file, const Data& opened, const Locking& how) {
-  return on(file, words({OP_LOCK, how.type, how.reclaims}) + hyper(how.offset) + hyper(how.length) +
-                      words({1, 0}) + opened + words({0}) + client_id + name(how.owner));
+  return on(file, words({OP_LOCK, how.type, how.reclaims ? 1U : 0U}) + hyper(how.offset) +
+                      hyper(how.length) + words({1, 0}) + opened + words({0}) + client_id +
+                      name(how.owner));
 }
 
 Answer Session::unlock(const Data& file, const Data& locked, std::uint64_t offset,

@@ -20,7 +20,8 @@ inline Data look_up(std::string_view entry) { return words({OP_LOOKUP}) + name(e
 /// A bitmap, and the values of its attributes.
 Data attributes(std::initializer_list<attribute4> set, const Data& values);
 Data get(std::initializer_list<attribute4> set);
-inline const Data kAnonymous(16);
+/// The stateid that needs no open.
+inline Data anonymous() { return Data(16); }
 
 /// Of a COMPOUND.
 struct Answer {

@@ -38,7 +38,7 @@ std::multiset<std::string> list(Session& session, const Data& directory) {
 }
 
 Data read(std::uint64_t offset, std::uint32_t count) {
-  return words({OP_READ}) + kAnonymous + hyper(offset) + words({count});
+  return words({OP_READ}) + anonymous() + hyper(offset) + words({count});
 }
 
 TEST_CASE("The pseudo file system leads only to the exports that admit the client", "[nfs4]") {
@@ -93,7 +93,7 @@ TEST_CASE("A closed file shows neither its locks nor its attributes' names", "[n
 }
 
 TEST_CASE("Files are made, written, listed, moved and removed on any storage", "[nfs4]") {
-  NfsRig rig(GENERATE(Storage::kPosix, Storage::kMemory, Storage::kDeferring));
+  const NfsRig rig(GENERATE(Storage::kPosix, Storage::kMemory, Storage::kDeferring));
   Session session(rig.url, "one");
   const Data exclusive = words({EXCLUSIVE4_1, 1, 2}) + attributes({FATTR4_MODE}, words({0640}));
   std::multiset<std::string> names;
@@ -141,7 +141,7 @@ TEST_CASE("Several bulk items of one COMPOUND each move by their own chunk", "[n
   Call call = client.prepare({NFS4_PROGRAM, NFS_V4, NFSPROC4_COMPOUND}, session.caller);
   call.args().fixed(words({0, 2, 9}) + session.sequence(false) + put(rig.handle_of("file")));
   for (std::uint64_t offset = 0; const Data& part : parts) {
-    call.args().fixed(words({OP_WRITE}) + kAnonymous + hyper(offset) + words({UNSTABLE4}));
+    call.args().fixed(words({OP_WRITE}) + anonymous() + hyper(offset) + words({UNSTABLE4}));
     call.args().bulk(part);
     offset += part.size();
   }
@@ -174,7 +174,7 @@ TEST_CASE("The change attribute grows with each change, and never goes back", "[
     const std::array before{change(file), change(rig.root)};
     // Version 3's changes count too.
     if (round % 2 == 0) rig.write(file, noise(1), UNSTABLE);
-    if (round % 2 == 1) REQUIRE(session->write(file, kAnonymous, noise(1)).status == NFS4_OK);
+    if (round % 2 == 1) REQUIRE(session->write(file, anonymous(), noise(1)).status == NFS4_OK);
     const std::uint64_t after = change(file);
     REQUIRE(after > before[0]);
     REQUIRE(change(file) == after);
@@ -200,10 +200,11 @@ TEST_CASE("Holes are made and found, and ranges are copied on the server", "[nfs
   const Data file = rig.handle_of("file");
   Session session(rig.url, "one");
   const auto space = [&](nfs_opnum4 number, std::uint64_t offset) {
-    return session.on(file, words({number}) + kAnonymous + hyper(offset) + hyper(kStep)).status;
+    return session.on(file, words({number}) + anonymous() + hyper(offset) + hyper(kStep)).status;
   };
   const auto seek = [&](std::uint64_t offset, bool to_hole) {
-    return session.on(file, words({OP_SEEK}) + kAnonymous + hyper(offset) + words({to_hole}));
+    return session.on(file,
+                      words({OP_SEEK}) + anonymous() + hyper(offset) + words({to_hole ? 1U : 0U}));
   };
   REQUIRE(space(OP_DEALLOCATE, kStep) == NFS4_OK);
   CHECK(seek(0, true).value() == words({0}) + hyper(kStep));
@@ -215,13 +216,13 @@ TEST_CASE("Holes are made and found, and ranges are copied on the server", "[nfs
       content.part(0, kStep) + Data(kStep) + content.part(2 * kStep) + Data(kStep);
   CHECK(rig.get("file") == expected);
 
-  const Data copy = words({OP_COPY}) + kAnonymous + kAnonymous + hyper(7) + hyper(3) + hyper(0);
+  const Data copy = words({OP_COPY}) + anonymous() + anonymous() + hyper(7) + hyper(3) + hyper(0);
   CHECK(
       session
           .run({put(file), words({OP_SAVEFH}), put(rig.handle_of("copy")), copy + words({1, 1, 0})})
           .status == NFS4_OK);
   CHECK(rig.get("copy") == Data(3) + expected.part(7));
-  const Data beyond = words({OP_COPY}) + kAnonymous + kAnonymous + hyper(5 * kStep) + hyper(0) +
+  const Data beyond = words({OP_COPY}) + anonymous() + anonymous() + hyper(5 * kStep) + hyper(0) +
                       hyper(1) + words({1, 1, 0});
   CHECK(session.run({put(file), words({OP_SAVEFH}), put(rig.handle_of("copy")), beyond}).status ==
         NFS4ERR_INVAL);

@@ -58,14 +58,14 @@ TEST_CASE("An owner's ranges are split and joined as if each byte had its own lo
 }
 
 TEST_CASE("Share reservations and stateids bind reading and writing", "[nfs4]") {
-  LockRig rig;
+  const LockRig rig;
   Session one(rig.url, "one");
   Session two(rig.url, "two");
   const Data reading = one.open(rig.file, {OPEN4_SHARE_READ, OPEN4_SHARE_WRITE}).stateid();
   CHECK(one.write(rig.file, reading, noise(1)).status == NFS4ERR_OPENMODE);
   CHECK(one.lock(rig.file, reading).status == NFS4ERR_OPENMODE);
   CHECK(two.open(rig.file).status == NFS4ERR_SHARE_DENIED);
-  CHECK(two.write(rig.file, kAnonymous, noise(1)).status == NFS4ERR_LOCKED);
+  CHECK(two.write(rig.file, anonymous(), noise(1)).status == NFS4ERR_LOCKED);
   CHECK(two.write(rig.file, reading, noise(1)).status == NFS4ERR_BAD_STATEID);
   CHECK(rig.get("file").empty());
 
@@ -231,7 +231,7 @@ TEST_CASE("After a restart, only earlier clients may lock until all have reclaim
   CHECK(newcomer.open(rig.file, {.reclaims = true}).status == NFS4ERR_NO_GRACE);
   REQUIRE(newcomer.run({words({OP_RECLAIM_COMPLETE, 0})}).status == NFS4_OK);
   CHECK(newcomer.open(rig.file).status == NFS4ERR_GRACE);
-  CHECK(newcomer.write(rig.file, kAnonymous, noise(1)).status == NFS4ERR_GRACE);
+  CHECK(newcomer.write(rig.file, anonymous(), noise(1)).status == NFS4ERR_GRACE);
   CHECK(rig.service().state().awaited_clients == 1);
 
   before.reconnect(rig.url);

@@ -28,7 +28,7 @@ TEST_CASE("Version 4 refuses what it does not serve, as the RFCs say", "[nfs4]")
   CHECK(session.send({fencing}, 1).status == NFS4ERR_INVAL);
   CHECK(session.send({fencing}, 2).status == NFS4_OK);
   constexpr auto kAcl = static_cast<attribute4>(12);
-  CHECK(session.on(rig.root, words({OP_SETATTR}) + kAnonymous + attributes({kAcl}, words({0})))
+  CHECK(session.on(rig.root, words({OP_SETATTR}) + anonymous() + attributes({kAcl}, words({0})))
             .status == NFS4ERR_ATTRNOTSUPP);
   CHECK(session.on(rig.root, words({OP_LOOKUP, 100})).status == NFS4ERR_BADXDR);
   CHECK(session.run(std::vector(63, words({OP_PUTROOTFH}))).status == NFS4_OK);
@@ -49,7 +49,7 @@ TEST_CASE("Either version of NFS can be turned off", "[nfs4]") {
 }
 
 TEST_CASE("A session has no more slots than a connection has credits", "[nfs4]") {
-  NfsRig rig;
+  const NfsRig rig;
   rig.service().set_limits({.credits = 20});
   CHECK(Session(rig.url, "few", {.slots = 3}).slots == 3);
   CHECK(Session(rig.url, "many", {.slots = 1000}).slots == 20);
@@ -100,7 +100,7 @@ TEST_CASE("A change whose reply could not be kept does not run", "[nfs4]") {
   rig.put("file", noise(1940));
   Session session(rig.url, "one");
   const Answer answer =
-      session.run({put(rig.handle_of("file")), words({OP_READ}) + kAnonymous + words({0, 0, 1900}),
+      session.run({put(rig.handle_of("file")), words({OP_READ}) + anonymous() + words({0, 0, 1900}),
                    put(rig.root), make_directory("new")});
   CHECK(answer.status == NFS4ERR_REP_TOO_BIG_TO_CACHE);
   CHECK(answer.count == 4);

@@ -93,8 +93,8 @@ stateid4 State::open(ClientState& client, const OpenWish& wish, const server::Se
   if (const auto found = files_.find(wish.handle); found != files_.end()) {
     file = found->second;
   } else {
-    file.reset(
-        new FileState{std::string(wish.handle), share.path, id, share.files, std::move(hold)});
+    file = std::make_shared<FileState>(std::string(wish.handle), share.path, id, share.files,
+                                       std::move(hold));
   }
   const auto own = std::ranges::find_if(file->opens, [&](const OpenState* open) {
     return open->client == &client && open->owner == wish.owner;

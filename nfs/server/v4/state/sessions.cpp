@@ -130,7 +130,7 @@ void State::bind(const sessionid4& id, std::uint64_t connection, std::optional<C
   send_notices(*session->client);
 }
 
-SEQUENCE4resok State::renew(Session& session, const SEQUENCE4args& args) {
+SEQUENCE4resok State::renew(Session& session, const SEQUENCE4args& args) const {
   ClientState& client = *session.client;
   client.renewed = Clock::now();
   client.has_lease = true;

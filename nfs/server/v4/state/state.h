@@ -169,7 +169,7 @@ class State : public std::enable_shared_from_this<State> {
   channel_attrs4 agree_on(const channel_attrs4& asked) const;
   std::shared_ptr<Session> find_session(const sessionid4& id) const;
   void remove_session(Session& session);
-  SEQUENCE4resok renew(Session& session, const SEQUENCE4args& args);
+  SEQUENCE4resok renew(Session& session, const SEQUENCE4args& args) const;
 
   stateid4 next_id_of(OwnersState& state) const;
   [[nodiscard]] nfsstat4 judge(const ClientState& client, const stateid4& id) const;
