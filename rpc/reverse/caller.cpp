@@ -45,12 +45,12 @@ class CallerState final : public ConnectionLink::Attachment {
  private:
   static std::shared_ptr<ClientCore> make_core(const ConnectionLink::Open& connection,
                                                const transport::Scheme& scheme) {
-    const std::string name = "the client at " + connection.info.peer;
-    Destination destination{.name = name,
-                            .addresses = {{name, {transport::SocketAddress()}}},
-                            .settings = {.scheme = &scheme},
-                            .connect_timeout = ClientOptions().connect_timeout,
-                            .reverse = Destination::Reverse{connection.wire, connection.info}};
+    Destination destination;
+    destination.name = "the client at " + connection.info.peer;
+    destination.addresses.push_back({destination.name, {transport::SocketAddress()}});
+    destination.settings.scheme = &scheme;
+    destination.connect_timeout = ClientOptions().connect_timeout;
+    destination.reverse = {connection.wire, connection.info};
     return std::make_shared<ClientCore>(connection.runtime->shared_from_this(),
                                         std::move(destination), ClientOptions(),
                                         std::make_shared<std::atomic<std::uint32_t>>(1));

@@ -16,12 +16,12 @@ wait_for rpcinfo -p 127.0.0.1 &>/dev/null
 start_export "iwarp://$HOST_IP" --export frozen --no-root-squash --allow "$HOST_IP" --rpcbind
 wait_for grep -q ready "$log"
 guest 'guest-device siw; modprobe rpcrdma; head -c 100M /dev/urandom >/dev/shm/big; mkdir /frozen /other /again'
-is_stalled() { rdmarpc status --json | meets '.exports[1] | .state == "stalled" and .errors_by_code.NFS3ERR_JUKEBOX > 0'; }
+is_stalled() { rdmarpc status --json | meets ".exports[1] | .state == \"stalled\" and .errors_by_code.$1 > 0"; }
 has_refused_more() { rdmarpc status --json | meets ".exports[1].errors > $1"; }
 
-for way in proto=rdma,port=20049 proto=tcp,port=20048; do
+for way in {vers=3\,mountproto=tcp\,mountport=20048\,nolock,vers=4.2},{proto=rdma\,port=20049,proto=tcp\,port=20048}; do
   echo "$way"
-  mount="mount -t nfs -o vers=3,$way,mountproto=tcp,mountport=20048,nolock,nconnect=4 $HOST_IP:$scratch"
+  mount="mount -t nfs -o $way,nconnect=4 $HOST_IP:$scratch"
   guest "$mount/frozen /frozen; $mount/export /other; : >/frozen/big"
   expect_json '.connections | length >= 4' rdmarpc status --json
   refused=$(rdmarpc status --json | jq '.exports[1].errors')
@@ -29,7 +29,7 @@ for way in proto=rdma,port=20049 proto=tcp,port=20048; do
   guest 'dd if=/dev/shm/big of=/frozen/big bs=1M conv=fsync,notrunc status=none' &
   writer=$!
   wait_for has_refused_more "$refused"
-  is_stalled
+  if [[ $way == vers=3* ]]; then is_stalled NFS3ERR_JUKEBOX; else is_stalled NFS4ERR_DELAY; fi
   for _ in 1 2 3; do # Across the times at which Linux sends the refused calls again.
     guest "timeout 60 bash -ec 'head -c 3M /dev/shm/big >/other/file; sync /other/file; ls -l /other
                                 $mount/export /again; cmp -n 3M /again/file /dev/shm/big; umount /again'" >/dev/null
