@@ -110,12 +110,12 @@ OpenState& State::add_open(ClientState& client, const std::shared_ptr<FileState>
   // What allocates comes first.
   const std::uint64_t number = ++last_state_;
   std::map<std::uint64_t, OpenState> added;
-  OpenState& open = added[number] = {{number, 0, &client, file, std::string(owner)}};
-  file->opens.push_back(&open);
+  added[number] = {{number, 0, &client, file, std::string(owner)}};
+  file->opens.push_back(&added.at(number));
   files_.emplace(file->handle, file);
   client.opens.merge(added);
   ++open_count_;
-  return open;
+  return client.opens.at(number);
 }
 
 stateid4 State::downgrade(const Claim& claim, unsigned access, unsigned deny) {
