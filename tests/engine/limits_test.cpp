@@ -82,18 +82,22 @@ TEST_CASE("Segments, Write chunks and claimed lengths are limited", "[limits]") 
   CHECK(works({.reply = chunk(std::vector(1000, segment({7, 0}, UINT32_MAX)))}));
 }
 
-TEST_CASE("Queued calls are limited by the credits and eight spare Receives", "[limits]") {
-  Rig rig({.kind = GENERATE(from_range(providers()))});
+TEST_CASE("Queued calls are limited by the Receives: the credits, eight, and the reverse credits",
+          "[limits]") {
+  const std::uint32_t reverse_credits = GENERATE(0, 8);
+  const std::uint32_t most = 128 + 8 + reverse_credits;
+  Rig rig(
+      {.kind = GENERATE(from_range(providers())), .server = {.reverse_credits = reverse_credits}});
   rig.hold(1);
   Endpoint peer(rig);
   peer.connect(rig.address);
-  for (std::uint32_t xid = 1; xid <= 136; ++xid)
+  for (std::uint32_t xid = 1; xid <= most; ++xid)
     peer.send(encode({.xid = xid}) + rpc_call(xid, procedure(1)));
-  rig.run_until([&] { return rig.held.size() == 136; });
+  rig.run_until([&] { return rig.held.size() == most; });
   const Promptly refusal(rig);
-  peer.send(encode({.xid = 137}) + rpc_call(137, procedure(1)));
+  peer.send(encode({.xid = most + 1}) + rpc_call(most + 1, procedure(1)));
   peer.wait_until_closed();
-  CHECK(rig.held.size() == 136);
+  CHECK(rig.held.size() == most);
 }
 
 TEST_CASE("A peer that queues more than its share of calls loses its connection, and only it",

@@ -167,7 +167,7 @@ TEST_CASE("A bad key, a stray reply or a flood loses that connection alone") {
   SECTION("Write") { test.peer.send(encode({.writes = chunk({bad})}) + read_call(8)); }
   SECTION("reply") { test.peer.send(encode({}) + rpc_reply(1)); }
   SECTION("flood") {
-    for (int i = 0; i < 137; ++i) test.peer.send(encode({}) + rpc_call(1, procedure(1)));
+    for (int i = 0; i < 145; ++i) test.peer.send(encode({}) + rpc_call(1, procedure(1)));
   }
   test.peer.wait_until_closed();
   test.run_until(

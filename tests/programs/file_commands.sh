@@ -80,7 +80,7 @@ silent rdmarpc rm -rf "$top/"{a,absent/too,new/,dangling,renamed%3F,made%0A%FF}
 silent ls -A export
 
 # ping
-expect_json '.versions == [3] and .version == 3' rdmarpc ping "$url" --program 100003 --json
+expect_json '.versions == [3, 4] and .version == 4' rdmarpc ping "$url" --program 100003 --json
 expect 0 'program 542264641, version 1$' rdmarpc ping "$url" --program 542264641
 expect 5 PROG_MISMATCH rdmarpc ping "$url" --program 100003 --version 1
 

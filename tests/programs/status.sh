@@ -20,7 +20,7 @@ count=0
 stall write 65536 '.oldest_call.waiting_for == "read_depth" and .oldest_call.procedure == "test.write"
                    and .read_depth == 2 and .reads_outstanding == 2 and .reads_queued == 14'
 stall delay 0 '.oldest_call.waiting_for == "handler" and .calls_in_flight == 1 and .grant == 4'
-stall read 16777216 '.oldest_call.waiting_for == "send_queue" and .buffer_bytes > 16777216 and .free_send_slots == 322'
+stall read 16777216 '.oldest_call.waiting_for == "send_queue" and .buffer_bytes > 16777216 and .free_send_slots == 330'
 stall read 16777216 '.oldest_call.waiting_for == "memory" and .calls_waiting_for.memory == 1'
 expect 0 '^1 +127.0.0.1:[0-9]+ +iwarp .* 2/2 +14 .*test.write for [0-9.]+ s, waiting for read depth$' rdmarpc status
 
