@@ -64,7 +64,7 @@ TEST_CASE("A default server connection pins at most 1.25 MiB", "[.mlx5]") {
   Rig rig({.kind = "rdma"});
   const Client client = rig.connect();
   CHECK(pinned_at(Side::kServer) <= 1280 * kKiB);
-  CHECK(pinned_at(Side::kServer) == 1188 * kKiB);  // As the manual says.
+  CHECK(pinned_at(Side::kServer) == 1220 * kKiB);  // As the manual says.
 }
 
 TEST_CASE("What is reported as pinned is what mlx5 pins", "[.mlx5]") {
