@@ -25,6 +25,9 @@ void rehearse(NfsRig& rig) {
     REQUIRE(status_of(rig, change) == NFS3_OK);
     status_of(rig, change);
   }
+  NfsRig brief("tcp");  // It closes a file when it ends.
+  brief.put("file");
+  brief.write(brief.handle_of("file"), text("data"), UNSTABLE);
 }
 
 TEST_CASE("With few descriptors, a change is either made or reported as failed", "[nfs]") {
