@@ -23,7 +23,8 @@ for way in {vers=3\,mountproto=tcp\,mountport=20048\,nolock,vers=4.2},{proto=rdm
   echo "$way"
   mount="mount -t nfs -o $way,nconnect=4 $HOST_IP:$scratch"
   guest "$mount/frozen /frozen; $mount/export /other; : >/frozen/big"
-  expect_json '.connections | length >= 4' rdmarpc status --json
+  # Linux 6.1 ignores nconnect for version 4 on RDMA.
+  [[ $way == vers=4.2,proto=rdma* ]] || expect_json '.connections | length >= 4' rdmarpc status --json
   refused=$(rdmarpc status --json | jq '.exports[1].errors')
   fsfreeze -f frozen
   guest 'dd if=/dev/shm/big of=/frozen/big bs=1M conv=fsync,notrunc status=none' &
