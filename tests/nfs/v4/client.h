@@ -21,7 +21,7 @@ inline Data look_up(std::string_view entry) { return words({OP_LOOKUP}) + name(e
 Data attributes(std::initializer_list<attribute4> set, const Data& values);
 Data get(std::initializer_list<attribute4> set);
 /// The stateid that needs no open.
-inline Data anonymous() { return Data(16); }
+inline Data anonymous() { return words({0, 0, 0, 0}); }
 
 /// Of a COMPOUND.
 struct Answer {
