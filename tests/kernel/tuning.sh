@@ -9,9 +9,9 @@ in_guest env TMPDIR=/dev/shm "$support/../tuning/near.sh" "$bin"
 start_guest_daemon rdmarpcd --listen "rdma://$GUEST_IP:7000"
 guest 'ip addr add 192.0.2.7/24 dev eth0'
 load=$(guest "$bin/rdmarpc bench 'rdma://$GUEST_IP:7000?source=192.0.2.7&tclass=104' --seconds 60 &>/dev/null & echo \$!")
-is_shown() { guest_rdmarpc status | grep -E '192.0.2.7:.* 1\.19 MiB'; }
+is_shown() { guest_rdmarpc status | grep -E '192.0.2.7:.* 1\.191 MiB'; }
 wait_for is_shown
-expect 0 'Pinned for RDMA devices: 1\.19 MiB of ' guest_rdmarpc status
+expect 0 'Pinned for RDMA devices: 1\.191 MiB of ' guest_rdmarpc status
 guest "kill $load"
 expect 3 "source address" guest_rdmarpc ping "rdma://$GUEST_IP:7000?source=192.0.2.8"
 check_console

@@ -25,7 +25,8 @@ void rehearse(NfsRig& rig) {
     REQUIRE(status_of(rig, change) == NFS3_OK);
     status_of(rig, change);
   }
-  NfsRig brief("tcp");  // It closes a file when it ends.
+  NfsRig brief("tcp");  // When it ends, it closes a file that it holds and has written.
+  brief.reopen_exports(Finding::kSearches);
   brief.put("file");
   brief.write(brief.handle_of("file"), text("data"), UNSTABLE);
 }
