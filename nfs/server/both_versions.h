@@ -24,10 +24,15 @@ inline int rights_for(unsigned asked) {
          for_any(kMayLookUp | kMayExecute, X_OK);
 }
 
+/// What that has answered, as R_OK, W_OK and X_OK.
+inline int rights_in(const AccessResult& found, const Credentials& caller) {
+  return found.granted.value_or(rights_by_mode(found.attributes, caller));
+}
+
 inline unsigned granted_bits(const AccessResult& found, const Operation& operation) {
   const FileType type = found.attributes.type;
   const bool is_directory = type == FileType::kDirectory;
-  int rights = found.granted.value_or(rights_by_mode(found.attributes, operation.caller));
+  int rights = rights_in(found, operation.caller);
   // Writing to a device or a pipe changes nothing in the export.
   if (operation.read_only && (is_directory || type == FileType::kRegular)) rights &= ~W_OK;
   if (!found.granted && is_directory && (rights & X_OK) == 0) rights &= ~W_OK;

@@ -21,18 +21,10 @@ std::size_t read_all(int fd, MutableBytes buffer, std::uint64_t offset, std::uin
   return done;
 }
 
-/// Returns how much was written. An error after some progress is left for the next call to meet.
 std::size_t write_all(int fd, Bytes data, std::uint64_t offset) {
-  std::size_t done = 0;
-  while (done < data.size()) {
-    const ssize_t put =
-        pwrite(fd, &data[done], data.size() - done, static_cast<off_t>(offset + done));
-    if (put < 0 && errno == EINTR) continue;
-    if (put < 0 && done == 0) fail_with_errno();
-    if (put <= 0) break;
-    done += static_cast<std::size_t>(put);
-  }
-  return done;
+  return put_all(data.size(), [&](std::size_t done) {
+    return pwrite(fd, &data[done], data.size() - done, static_cast<off_t>(offset + done));
+  });
 }
 
 }  // namespace

@@ -38,6 +38,21 @@ T checked(T result) {
   return result;
 }
 
+/// Calls `put`, a system call that is given the bytes done so far, until there are `count`. Returns
+/// how many there are. An error after some progress is left for the next call to meet.
+template <typename Put>
+std::size_t put_all(std::size_t count, Put put) {
+  std::size_t done = 0;
+  while (done < count) {
+    const ssize_t more = put(done);
+    if (more < 0 && errno == EINTR) continue;
+    if (more < 0 && done == 0) fail_with_errno();
+    if (more <= 0) break;
+    done += static_cast<std::size_t>(more);
+  }
+  return done;
+}
+
 inline void require(bool condition, int otherwise) {
   if (!condition) throw Failure(otherwise);
 }

@@ -7,20 +7,12 @@
 namespace rdmarpc::nfs::posix {
 namespace {
 
-/// Returns how much was copied. An error after some progress is left for the next call to meet.
 std::size_t copy_all(int from, int to, const Transfer& transfer) {
   auto from_offset = static_cast<off_t>(transfer.from_offset);
   auto to_offset = static_cast<off_t>(transfer.to_offset);
-  std::size_t done = 0;
-  while (done < transfer.count) {
-    const ssize_t put =
-        copy_file_range(from, &from_offset, to, &to_offset, transfer.count - done, 0);
-    if (put < 0 && errno == EINTR) continue;
-    if (put < 0 && done == 0) fail_with_errno();
-    if (put <= 0) break;
-    done += static_cast<std::size_t>(put);
-  }
-  return done;
+  return put_all(transfer.count, [&](std::size_t done) {
+    return copy_file_range(from, &from_offset, to, &to_offset, transfer.count - done, 0);
+  });
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "nfs/protocol/nfs4_status.h"
+#include "nfs/server/both_versions.h"
 
 namespace rdmarpc::nfs::v4 {
 
@@ -84,7 +85,7 @@ Metadata Context::attributes_if_any_of(int rights) {
   if (current().share == nullptr) return current_attributes();
   AccessResult found;
   check(files(NFS4ERR_SERVERFAULT).check_access(*this, current_.id, rights, found));
-  const int granted = found.granted.value_or(rights_by_mode(found.attributes, caller));
+  const int granted = server::rights_in(found, caller);
   require((granted & rights) != 0 || found.is_owner(caller), NFS4ERR_ACCESS);
   return found.attributes;
 }

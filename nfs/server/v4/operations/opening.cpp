@@ -147,7 +147,7 @@ class Opening {
         files.check_access(context_, file, (reads ? R_OK | X_OK : 0) | (writes ? W_OK : 0), found));
     Context::require_regular(found.attributes);
     // Whoever may run a file may read it. And its owner has had these two open before.
-    const int rights = found.granted.value_or(rights_by_mode(found.attributes, context_.caller));
+    const int rights = server::rights_in(found, context_.caller);
     const bool is_allowed =
         (!reads || (rights & (R_OK | X_OK)) != 0) && (!writes || (rights & W_OK) != 0);
     require(is_allowed || ((wish_.is_reclaim || is_repeat_) && found.is_owner(context_.caller)),
