@@ -24,6 +24,7 @@ class SocketAddress {
   /// The address alone, in IPv6's form, for use as a key.
   using Host = std::array<std::uint8_t, 16>;
   [[nodiscard]] Host host() const;
+  [[nodiscard]] std::uint16_t port() const { return ntohs(storage_.sin6_port); }
   void set_port(std::uint16_t port) { storage_.sin6_port = htons(port); }
   /// As in a URL: 127.0.0.1:20049 or [::1]:20049.
   [[nodiscard]] std::string to_string() const;

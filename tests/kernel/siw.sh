@@ -6,6 +6,7 @@ start_early_daemon
 guest 'guest-device siw; kernel-nfsd'
 check_early_daemon
 check_device
+passes in_guest env "RDMARPC_TEST_RDMA_HOST=$GUEST_IP" "$bin/rdmarpc_tests" '[siw_guest]'
 check_conformance_on_siw
 expect_json '.device == "siw0" and .remote_invalidation == false and .ird == 4' \
   guest_rdmarpc ping "rdma://$GUEST_IP:7000?ird=4" --json

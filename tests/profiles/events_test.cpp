@@ -71,6 +71,15 @@ TEST_CASE("Each reason for a reject has its own words", "[.roce]") {
   CHECK_THAT(error.message, ContainsSubstring(words));
 }
 
+TEST_CASE("A client tries another port when the adapter reports that its own is taken",
+          "[.iwarp_family]") {
+  Rig rig({.kind = "rdma", .query = "?credits=2"});
+  profiles::answer_next_connect(RDMA_CM_EVENT_CONNECT_ERROR, -EADDRINUSE);
+  Client client = rig.connect("?credits=2");
+  check_echo(client, 10'000);
+  CHECK(profiles::queue_pairs().size() == 2);  // The first try has left none.
+}
+
 TEST_CASE("A failed completion names its likely cause", "[.roce]") {
   Connected ends;
   transport::RemoteAddress from = ends.server.expose(noise(8), transport::Access::kRemoteRead);

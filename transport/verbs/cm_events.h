@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <optional>
 #include <vector>
 
@@ -39,6 +40,18 @@ Result<CmId> create_id(rdma_event_channel& channel);
 /// For the options of one byte. With no value, it does nothing and succeeds.
 bool set_option(rdma_cm_id& id, int option, std::optional<std::uint8_t> value);
 std::optional<CmEvent> next_event(rdma_event_channel& channel);
+
+/// rdma_cm chooses a port without asking TCP, in whose ports iWARP lives. So that port may be
+/// taken, and then only a new id gets another. This counts the tries.
+class PortTries {
+ public:
+  bool may_try_again_after(int error) {
+    return (error == EADDRINUSE || error == EADDRNOTAVAIL) && --left_ > 0;
+  }
+
+ private:
+  int left_ = 32;
+};
 
 /// For an address that no device serves.
 Error no_device_for_address();

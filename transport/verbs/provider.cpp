@@ -46,18 +46,15 @@ class CmListener final : public Listener {
     Result<EventChannel> channel = open_event_channel();
     if (!channel) return channel.error();
     channel_ = *std::move(channel);
-    Result<CmId> id = create_id(*channel_);
-    if (!id) return id.error();
-    id_ = *std::move(id);
-    int one_family = 1;  // So that 0.0.0.0 and [::] can be two listeners.
-    rdma_set_option(id_.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family,
-                    sizeof one_family);
-    if (!set_option(*id_, RDMA_OPTION_ID_TOS, route.traffic_class)) {
-      return failure(ErrorKind::kUnreachable, "set the traffic class");
-    }
-    if (rdma_bind_addr(id_.get(), address.get()) != 0 || rdma_listen(id_.get(), kBacklog) != 0) {
+    for (PortTries tries;;) {
+      if (Result<> made = make_id(route); !made) return made;
+      if (rdma_bind_addr(id_.get(), address.get()) == 0 && rdma_listen(id_.get(), kBacklog) == 0) {
+        break;
+      }
       if (errno == ENODEV) return no_device_for_address();
-      return Error{ErrorKind::kUnreachable, errno_text()};
+      if (address.port() != 0 || !tries.may_try_again_after(errno)) {
+        return Error{ErrorKind::kUnreachable, errno_text()};
+      }
     }
     address_ = SocketAddress(rdma_get_local_addr(id_.get()));
     return watch_.start(channel_->fd, EPOLLIN);
@@ -66,6 +63,17 @@ class CmListener final : public Listener {
   [[nodiscard]] SocketAddress address() const override { return address_; }
 
  private:
+  Result<> make_id(const Route& route) {
+    Result<CmId> id = create_id(*channel_);
+    if (!id) return id.error();
+    id_ = *std::move(id);
+    int one_family = 1;  // So that 0.0.0.0 and [::] can be two listeners.
+    rdma_set_option(id_.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family,
+                    sizeof one_family);
+    if (set_option(*id_, RDMA_OPTION_ID_TOS, route.traffic_class)) return {};
+    return failure(ErrorKind::kUnreachable, "set the traffic class");
+  }
+
   void on_event() {
     std::optional<CmEvent> event = next_event(*channel_);
     if (!event) return;

@@ -58,14 +58,16 @@ Result<> VerbsQueuePair::join_channel() {
     Result<EventChannel> channel = open_event_channel();
     if (!channel) return channel.error();
     channel_ = *std::move(channel);
-    Result<CmId> id = create_id(*channel_);
-    if (!id) return id.error();
-    id_ = *std::move(id);
   }
   return watch_.start(channel_->fd, EPOLLIN);
 }
 
 Result<> VerbsQueuePair::resolve_address() {
+  queues_.reset();  // Of an earlier try.
+  Result<CmId> id = create_id(*channel_);
+  if (!id) return id.error();
+  id_ = *std::move(id);
+
   std::optional<transport::SocketAddress>& source = options_.route.source;
   if (source && rdma_bind_addr(id_.get(), source->get()) != 0) {
     return transport::unusable_source(errno == ENODEV ? "no RDMA device has it"
@@ -130,6 +132,9 @@ Result<> VerbsQueuePair::on_event(CmEvent event) {
     case RDMA_CM_EVENT_TIMEWAIT_EXIT:
       return {};
     default:
+      if (initiator_ && !established_ && port_tries_.may_try_again_after(-event.status)) {
+        return resolve_address();
+      }
       return with_port_state(connect_error(event), *id_);
   }
 }
@@ -159,6 +164,7 @@ Result<> VerbsQueuePair::connect_or_accept() {
   const SigpipeGuard guard(device.is(Family::kSiw));
   answered_ = true;
   if ((initiator_ ? rdma_connect : rdma_accept)(id_.get(), &parameters) != 0) {
+    if (initiator_ && port_tries_.may_try_again_after(errno)) return resolve_address();
     return Error{ErrorKind::kUnreachable, transport::errno_text()};
   }
   return initiator_ || learns_depths_late(device) ? Result<>() : queues_->watch();

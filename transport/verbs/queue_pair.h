@@ -49,6 +49,7 @@ class VerbsQueuePair final : public transport::QueuePair, WorkQueues::Owner {
   bool initiator_;
   bool answered_ = false;
   bool established_ = false;
+  PortTries port_tries_;
   transport::Link link_;
   std::optional<ReadDepths> requested_depths_;  ///< A server's, from the request.
   std::shared_ptr<Domain> domain_;              ///< Outlives the id, which points to its adapter.
