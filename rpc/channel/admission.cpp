@@ -20,13 +20,18 @@ void AdmissionQueue::give_back(std::uint64_t bytes) {
   on_budget();
 }
 
+void AdmissionQueue::waive_share(bool waived) {
+  if (std::exchange(share_is_waived_, waived) != waived) on_budget();
+}
+
 void AdmissionQueue::on_budget() {
   // Admitting a call can end it, which comes back here.
   if (!std::exchange(may_admit_, false)) return;
   while (!waiting_.empty()) {
     MemoryClaim& claim = waiting_.front().memory;
     const bool holds_some = held_bytes_ > 0;
-    if (holds_some && held_bytes_ + claim.wanted_bytes_ > budget_.limit() / kShares) {
+    const bool exceeds_share = held_bytes_ + claim.wanted_bytes_ > budget_.limit() / kShares;
+    if (holds_some && exceeds_share && !share_is_waived_) {
       budget_.leave(*this);  // It waits for its own calls, and so must not stand in others' way.
       break;
     }

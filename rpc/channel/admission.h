@@ -21,6 +21,8 @@ class AdmissionQueue final : MemoryBudget::Waiter {
   void add(ServerCallHandle call, std::uint64_t bytes);
   void give_back(std::uint64_t bytes);
   [[nodiscard]] std::uint64_t held_bytes() const { return held_bytes_; }
+  /// While it is waived, only the budget's own lines hold the queue back.
+  void waive_share(bool waived);
   /// For a connection that is closing.
   void stop_admitting() { may_admit_ = false; }
 
@@ -33,6 +35,7 @@ class AdmissionQueue final : MemoryBudget::Waiter {
   CallQueue waiting_;
   std::uint64_t held_bytes_ = 0;
   bool may_admit_ = true;
+  bool share_is_waived_ = false;
 };
 
 class Admission {
@@ -83,6 +86,8 @@ class Admission {
     shrink(call, 0);
   }
 
+  /// For the queue of the calls whose data is still to come.
+  void waive_share(bool waived) { in_order_.waive_share(waived); }
   void stop_admitting();
   /// For a lent call whose connection is closing. It keeps what its arguments take, until
   /// release_orphan().

@@ -102,6 +102,8 @@ class ServerChannel : public PeerWatch::Owner {
   void keep_place(ServerCall& call) { order_.keep_place(call); }
   /// For a call that need not wait for earlier ones, and must not hold up later ones.
   void leave_order(ServerCall& call);
+  /// It may admit calls, and start them.
+  void waive_share_of_memory(bool waived) { admission_.waive_share(waived); }
   void step(ServerCall& call, WaitingFor next) {
     resources_.statistics.end_stage(call);
     call.progress.step_to(next);

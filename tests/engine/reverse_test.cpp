@@ -113,6 +113,34 @@ TEST_CASE("Neither direction starves the other", "[device]") {
   }
 }
 
+TEST_CASE("A client's replies get past calls that exceed the connection's share of memory") {
+  // The share is 640 KiB, and the calls have 2 MiB.
+  ReverseRig rig({.kind = GENERATE(from_range(transports())),
+                  .server = {.memory_bytes = 8 * kMiB, .reverse_credits = 2}});
+  Client client = rig.join(2);
+  rig.server.add(kAskBack, [&](Request request) {
+    rig.back().call(rig.back().prepare(kReverseHeld),
+                    [request = std::move(request)](const Result<Reply>& outcome) mutable {
+                      CHECK(outcome);
+                      std::move(request).reply();
+                    });
+  });
+  const Data data = noise(128 * kKiB);
+  Outcomes outcomes;
+  for (int i = 0; i < 16; ++i) {
+    Call call = client.prepare(kAskBack);
+    call.args().opaque(data);
+    client.call(std::move(call), outcomes.collector());
+  }
+  rig.settle();
+  rig.run_until([&] {
+    rig.release();
+    return outcomes.all.size() == 16;
+  });
+  CHECK(outcomes.successes() == 16);
+  CHECK(client.statistics().connections_made == 1);
+}
+
 TEST_CASE("Both ends hear of a lost connection, and a kept caller then fails", "[device]") {
   ReverseRig rig({.kind = GENERATE(from_range(transports()))});
   Client client = rig.join(1);

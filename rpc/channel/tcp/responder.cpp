@@ -19,7 +19,8 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
                Events& events)
       : ServerChannel(resources, socket.peer, settings, events),
         linger_(*resources.context.loop, [this] { close(peer_closed()); }),
-        reverse_(*resources.context.pool, stream_, settings.reverse_credits),
+        way_maker_(*resources.context.loop, [this] { make_way_for_replies(); }),
+        reverse_(*resources.context.pool, stream_, settings.reverse_credits, &way_maker_),
         stream_(resources.context, std::move(socket), settings.max_message_bytes, *this) {}
   ~TcpResponder() override { disown_calls(); }
 
@@ -39,6 +40,13 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
     if (in_large_record_) return admitted_ != nullptr;
     const std::uint32_t beyond = reverse_.awaits_replies() ? kMostHeldCalls : 0;
     return live_calls() < grant().now() + beyond && unsent_bytes_ < kMaxUnsentBytes;
+  }
+
+  /// The calls that fill the connection's share of memory may be those that wait for the replies.
+  void make_way_for_replies() {
+    if (stream_.closed()) return;
+    waive_share_of_memory(reverse_.awaits_replies());
+    stream_.resume();
   }
 
   void on_announced(std::size_t bytes, bool final) override {
@@ -150,6 +158,7 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
   std::size_t unsent_bytes_ = 0;
   bool hung_up_ = false;
   transport::Timer linger_;
+  transport::Task way_maker_;
   ReverseRecords reverse_;
   RecordStream stream_;
 };

@@ -7,8 +7,8 @@
 namespace rdmarpc::channel {
 
 ReverseRecords::ReverseRecords(transport::BufferPool& pool, RecordStream& stream,
-                               std::uint32_t credits)
-    : pool_(pool), stream_(stream) {
+                               std::uint32_t credits, transport::Task* on_awaiting)
+    : pool_(pool), stream_(stream), on_awaiting_(on_awaiting) {
   set_limits({credits, transport::kMaxInlineBytes - proto::kMinHeaderBytes, false});
 }
 
@@ -27,8 +27,8 @@ void ReverseRecords::refuse(std::uint32_t xid) {
 }
 
 void ReverseRecords::await_replies(bool awaits) {
-  awaits_replies_ = awaits;
-  stream_.resume();
+  const bool has_changed = std::exchange(awaits_replies_, awaits) != awaits;
+  if (has_changed && on_awaiting_ != nullptr) on_awaiting_->schedule();
 }
 
 void ReverseRecords::exchange_batch() {

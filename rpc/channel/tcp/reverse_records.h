@@ -9,8 +9,9 @@ namespace rdmarpc::channel {
 /// The reverse direction on TCP. Its records go ahead of forward ones that are still queued.
 class ReverseRecords final : public ReverseWire {
  public:
-  /// `stream` may be made after it.
-  ReverseRecords(transport::BufferPool& pool, RecordStream& stream, std::uint32_t credits);
+  /// `stream` may be made after it. `on_awaiting` is scheduled when awaits_replies() changes.
+  ReverseRecords(transport::BufferPool& pool, RecordStream& stream, std::uint32_t credits,
+                 transport::Task* on_awaiting = nullptr);
 
   [[nodiscard]] bool is_open() const override { return !stream_.closed(); }
   void close(Error why) override { stream_.close(std::move(why)); }
@@ -30,6 +31,7 @@ class ReverseRecords final : public ReverseWire {
 
   transport::BufferPool& pool_;
   RecordStream& stream_;
+  transport::Task* on_awaiting_;
   transport::Fifo<transport::Buffer> records_;
   std::size_t in_batch_ = 0;  ///< So many of the first records.
   bool awaits_replies_ = false;
