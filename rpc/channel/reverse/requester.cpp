@@ -54,17 +54,25 @@ class ReverseRequester final : public ClientChannel, ReverseWire::Party {
     unanswered_.insert(call);
     ++unsent_;
     wire_->send(call.xid, call.message);
-    wire_->await_replies(true);
+    tell_wire();
     return {};
   }
 
   void abandon(ClientCall& call) override {
     abandoned_.insert(call.xid);
     release(call);
+    tell_wire();
   }
 
  private:
   [[nodiscard]] std::size_t used_credits() const { return unanswered_.size() + abandoned_.size(); }
+
+  void tell_wire() {
+    using enum ReverseWire::Awaited;
+    if (wire_ == nullptr) return;
+    if (unanswered_.size() > 0) return wire_->await(kReplies);
+    wire_->await(abandoned_.empty() ? kNothing : kLateReplies);
+  }
 
   void on_message(const ReverseWire::Message& message) override {
     if (message.has_chunks) {
@@ -77,7 +85,7 @@ class ReverseRequester final : public ClientChannel, ReverseWire::Party {
       return;
     }
     if (limits_.has_grants) window_ = std::clamp(message.credit, 1U, limits_.credits);
-    wire_->await_replies(used_credits() > 0);
+    tell_wire();
     events_.on_reply();
   }
 

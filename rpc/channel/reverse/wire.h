@@ -54,8 +54,10 @@ class ReverseWire {
   virtual void send(std::uint32_t xid, const OutboundMessage& message) = 0;
   /// Answers a call that has chunks, or whose reply is too large.
   virtual void refuse(std::uint32_t xid) = 0;
-  /// For a requester, whenever it begins or ceases to wait for replies.
-  virtual void await_replies(bool /*awaits*/) {}
+  /// kLateReplies are to abandoned calls: they only give credits back.
+  enum class Awaited : std::uint8_t { kNothing, kLateReplies, kReplies };
+  /// For a requester, whenever that may have changed.
+  virtual void await(Awaited /*what*/) {}
 
  protected:
   ReverseWire() = default;

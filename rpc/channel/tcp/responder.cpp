@@ -12,6 +12,7 @@ constexpr transport::Duration kLinger = std::chrono::seconds(2);
 constexpr std::uint32_t kMostHeldCalls = 256;
 
 using transport::peer_closed;
+using Awaited = ReverseWire::Awaited;
 
 class TcpResponder final : public ServerChannel, RecordStream::Owner {
  public:
@@ -38,14 +39,14 @@ class TcpResponder final : public ServerChannel, RecordStream::Owner {
 
   [[nodiscard]] bool has_room() const override {
     if (in_large_record_) return admitted_ != nullptr;
-    const std::uint32_t beyond = reverse_.awaits_replies() ? kMostHeldCalls : 0;
+    const std::uint32_t beyond = reverse_.awaited() != Awaited::kNothing ? kMostHeldCalls : 0;
     return live_calls() < grant().now() + beyond && unsent_bytes_ < kMaxUnsentBytes;
   }
 
   /// The calls that fill the connection's share of memory may be those that wait for the replies.
   void make_way_for_replies() {
     if (stream_.closed()) return;
-    waive_share_of_memory(reverse_.awaits_replies());
+    waive_share_of_memory(reverse_.awaited() == Awaited::kReplies);
     stream_.resume();
   }
 

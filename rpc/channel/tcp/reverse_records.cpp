@@ -26,8 +26,8 @@ void ReverseRecords::refuse(std::uint32_t xid) {
   send(xid, rejection);
 }
 
-void ReverseRecords::await_replies(bool awaits) {
-  const bool has_changed = std::exchange(awaits_replies_, awaits) != awaits;
+void ReverseRecords::await(Awaited what) {
+  const bool has_changed = std::exchange(awaited_, what) != what;
   if (has_changed && on_awaiting_ != nullptr) on_awaiting_->schedule();
 }
 

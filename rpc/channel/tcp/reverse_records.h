@@ -9,7 +9,7 @@ namespace rdmarpc::channel {
 /// The reverse direction on TCP. Its records go ahead of forward ones that are still queued.
 class ReverseRecords final : public ReverseWire {
  public:
-  /// `stream` may be made after it. `on_awaiting` is scheduled when awaits_replies() changes.
+  /// `stream` may be made after it. `on_awaiting` is scheduled when awaited() changes.
   ReverseRecords(transport::BufferPool& pool, RecordStream& stream, std::uint32_t credits,
                  transport::Task* on_awaiting = nullptr);
 
@@ -17,10 +17,10 @@ class ReverseRecords final : public ReverseWire {
   void close(Error why) override { stream_.close(std::move(why)); }
   void send(std::uint32_t xid, const OutboundMessage& message) override;
   void refuse(std::uint32_t xid) override;
-  void await_replies(bool awaits) override;
+  void await(Awaited what) override;
 
   // For the forward channel.
-  [[nodiscard]] bool awaits_replies() const { return awaits_replies_; }
+  [[nodiscard]] Awaited awaited() const { return awaited_; }
   void on_record(std::uint32_t xid, Bytes record) const { deliver({.xid = xid, .rpc = record}); }
   void on_drained() {
     if (!records_.empty()) exchange_batch();
@@ -34,7 +34,7 @@ class ReverseRecords final : public ReverseWire {
   transport::Task* on_awaiting_;
   transport::Fifo<transport::Buffer> records_;
   std::size_t in_batch_ = 0;  ///< So many of the first records.
-  bool awaits_replies_ = false;
+  Awaited awaited_ = Awaited::kNothing;
 };
 
 }  // namespace rdmarpc::channel
