@@ -53,6 +53,54 @@ rm db holes copy
 END
 }
 
+# These four need the export on the host side, which is on XFS.
+
+# The client's first use of each name is to open it.
+check_unseen_names() {
+  mkfifo "$exported/pipe"
+  mknod "$exported/null" c 1 3
+  ln -s /dev/null "$exported/link"
+  guest 'exec 3<>/mnt/pipe; echo >/mnt/null; echo >/mnt/link'
+}
+
+check_clones() {
+  head -c 3000001 /dev/urandom >"$exported/original"
+  guest 'cp --reflink=always /mnt/original /mnt/clone; grep -q "\sCLONE: [1-9]" /proc/self/mountstats
+         cmp /mnt/original /mnt/clone'
+  expect 0 shared filefrag -v "$exported/clone"
+  # FICLONERANGE: the original's second block replaces the clone's fourth.
+  guest "python3 -c \"import fcntl, struct
+fcntl.ioctl(1, 0x4020940d, struct.pack('qQQQ', 0, 4096, 4096, 12288))\" </mnt/original 1<>/mnt/clone"
+  cp "$exported/original" "$scratch/expected"
+  dd if="$exported/original" of="$scratch/expected" bs=4096 skip=1 seek=3 count=1 conv=notrunc status=none
+  cmp "$scratch/expected" "$exported/clone"
+  expect 0 "$(md5sum <"$scratch/expected")" guest 'md5sum </mnt/clone'
+}
+
+# A default ACL takes the place of the umask, as on a local disk.
+check_umask() {
+  mkdir "$exported"/{plain,inheriting}
+  setfacl -d -m u::rwx,g::rwx,o::rx "$exported/inheriting"
+  guest 'umask 077; touch /mnt/{plain,inheriting}/file; mkdir /mnt/{plain,inheriting}/folder'
+  expect 0 '^600 700 664 775 $' stat --printf '%a ' "$exported"/{plain,inheriting}/{file,folder}
+}
+
+check_expiry() {
+  local mark=$RDMA_VM_WORK/mark holder id
+  guest "python3 $locker hold /mnt/expired $mark" 2>"$scratch/holder.log" >&2 &
+  holder=$!
+  wait_for test -e "$mark"
+  expect 0 'expired": read-write' rdmarpc status --files
+  id=$(rdmarpc status --json | jq '.nfs4.clients[0].id')
+  expect 0 "Client $id was expired" rdmarpc status --expire "$id"
+  expect 0 free python3 "$locker" try "$exported/expired"
+  expect 1 "there is no client $id" rdmarpc status --expire "$id"
+  rm "$mark"
+  if wait "$holder"; then fail "a client that has lost its lock could write"; fi
+  expect 0 'Input/output error' cat "$scratch/holder.log"
+  [[ ! -s $exported/expired ]] || fail "a write landed without its lock"
+}
+
 # check_all PROTO
 check_all() {
   echo "$1, with the daemon's commands run by $on_server"
@@ -62,9 +110,21 @@ check_all() {
   check_programs
   check_posix
   check_locks "$1"
+  if [[ $on_server == env ]]; then
+    check_unseen_names
+    check_clones
+    check_umask
+    check_expiry
+  fi
   guest 'umount /mnt'
   $on_server kill "$server"
 }
+
+truncate -s 512M "$scratch/disk.img"
+mkfs.xfs -q "$scratch/disk.img"
+mkdir "$scratch/export"
+mount -o loop "$scratch/disk.img" "$scratch/export"
+trap 'umount -l "$scratch/export"; clean_up' EXIT
 
 if [[ $device == siw ]]; then
   check_all rdma

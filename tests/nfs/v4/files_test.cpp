@@ -1,4 +1,5 @@
 // Version 4's names, attributes and data.
+#include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include <set>
@@ -76,6 +77,23 @@ TEST_CASE("Version 4 keeps to an export's rules", "[nfs4]") {
   rig.reload();
   CHECK(session.on(file, read(0, 9)).status == NFS4ERR_ACCESS);
   CHECK(session.send({exchange_id("stranger")}).status == NFS4ERR_ACCESS);
+}
+
+TEST_CASE("OPEN tells Linux to look up what is no regular file, even on a read-only export",
+          "[nfs4]") {
+  const bool is_read_only = GENERATE(false, true);
+  const NfsRig rig("iwarp",
+                   [&](NfsRig& it) { it.config.exports.front().read_only = is_read_only; });
+  write_file(rig.top / "file");
+  fs::create_directory(rig.top / "directory");
+  fs::create_symlink("file", rig.top / "link");
+  REQUIRE(mkfifo((rig.top / "pipe").c_str(), 0666) == 0);
+  Session session(rig.url, "one");
+  const auto open = [&](const char* entry) { return session.open(rig.handle_of(entry)).status; };
+  CHECK(open("directory") == NFS4ERR_ISDIR);
+  CHECK(open("link") == NFS4ERR_SYMLINK);
+  CHECK(open("pipe") == NFS4ERR_SYMLINK);
+  CHECK(open("file") == (is_read_only ? NFS4ERR_ROFS : NFS4_OK));
 }
 
 TEST_CASE("A closed file shows neither its locks nor its attributes' names", "[nfs4]") {

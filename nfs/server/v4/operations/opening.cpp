@@ -46,8 +46,7 @@ class Opening {
     if (args_.claim.claim == CLAIM_NULL &&
         !go_to_name(context_.name(args_.claim.open_claim4_u.file)))
       return NFS4ERR_NOENT;
-    FileSystem& files = (wish_.access & OPEN4_SHARE_WRITE) != 0 ? context_.files_to_change()
-                                                                : context_.files(NFS4ERR_ISDIR);
+    FileSystem& files = context_.files(NFS4ERR_ISDIR);
     const Place& file = context_.current();
     wish_.handle = text_of(file.handle_bytes());
     if (!is_new_) use_existing(files);
@@ -145,7 +144,11 @@ class Opening {
     AccessResult found;
     context_.check(
         files.check_access(context_, file, (reads ? R_OK | X_OK : 0) | (writes ? W_OK : 0), found));
-    Context::require_regular(found.attributes);
+    // Linux opens a name before it knows its type, and looks it up only after these two errors.
+    // RFC 5661's NFS4ERR_WRONG_TYPE for a pipe or a device would reach applications as EIO.
+    require(found.attributes.type != FileType::kDirectory, NFS4ERR_ISDIR);
+    require(found.attributes.type == FileType::kRegular, NFS4ERR_SYMLINK);
+    if (writes) std::ignore = context_.files_to_change();
     // Whoever may run a file may read it. And its owner has had these two open before.
     const int rights = server::rights_in(found, context_.caller);
     const bool is_allowed =
