@@ -146,6 +146,7 @@ Daemon::Daemon(Config config, std::function<Config()> load)
   for (const ListenerStatus& listener : listeners) {
     if (listener.has_device) spdlog::info("listening on {}", listener.url);
   }
+  tell_nfs_of_listeners();
   announce_exports(config_, {}, urls_of(server_));
   spdlog::info("threads: {}", thread_count(config_, usable_cores()));
   spdlog::info("ready{}", std::ranges::all_of(listeners, &ListenerStatus::has_device)
@@ -161,6 +162,15 @@ void Daemon::start_nfs() {
   nfs_->service().set_limits(service_limits(config_));
 }
 
+void Daemon::tell_nfs_of_listeners() {
+  if (!nfs_) return;
+  std::vector<ListenerStatus> listeners = server_.listeners();
+  listeners.resize(std::min(listeners.size(), config_.listen.size()));  // The rest are for MOUNT.
+  nfs_->service().set_listeners(listeners);
+  grace_awaits_device_ = !std::ranges::all_of(listeners, &ListenerStatus::has_device) &&
+                         nfs_->service().state().awaited_clients > 0;
+}
+
 std::vector<nfs::ExportStatus> Daemon::exports() const {
   const nfs::Service* const service = nfs_service_;
   return service != nullptr ? service->status() : std::vector<nfs::ExportStatus>();
@@ -168,10 +178,12 @@ std::vector<nfs::ExportStatus> Daemon::exports() const {
 
 void Daemon::follow_host(const std::stop_token& stop) {
   while (true) {
-    const bool is_hang_up = events_.wait(nfs_ && nfs_->awaits_directory());
+    const bool is_hang_up =
+        events_.wait(grace_awaits_device_ || (nfs_ && nfs_->awaits_directory()));
     if (stop.stop_requested()) return;
     if (is_hang_up) reload();
     try {
+      tell_nfs_of_listeners();
       if (nfs_) nfs_->refresh(config_);
     } catch (const std::exception& error) {
       spdlog::error("cannot follow a change of mounts: {}", error.what());

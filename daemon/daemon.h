@@ -25,6 +25,7 @@ class Daemon {
 
  private:
   void start_nfs();
+  void tell_nfs_of_listeners();
   /// For any thread.
   [[nodiscard]] std::vector<nfs::ExportStatus> exports() const;
   /// Makes MOUNT reachable.
@@ -40,6 +41,7 @@ class Daemon {
   std::mutex mutex_;  ///< For state_, and for changes of config_.
   DaemonState state_{config_.memory_bytes, config_.pinned_bytes};
   HostEvents events_;
+  bool grace_awaits_device_ = false;
   // The services must outlive the server.
   std::unique_ptr<rdmarpc_test_1_server> test_service_;
   std::optional<NfsExports> nfs_;

@@ -36,6 +36,10 @@ void Service::set_limits(const ServiceLimits& limits) const {
   if (state_) state_->set_limits(limits);
 }
 
+void Service::set_listeners(std::span<const ListenerStatus> listeners) const {
+  if (state_) state_->set_listeners(listeners);
+}
+
 StateStatus Service::state() const { return state_ ? state_->report() : StateStatus(); }
 bool Service::expire(std::uint32_t client) const { return state_ && state_->expire(client); }
 

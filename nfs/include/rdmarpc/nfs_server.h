@@ -166,6 +166,9 @@ class RDMARPC_API Service {
   /// without a worker; once the calls ahead have stalled for 2 seconds, it is told to try again.
   /// The first use starts a thread, and throws std::system_error if it cannot.
   void set_limits(const ServiceLimits& limits) const;
+  /// Tell it of the listeners that clients use, once they are open and when one gets its device.
+  /// The grace period then waits for those that have none, as it does for Presence::kAwaited.
+  void set_listeners(std::span<const ListenerStatus> listeners) const;
   /// It asks no file system anything that could wait.
   [[nodiscard]] std::vector<ExportStatus> status() const;
   /// Nor does this. It is empty without version 4.

@@ -204,6 +204,7 @@ TEST_CASE("Two services with one state directory keep to their own records", "[n
     Server server;
     const nfs::Service second(server, nfs::HandleKey::load(rig.config.state_dir), {},
                               {.state_directory = rig.config.state_dir, .instance = "second"});
+    second.set_listeners({});
     return second.state().awaited_clients;
   };
   REQUIRE(Session(rig.url, "holder").open(rig.file).status == NFS4_OK);
@@ -212,6 +213,50 @@ TEST_CASE("Two services with one state directory keep to their own records", "[n
   CHECK(awaited_by_second() == 0);
   rig.restart();
   CHECK(rig.service().state().awaited_clients == 1);
+}
+
+TEST_CASE("A service that is started twice, and fails, leaves the record in force", "[nfs4]") {
+  LockRig rig;
+  REQUIRE(Session(rig.url, "holder").open(rig.file).status == NFS4_OK);
+  rig.stop();
+  const auto start = [&](Server& server) {
+    return nfs::Service(server, nfs::HandleKey::load(rig.config.state_dir), {},
+                        {.state_directory = rig.config.state_dir, .instance = "same"});
+  };
+  {
+    Server running;
+    Server failing;
+    const nfs::Service first = start(running);
+    CHECK(start(failing).state().awaited_clients == 0);
+  }
+  Server restarted;
+  CHECK(start(restarted).state().awaited_clients == 1);
+}
+
+TEST_CASE("The grace period waits for a late disk or device", "[nfs4]") {
+  LockRig rig(std::chrono::seconds(2));
+  const auto awaited = [&] { return rig.service().state().awaited_clients; };
+  const auto pass_two_leases = [] { std::this_thread::sleep_for(std::chrono::milliseconds(4500)); };
+  REQUIRE(Session(rig.url, "holder").open(rig.file).status == NFS4_OK);
+
+  SECTION("The only disk") {
+    rig.config.storage[rig.top].mount_point = rig.top;
+    rig.restart();
+    pass_two_leases();
+    CHECK(awaited() == 1);
+    rig.config.storage.clear();
+    rig.reload();
+  }
+  SECTION("Both devices, of which one never comes") {
+    std::vector<ListenerStatus> listeners{{"rdma://one", false}, {"rdma://two", false}};
+    rig.restart();
+    rig.service().set_listeners(listeners);
+    pass_two_leases();
+    CHECK(awaited() == 1);
+    listeners.front().has_device = true;
+    rig.service().set_listeners(listeners);
+  }
+  CHECK(comes_true([&] { return awaited() == 0; }));
 }
 
 TEST_CASE("After a restart, only earlier clients may lock until all have reclaimed", "[nfs4]") {

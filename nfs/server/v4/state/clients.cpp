@@ -17,6 +17,7 @@ void State::refuse_at_limit(const ClientState* client, std::string_view what, st
 
 EXCHANGE_ID4resok State::exchange_id(ClientIdentity identity, bool is_update) {
   Change change(*this);
+  claim_record();
   const auto found = by_owner_.find({digest_of(identity.owner), true});
   ClientState* client = found != by_owner_.end() ? found->second : nullptr;
   if (is_update) {

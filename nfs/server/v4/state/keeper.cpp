@@ -24,6 +24,16 @@ std::string host_name() {
   return host.nodename;
 }
 
+template <typename Parts, typename Predicate>
+Availability availability_of(const Parts& parts, Predicate is_there) {
+  if (std::ranges::all_of(parts, is_there)) return Availability::kWhole;
+  return std::ranges::any_of(parts, is_there) ? Availability::kPartial : Availability::kNone;
+}
+
+bool is_not_awaited(const server::ServedExport& share) {
+  return share.presence != Presence::kAwaited;
+}
+
 }  // namespace
 
 State::State(const HandleKey& key, const ServiceOptions& options,
@@ -42,8 +52,6 @@ State::State(const HandleKey& key, const ServiceOptions& options,
   // A client may not call before the lease that it was last given is nearly over.
   earlier_lease_ = std::clamp<std::chrono::seconds>(
       earlier.lease, lease_, std::max<std::chrono::seconds>(lease_, std::chrono::hours(1)));
-  // Or, if it were the first to start next time, it would take the other's record.
-  if (record_.is_second()) ++record_version_;
   last_look_ = Clock::now();
   grace_end_ = last_look_ + earlier_lease_;
   latest_grace_end_ = grace_end_ + earlier_lease_;
@@ -66,6 +74,24 @@ State::~State() {
 void State::set_limits(const ServiceLimits& limits) {
   const std::scoped_lock lock(mutex_);
   limits_ = limits;
+}
+
+void State::set_listeners(std::span<const ListenerStatus> listeners) {
+  const std::scoped_lock lock(mutex_);
+  listeners_ = availability_of(listeners, &ListenerStatus::has_device);
+  claim_record();
+}
+
+/// Without a file of its own, a second service that starts first next time would take the other's
+/// record. But one that fails to start must leave none: it may be the first one, started twice.
+void State::claim_record() {
+  if (!record_.is_second() || record_version_ > 0) return;
+  ++record_version_;
+  keeper_has_work_.notify_one();
+  log_(LogLevel::kInfo,
+       fmt::format("this is not the first daemon with its state directory, so it records its "
+                   "clients in {}",
+                   record_.name()));
 }
 
 State::Change::~Change() {
@@ -126,7 +152,7 @@ void State::keep(const std::stop_token& stop) {
     if (const Clock::time_point now = Clock::now(); now >= last_look_ + kLookPeriod) {
       exports = exports_->get();
       transport::had_memory([&] {
-        look(now, remains);
+        look(now, *exports, remains);
         if (seen_exports_.lock() != exports) forget_unexported(*exports, remains);
         seen_exports_ = exports;
       });
@@ -163,13 +189,15 @@ void State::write_record(std::unique_lock<std::mutex>& lock) {
   is_stored_.notify_all();
 }
 
-void State::look(Clock::time_point now, Remains& remains) {
+void State::look(Clock::time_point now, const server::Exports& exports, Remains& remains) {
   // Clients could not be heard meanwhile, and their calls may be waiting in the sockets.
   const Clock::duration gap = now - std::exchange(last_look_, now);
   const Clock::duration pause = gap > kLongestGap ? gap : Clock::duration();
-  grace_end_ += pause;
-  latest_grace_end_ += pause;
-  if (!awaited_.empty() && now >= grace_end_) end_grace();
+  if (!awaited_.empty()) {
+    const Availability reach = std::min(listeners_, availability_of(exports.all(), is_not_awaited));
+    put_off_end_of_grace(gap, gap > kLongestGap ? Availability::kNone : reach);
+    if (now >= grace_end_) end_grace();
+  }
 
   for (auto next = clients_.begin(); next != clients_.end();) {
     ClientState& client = *next++->second;
@@ -188,6 +216,14 @@ void State::look(Clock::time_point now, Remains& remains) {
     const std::shared_ptr<FileState> file = weak.lock();
     if (file) wake_waiters(*file);
   }
+}
+
+/// After a boot, a disk or a device can come late, and no client can reclaim without it. While only
+/// some are missing, the wait holds up the others' clients, and so has a bound.
+void State::put_off_end_of_grace(Clock::duration elapsed, Availability meanwhile) {
+  if (meanwhile == Availability::kWhole) return;
+  if (meanwhile == Availability::kNone) latest_grace_end_ += elapsed;
+  grace_end_ = std::min(grace_end_ + elapsed, latest_grace_end_);
 }
 
 /// Its opens stay, since whoever needs them comes to us. A local process that needs a lock does

@@ -42,6 +42,9 @@ struct Denial {
 /// As FileSystem::make_lock_owner(). It throws Refusal.
 using MakeLockOwner = std::function<std::unique_ptr<LockOwner>(bool writes)>;
 
+/// How many of the listeners, or of the exports, can be used.
+enum class Availability : std::uint8_t { kNone, kPartial, kWhole };
+
 enum class Arrival : std::uint8_t { kNew, kRetry, kWaitsForOriginal };
 
 /// All clients of version 4, with their sessions, opens and locks. For any thread; its functions
@@ -75,6 +78,7 @@ class State : public std::enable_shared_from_this<State> {
 
   [[nodiscard]] std::chrono::seconds lease() const { return lease_; }
   void set_limits(const ServiceLimits& limits);
+  void set_listeners(std::span<const ListenerStatus> listeners);
 
   // clients.cpp
   EXCHANGE_ID4resok exchange_id(ClientIdentity identity, bool is_update);
@@ -203,7 +207,9 @@ class State : public std::enable_shared_from_this<State> {
   void send_notices(ClientState& client);
   void end_callback(Session& session, const Notice& notice, const Result<Reply>& outcome);
 
-  void look(Clock::time_point now, Remains& remains);
+  void claim_record();
+  void look(Clock::time_point now, const server::Exports& exports, Remains& remains);
+  void put_off_end_of_grace(Clock::duration elapsed, Availability meanwhile);
   void end_lease(ClientState& client, Remains& remains);
   void forget_revoked(ClientState& client);
   void end_grace();
@@ -228,6 +234,7 @@ class State : public std::enable_shared_from_this<State> {
 
   mutable std::mutex mutex_;
   ServiceLimits limits_;
+  Availability listeners_ = Availability::kWhole;
   std::uint32_t last_client_ = 0;
   std::uint64_t last_state_ = 0;
   std::map<std::uint64_t, std::shared_ptr<ClientState>> clients_;
