@@ -12,7 +12,7 @@ check_posix() {
   local apart="1002 os.truncate('setid'"
   posix_results /mnt >"$scratch/ours.txt"
   if [[ ! -e $scratch/nfsd.txt ]]; then
-    guest "mkdir /kernel; mount -o port=2050 $GUEST_IP:/ /kernel"
+    guest "mkdir -p /kernel; mount -o port=2050 $GUEST_IP:/ /kernel"
     posix_results /kernel >"$scratch/nfsd.txt"
     posix_results /run >"$scratch/local.txt"
     guest 'umount /kernel'
@@ -53,7 +53,13 @@ rm db holes copy
 END
 }
 
-# These four need the export on the host side, which is on XFS.
+# The client first asks the two servers to copy it between themselves.
+check_copy_from_nfsd() {
+  guest "mkdir -p /kernel; mount -o port=2050 $GUEST_IP:/ /kernel; head -c 5M /dev/urandom >/kernel/moved
+         cp /kernel/moved /mnt; cmp /kernel/moved /mnt/moved; rm /kernel/moved /mnt/moved; umount /kernel"
+}
+
+# From here to check_all, they need the export on the host side, which is on XFS.
 
 # The client's first use of each name is to open it.
 check_unseen_names() {
@@ -101,6 +107,23 @@ check_expiry() {
   [[ ! -s $exported/expired ]] || fail "a write landed without its lock"
 }
 
+# A shell ignores the error of a close, so the open must fail. No daemon is running.
+check_unwritable() {
+  touch "$exported"/{log,plain-file}
+  chattr +a "$exported/log"
+  start_version4
+  mount_plainly tcp
+  expect 1 'Permission denied' guest 'echo line >>/mnt/log'
+  guest 'umount /mnt'
+  stop_server
+  mount -o remount,ro "$exported"
+  start_version4
+  mount_plainly tcp
+  expect 1 'Read-only file system' guest 'echo line >>/mnt/plain-file'
+  guest 'umount /mnt'
+  stop_server
+}
+
 # check_all PROTO
 check_all() {
   echo "$1, with the daemon's commands run by $on_server"
@@ -109,6 +132,7 @@ check_all() {
   mount_plainly "$1"
   check_programs
   check_posix
+  check_copy_from_nfsd
   check_locks "$1"
   if [[ $on_server == env ]]; then
     check_unseen_names
@@ -132,6 +156,8 @@ if [[ $device == siw ]]; then
   cut_during_changes 100
 else
   check_all tcp
+  wait "$server"
+  check_unwritable
   guest 'modprobe -a loop ext4 crc32c_generic; truncate -s 128M /dev/shm/disk; mkfs.ext4 -qb 4096 /dev/shm/disk
          mkdir /srv/ours; mount /dev/shm/disk /srv/ours'
   on_server=in_guest

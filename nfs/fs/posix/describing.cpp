@@ -43,12 +43,12 @@ int PosixFileSystem::check_access(Operation& operation, const FileId& file, int 
     }
     const Node node = tree_.open(file);
     int granted = 0;
-    for (const int right : {R_OK, W_OK}) {
-      const int needed = right == W_OK && node.is(S_IFDIR) ? W_OK | X_OK : right;
-      if ((wanted & right) != 0 && node.allows(needed)) granted |= right;
-    }
+    if ((wanted & R_OK) != 0 && node.allows(R_OK)) granted |= R_OK;
+    const int write_error =
+        (wanted & W_OK) != 0 ? node.why_denied(node.is(S_IFDIR) ? W_OK | X_OK : W_OK) : EACCES;
+    if (write_error == 0) granted |= W_OK;
     if ((wanted & X_OK) != 0 && may_run(node, operation.caller)) granted |= X_OK;
-    result = {to_metadata(node.status()), granted, acting_uid()};
+    result = {to_metadata(node.status()), granted, acting_uid(), write_error == EROFS};
   });
 }
 

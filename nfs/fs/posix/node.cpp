@@ -58,10 +58,14 @@ std::string Node::location() const {
   return {path.data(), size < 0 || size == PATH_MAX ? 0 : static_cast<std::size_t>(size)};
 }
 
-bool Node::allows(int access) const {
-  if (faccessat(fd(), "", access, AT_EMPTY_PATH | AT_EACCESS) == 0) return true;
-  if (errno != EACCES && errno != EPERM && errno != EROFS && errno != ETXTBSY) fail_with_errno();
-  return false;
+int Node::why_denied(int access) const {
+  if (faccessat(fd(), "", access, AT_EMPTY_PATH | AT_EACCESS) != 0) {
+    if (errno != EACCES && errno != EPERM && errno != EROFS && errno != ETXTBSY) fail_with_errno();
+    return errno;
+  }
+  // Every write would fail, since NFS cannot append. A client must learn that before it caches one.
+  const bool only_appends = is(S_IFREG) && (status_.stx_attributes & STATX_ATTR_APPEND) != 0;
+  return only_appends && (access & W_OK) != 0 ? EPERM : 0;
 }
 
 Descriptor Node::try_open(int flags) const {

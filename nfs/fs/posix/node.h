@@ -76,7 +76,9 @@ class Node {
   /// Where the kernel last saw it. Empty if that is too long to tell.
   [[nodiscard]] std::string location() const;
   /// `access` is of R_OK, W_OK and X_OK.
-  [[nodiscard]] bool allows(int access) const;
+  [[nodiscard]] bool allows(int access) const { return why_denied(access) == 0; }
+  /// The same as an errno, or 0.
+  [[nodiscard]] int why_denied(int access) const;
   /// Empty, with errno set, on failure.
   [[nodiscard]] Descriptor try_open(int flags) const;
   /// The same for a path below this directory. It follows no link, and crosses no mount.

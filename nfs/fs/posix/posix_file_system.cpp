@@ -86,7 +86,8 @@ std::shared_ptr<OpenFile> PosixFileSystem::open_data(const Operation& operation,
   }
   // RFC 1813, 4.4: the owner always may, and whoever may run a file may read it.
   const bool owner = node.status().stx_uid == acting_uid();
-  if (!owner && writable && !node.allows(W_OK)) fail_with_errno();
+  const int write_error = !owner && writable ? node.why_denied(W_OK) : 0;
+  require(write_error == 0, write_error);
   require(owner || writable || node.allows(R_OK) || may_run(node, operation.caller), EACCES);
   if (kept) return kept;
   return files_.add(key, id, open_regardless(operation, node, writable ? O_WRONLY : O_RDONLY));

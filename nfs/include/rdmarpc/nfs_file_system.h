@@ -110,6 +110,7 @@ struct AccessResult {
   std::optional<int> granted{};
   /// For storage on which a caller may act as another user than its credentials say.
   std::optional<std::uint32_t> acting_uid{};
+  bool is_read_only = false;  ///< W_OK is missing because the storage takes no changes.
 
   [[nodiscard]] bool is_owner(const Credentials& caller) const {
     return attributes.uid == acting_uid.value_or(caller.uid);

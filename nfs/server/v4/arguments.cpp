@@ -32,6 +32,12 @@ Bytes Arguments::first_handle() const {
   return found != operations_.end() ? bytes_of(found->nfs_argop4_u.object) : Bytes();
 }
 
+bool Arguments::copies_from_another_server() const {
+  return std::ranges::any_of(operations_, [](const nfs_argop4& operation) {
+    return operation.argop == OP_COPY && operation.nfs_argop4_u.copy.source_servers != 0;
+  });
+}
+
 std::uint64_t Arguments::result_bytes() const {
   std::uint64_t bytes = 0;
   for (const nfs_argop4& operation : operations_) {

@@ -32,6 +32,7 @@ class Arguments {
   [[nodiscard]] const SEQUENCE4args* sequence() const;
   /// That of the first PUTFH, or nothing.
   [[nodiscard]] Bytes first_handle() const;
+  [[nodiscard]] bool copies_from_another_server() const;
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   /// The most data that the results can have.
   [[nodiscard]] std::uint64_t result_bytes() const;

@@ -26,6 +26,7 @@ class Context : public server::WaitingOperation {
     return parts_->exports->write_verifier(losses);
   }
 
+  [[nodiscard]] const Arguments& arguments() const { return arguments_; }
   [[nodiscard]] const Place& current() const;
   [[nodiscard]] const Place& saved() const;
   /// It checks the rules of the place's export. An empty place leaves no current file.
@@ -78,7 +79,6 @@ class Context : public server::WaitingOperation {
   virtual bool take_share_of(const server::ServedExport& share) = 0;
 
   [[nodiscard]] const Parts& parts() const { return *parts_; }
-  [[nodiscard]] const Arguments& arguments() const { return arguments_; }
   /// The last that has been entered, or null.
   [[nodiscard]] const server::ServedExport* entered() const { return entered_; }
   void set_session(std::shared_ptr<Session> session) { session_ = std::move(session); }

@@ -246,6 +246,16 @@ TEST_CASE("Holes are made and found, and ranges are copied on the server", "[nfs
         NFS4ERR_INVAL);
 }
 
+TEST_CASE("A copy from another server gets the error after which Linux makes it itself", "[nfs4]") {
+  const NfsRig rig;
+  Session session(rig.url, "one");
+  const Data foreign = put(words({0x0100'0100, 0, 0, 0}));
+  CHECK(session.run({foreign}).status == NFS4ERR_BADHANDLE);
+  const Data copy = words({OP_COPY}) + anonymous() + anonymous() + hyper(0) + hyper(0) + hyper(9) +
+                    words({1, 0, 1, 1}) + name("source.example");
+  CHECK(session.run({foreign, words({OP_SAVEFH}), put(rig.root), copy}).status == NFS4ERR_STALE);
+}
+
 TEST_CASE("Extended attributes are those of the user namespace", "[nfs4]") {
   NfsRig rig;
   rig.put("file");

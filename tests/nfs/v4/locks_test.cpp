@@ -100,6 +100,19 @@ TEST_CASE("Locks last until each open that they were taken through is closed", "
   CHECK(local.set(F_WRLCK, 0, 0));
 }
 
+TEST_CASE("A lock owner may write if any open that it has locked through may", "[nfs4]") {
+  const LockRig rig;
+  Session one(rig.url, "one");
+  const Data reading = one.open(rig.file, {.access = OPEN4_SHARE_READ, .owner = "a"}).stateid();
+  const Data writing = one.open(rig.file, {.owner = "b"}).stateid();
+  const Data first = one.lock(rig.file, reading, {READ_LT, 0, 1}).stateid();
+  CHECK(one.write(rig.file, first, noise(3)).status == NFS4ERR_OPENMODE);
+  const Data second = one.lock(rig.file, writing, {WRITE_LT, 1, 1}).stateid();
+  CHECK(one.write(rig.file, second, noise(3)).status == NFS4_OK);
+  const Data by_stateid = words({OP_LOCK, WRITE_LT, 0}) + hyper(2) + hyper(1) + words({0}) + second;
+  CHECK(one.on(rig.file, by_stateid + words({0})).status == NFS4_OK);
+}
+
 TEST_CASE("Clients and a local process exclude each other, and a waiter is called", "[nfs4]") {
   const LockRig rig(std::chrono::seconds(90), GENERATE("iwarp", "tcp"));
   Session one(rig.url, "one");

@@ -148,7 +148,7 @@ class Opening {
     // RFC 5661's NFS4ERR_WRONG_TYPE for a pipe or a device would reach applications as EIO.
     require(found.attributes.type != FileType::kDirectory, NFS4ERR_ISDIR);
     require(found.attributes.type == FileType::kRegular, NFS4ERR_SYMLINK);
-    if (writes) std::ignore = context_.files_to_change();
+    require(!writes || (!context_.read_only && !found.is_read_only), NFS4ERR_ROFS);
     // Whoever may run a file may read it. And its owner has had these two open before.
     const int rights = server::rights_in(found, context_.caller);
     const bool is_allowed =

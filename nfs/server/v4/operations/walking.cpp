@@ -13,7 +13,11 @@ nfsstat4 serve_putfh(Context& context, const nfs_fh4& given) {
     return NFS4_OK;
   }
   const std::optional<std::uint32_t> export_id = server::export_of(handle);
-  if (!export_id) throw Refusal(NFS4ERR_BADHANDLE);
+  if (!export_id) {
+    // That server's handle comes before the COPY. After this error, Linux copies the data itself.
+    require(!context.arguments().copies_from_another_server(), NFS4ERR_STALE);
+    throw Refusal(NFS4ERR_BADHANDLE);
+  }
   const server::ServedExport* const share = context.exports().find(*export_id);
   if (share == nullptr) throw Refusal(NFS4ERR_STALE);
   const std::optional<FileId> id = share->handles.decode(handle);

@@ -71,13 +71,14 @@ std::variant<State::LockPlan, Denial> State::plan_lock(const Claim& claim, const
   check_grace(claim.client, wish.is_reclaim);
   const Locker locker = find_locker(claim, wish);
   const unsigned needed = wish.lock.type == LockType::kWrite ? OPEN4_SHARE_WRITE : OPEN4_SHARE_READ;
-  require((locker.open.access & needed) != 0, NFS4ERR_OPENMODE);
+  const unsigned access = wish.new_owner ? locker.open.access : locker.held->access();
+  require((access & needed) != 0, NFS4ERR_OPENMODE);
   if (std::optional<Denial> denial =
           find_conflict(*locker.open.file, claim.client, locker.owner, wish.lock)) {
     if (wish.waits) add_waiter(locker, wish.lock);
     return std::move(*denial);
   }
-  LockPlan plan{.writes = (locker.open.access & OPEN4_SHARE_WRITE) != 0};
+  LockPlan plan{.writes = (access & OPEN4_SHARE_WRITE) != 0};
   if (const LockState* const held = locker.held) {
     plan.before = held->ranges;
     plan.needs_owner = !held->writes && needed == OPEN4_SHARE_WRITE;

@@ -156,10 +156,10 @@ void State::check_use(const Claim& claim, unsigned access) {
   std::unique_lock lock(mutex_);
   ClientState& client = claim.client;
   if (!is_anonymous(claim.id)) {
-    const OpenState& open = client.locks.contains(claim.id.number)
-                                ? *find_state(client.locks, claim).open
-                                : find_state(client.opens, claim);
-    if ((open.access & access) != 0) return;
+    const LockState* const held =
+        client.locks.contains(claim.id.number) ? &find_state(client.locks, claim) : nullptr;
+    const OpenState& open = held != nullptr ? *held->open : find_state(client.opens, claim);
+    if (((held != nullptr ? held->access() : open.access) & access) != 0) return;
     // A client that writes part of a page must be able to read the rest, unless that is denied.
     require(access == OPEN4_SHARE_READ, NFS4ERR_OPENMODE);
     for (const OpenState* const other : open.file->opens)

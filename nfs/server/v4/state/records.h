@@ -63,6 +63,13 @@ struct LockState : OwnersState {
   std::shared_ptr<LockOwner> in_storage{};  ///< Null if the storage has no locks.
   bool writes = false;                      ///< As that was made.
   std::vector<OpenState*> other_opens{};    ///< It was used through these too, and outlasts `open`.
+
+  /// What any of those opens allows.
+  [[nodiscard]] unsigned access() const {
+    unsigned all = open->access;
+    for (const OpenState* const other : other_opens) all |= other->access;
+    return all;
+  }
 };
 
 /// Opens and locks that have ended. Destroying them can wait for a disk, so it needs no mutex held.
