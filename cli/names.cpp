@@ -21,6 +21,13 @@ bool is_missing(const Result<T>& result) {
   return !result && result.error().code == std::errc::no_such_file_or_directory;
 }
 
+/// Any other failure leaves open what the path leads to.
+bool leads_nowhere(const Error& error) {
+  return error.code == std::errc::no_such_file_or_directory ||
+         error.code == std::errc::not_a_directory ||
+         error.code == std::errc::too_many_symbolic_link_levels;
+}
+
 [[noreturn]] void refuse(std::string_view action, std::string_view path, std::string why) {
   fail_remote(action, path, {ErrorKind::kFailed, std::move(why)});
 }
@@ -123,6 +130,22 @@ class Removal {
   Setbacks& setbacks_;
 };
 
+/// A link that took the place of the file that it leads to would destroy that.
+void refuse_same_file(const nfs::Mount& mount, const RemoteName& source, const nfs::File& moved,
+                      const RemoteName& target, const nfs::File& replaced) {
+  const std::uint64_t replaced_id = replaced.attributes.file_id;
+  const Result<nfs::File> led_to = mount.find(source.path);
+  if (moved.attributes.file_id == replaced_id ||
+      (led_to && led_to->attributes.file_id == replaced_id))
+    refuse("move to", target.path, "it is the same file");
+  if (led_to || leads_nowhere(led_to.error()) ||
+      replaced.attributes.type == nfs::FileType::kSymlink)
+    return;
+  Error unknown = led_to.error();
+  unknown.message = fmt::format("it may be what the link leads to: {}", unknown.message);
+  fail_remote("replace", target.path, unknown);
+}
+
 }  // namespace
 
 void make_directories(const MkdirOptions& options) {
@@ -164,19 +187,17 @@ void move_file(const MvOptions& options) {
   const nfs::File file = value_or_fail(file_at(mount, source), "move", from.path);
 
   std::string path = to.path;
-  if (is_directory(mount.find(path))) {
+  const Result<nfs::File> given = mount.find(path);
+  if (!given && !leads_nowhere(given.error())) fail_remote("move to", path, given.error());
+  if (is_directory(given)) {
     path = std::filesystem::path(path) / source.name;
   } else if (path.ends_with('/') && !is_directory(file)) {
     refuse("move to", path, "Not a directory");
   }
   const RemoteName target = value_or_fail(last_name_of(mount, path), "move to", path);
-  // A link that took the place of the file that it leads to would destroy that.
   const Result<nfs::File> replaced = mount.look_up(target.directory, target.name);
-  const auto is_replaced = [&](const Result<nfs::File>& other) {
-    return replaced && other && replaced->attributes.file_id == other->attributes.file_id;
-  };
-  if (is_replaced(file) || is_replaced(mount.find(from.path)))
-    refuse("move to", path, "it is the same file");
+  if (!replaced && !is_missing(replaced)) fail_remote("move to", path, replaced.error());
+  if (replaced) refuse_same_file(mount, source, file, target, *replaced);
   value_or_fail(rename_once(mount, source, target, file), "move to", path);
 }
 

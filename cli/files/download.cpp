@@ -161,6 +161,8 @@ class Download {
         value_or_fail(mount_.read_link(item.file.handle), "read", item.path.native());
     std::error_code absent;
     if (copy_.options().updates && fs::read_symlink(to, absent).native() == target) return;
+    if (fs::is_regular_file(fs::symlink_status(to, absent)) && access(to.c_str(), W_OK) != 0)
+      fail_local("replace", to);
     TemporaryName link(to, [&](const char* name) { return symlink(target.c_str(), name) == 0; });
     keep_link_attributes(link.path(), copy_.kept_of(item));
     link.commit();

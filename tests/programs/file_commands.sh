@@ -55,12 +55,21 @@ expect 1 'the same file' rdmarpc mv "$top/alias" "$top/renamed%3F"
 expect 1 'the same file' rdmarpc mv "$top/alias" "$top"
 expect 2 'no wildcard' rdmarpc mv "$top/alias" "$top/new?"
 expect 2 'no wildcard' rdmarpc rm -r "$top/new/?"
-silent rdmarpc rm "$top/alias"
+user ln -s ../other export/out
+user ln -s '../other/../export/renamed?' export/detour
+expect 1 'leads out of the export' rdmarpc mv "$top/renamed%3F" "$top/out"
+expect 1 'may be what the link leads to' rdmarpc mv "$top/detour" "$top/renamed%3F"
+silent rdmarpc rm "$top/"{alias,out,detour}
 expect 1 'Not a directory' rdmarpc mv "$top/renamed%3F" "$top/absent/"
 expect 1 'Invalid argument' rdmarpc mv "$top/a" "$top/a/b"
 expect 1 'leads out of the export' rdmarpc mv "$top/a" "$url$scratch/other"
 expect 1 'No such file' rdmarpc mv "$top/absent" "$top/x"
 expect 2 'use cp' rdmarpc mv "$top/a" "tcp://127.0.0.1:1$scratch/export/z"
+
+# A link is no way around a file's mode.
+user install -m 400 /dev/null outside/sealed
+expect 1 'Permission denied' rdmarpc cp -r "$top/dangling" outside/sealed
+rm outside/sealed
 
 # rm follows no link, and leaves only what it must.
 user ln -s "$scratch/outside" export/a/b/out
