@@ -63,9 +63,12 @@ void Copy::run(const std::function<Item(std::size_t)>& survey,
   for (const auto& top : tops) {
     // Trees may overlap at the destination, where the later one must win.
     const bool is_tree = top.second.is(nfs::FileType::kDirectory);
-    if (is_tree) finish_files();
-    crew_.add([&] { for_source([&] { transfer(top.first, top.second); }); });
-    if (is_tree) finish_files();
+    // A stream is read with no other work in progress, so that a signal interrupts this thread.
+    const bool goes_alone = is_tree || top.second.is_stream;
+    const Task task = [&] { for_source([&] { transfer(top.first, top.second); }); };
+    if (goes_alone) finish_files();
+    top.second.is_stream ? task() : crew_.add(task);
+    if (goes_alone) finish_files();
   }
   finish_files();
   for (auto& [depth, tasks] : by_depth_) {

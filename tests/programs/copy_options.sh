@@ -151,6 +151,32 @@ many_files() {
   fi
 }
 
+many_extents_need_little_memory() {
+  [[ $(ldd ./rdmarpc) != *asan* ]] || return 0
+  python3 -c 'import os
+file = os.open("local/holes", os.O_WRONLY | os.O_CREAT, 0o644)
+for extent in range(3000): os.pwrite(file, os.urandom(4096), extent * 16384)'
+  (ulimit -v 400000 && rdmarpc cp local/holes "$top")
+  cmp local/holes export/holes
+}
+
+a_signal_ends_the_wait_for_a_pipe() {
+  local client status=0 pipe
+  mkdir local/beside export/piped
+  touch local/beside/{1..100}
+  mkfifo local/stalled
+  exec {pipe}<>local/stalled
+  timeout -k 20 60 "$bin/rdmarpc" cp local/beside/* local/stalled "$top/piped" &
+  client=$!
+  wait_for ls export/piped/{1..100} &>/dev/null
+  wait_for compgen -G 'export/piped/.rdmarpc*' >/dev/null
+  kill -TERM "$client"
+  wait "$client" || status=$?
+  exec {pipe}>&-
+  ((status == 143)) || fail "cp ended with status $status"
+  silent diff -r local/beside export/piped
+}
+
 bench_leaves_nothing() {
   mkdir export/bench
   expect 0 '^write of 1 MiB, depth 2' rdmarpc bench "$top/bench" --op write --depth 2 --seconds 0.1
@@ -189,7 +215,8 @@ only_a_second_key_press_skips_the_clean_up() {
 # A second argument picks one of these.
 for check in ${2:-several_sources odd_names no_link_of_the_servers_is_followed
   a_swapped_source_gets_no_owner a_lost_server_is_given_up_once updates a_set_id_bit_goes_with_its_owner
-  a_name_that_fails_splits_no_others a_time_that_nfs_lacks_is_named many_files bench_leaves_nothing
+  a_name_that_fails_splits_no_others a_time_that_nfs_lacks_is_named many_files
+  many_extents_need_little_memory a_signal_ends_the_wait_for_a_pipe bench_leaves_nothing
   only_a_second_key_press_skips_the_clean_up}; do
   "$check"
 done

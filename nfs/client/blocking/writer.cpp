@@ -39,7 +39,10 @@ class WritePipeline {
       Storage storage = spare_storage();
       const MutableBytes memory(storage.get(), block_bytes);
       const std::size_t size = std::min(source(memory), block_bytes);
-      if (size > 0) add({offset + done, memory.first(size), std::move(storage)});
+      // Or each small extent of a sparse file would keep a whole block until its commit.
+      if (held_ && size < block_bytes / 2) storage = copy_of(memory.first(size));
+      const Bytes data(storage.get(), size);
+      if (size > 0) add({offset + done, data, std::move(storage)});
       done += size;
       if (size < block_bytes) return done;
     }
@@ -73,6 +76,12 @@ class WritePipeline {
     Piece piece;
     Started<> operation;
   };
+
+  static Storage copy_of(Bytes data) {
+    Storage copy(new std::byte[data.size()]);
+    std::ranges::copy(data, copy.get());
+    return copy;
+  }
 
   Storage spare_storage() {
     for (std::size_t i = 0; i < storage_.size(); ++i) {
