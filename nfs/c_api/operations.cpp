@@ -50,6 +50,7 @@ OpenOptions open_options(const rdmarpc_nfs_op& op) {
 
 Changes changes_of(const rdmarpc_nfs_op& op) {
   const rdmarpc_nfs_stat& given = *required(op.stat, "the op has no stat");
+  if (has(op, RDMARPC_NFS_NO_FOLLOW)) throw std::invalid_argument("SET_STAT always follows links");
   Changes changes;
   if (has(op, RDMARPC_NFS_SET_MODE)) changes.mode = given.mode & 07777;
   if (has(op, RDMARPC_NFS_SET_UID)) changes.uid = given.uid;

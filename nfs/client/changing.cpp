@@ -31,6 +31,16 @@ sattr3 to_sattr3(Changes& changes) {
 
 diropargs3 place(const Spot& spot) { return {AsOpaque{spot.directory}, opaque(spot.name)}; }
 
+/// Such a path can only name a directory.
+bool ends_in_slash(const Place& name) {
+  return name.kind() == Place::Kind::kPath && name.text().ends_with('/');
+}
+
+Step<> require_directory(Job& job, const Spot& spot) {
+  const File file = co_await look_up(job, spot.directory, spot.name, Source::kServer);
+  if (file.attributes.type != FileType::kDirectory) throw Exception(error_for(NFS3ERR_NOTDIR));
+}
+
 /// `make` gives a call that makes the name.
 template <typename Make>
 Step<File> make_name(Job& job, const Spot& spot, Make make) {
@@ -73,6 +83,7 @@ template <typename Stub>
 Job::Body removal(Place name, Stub stub) {
   return [name = std::move(name), stub](Job& job) -> Step<Value> {
     const Spot spot = co_await spot_of(job, name);
+    if (ends_in_slash(name)) co_await require_directory(job, spot);
     const Changing changing(job.mount().cache, spot.directory, spot.name);
     co_await call(job, [&](Stubs nfs) { return (nfs.*stub)(place(spot)); });
     co_return Value();
@@ -82,8 +93,7 @@ Job::Body removal(Place name, Stub stub) {
 }  // namespace
 
 Step<File> create(Job& job, const Place& name, std::uint32_t mode, IfExists existing) {
-  if (name.kind() == Place::Kind::kPath && name.text().ends_with('/'))
-    co_return error_for(NFS3ERR_ISDIR);
+  if (ends_in_slash(name)) co_return error_for(NFS3ERR_ISDIR);
   const Spot spot = co_await spot_of(job, name);
   Changes wanted{.mode = mode};
   if (existing == IfExists::kTruncate) wanted.size = 0;
@@ -130,6 +140,7 @@ Pending<File> AsyncMount::make_directory(Place name, std::uint32_t mode) const {
 
 Pending<File> AsyncMount::make_symlink(Place name, std::string target) const {
   auto body = [name = std::move(name), target = std::move(target)](Job& job) -> Step<Value> {
+    if (ends_in_slash(name)) co_return error_for(NFS3ERR_NOTDIR);
     const Spot spot = co_await spot_of(job, name);
     Changes wanted{.mode = 0777};
     File made = co_await make_name(job, spot, [&](Stubs nfs) {
@@ -142,6 +153,7 @@ Pending<File> AsyncMount::make_symlink(Place name, std::string target) const {
 
 Pending<> AsyncMount::link(Place file, Place name) const {
   auto body = [file = std::move(file), name = std::move(name)](Job& job) -> Step<Value> {
+    if (ends_in_slash(name)) co_return error_for(NFS3ERR_NOTDIR);
     const Handle handle = co_await handle_of(job, file, LastLink::kKeep, Source::kServer);
     const Spot spot = co_await spot_of(job, name);
     const Changing changing_file(job.mount().cache, handle);
@@ -156,6 +168,7 @@ Pending<> AsyncMount::rename(Place from, Place to) const {
   return operation(core_, [from = std::move(from), to = std::move(to)](Job& job) -> Step<Value> {
     const Spot source = co_await spot_of(job, from);
     const Spot target = co_await spot_of(job, to);
+    if (ends_in_slash(from) || ends_in_slash(to)) co_await require_directory(job, source);
     const Changing changing_source(job.mount().cache, source.directory, source.name);
     const Changing changing_target(job.mount().cache, target.directory, target.name);
     co_await call(job, [&](Stubs nfs) { return nfs.rename({place(source), place(target)}); });

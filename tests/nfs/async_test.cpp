@@ -127,6 +127,22 @@ TEST_CASE("What cannot be opened or named is refused with its cause", "[any-serv
   CHECK(get(mount, "file").empty());
 }
 
+TEST_CASE("A path that ends in a slash names nothing but a directory", "[any-server]") {
+  const AnyExport server;
+  const nfs::AsyncMount mount = server.connect();
+  put(mount, "file", noise(100));
+  put(mount, "other", noise(5));
+  CHECK(code_of(mount.rename("other", "file/")) == errc::not_a_directory);
+  CHECK(code_of(mount.rename("file/", "new")) == errc::not_a_directory);
+  CHECK(code_of(mount.remove("file/")) == errc::not_a_directory);
+  CHECK(code_of(mount.link("file", "new/")) == errc::not_a_directory);
+  CHECK(code_of(mount.make_symlink("new/", "file")) == errc::not_a_directory);
+  CHECK(get(mount, "file") == noise(100));
+  must(mount.make_directory("made/").wait());
+  must(mount.rename("made/", "new/").wait());
+  must(mount.remove_directory("new/").wait());
+}
+
 rdmarpc::Task<> round_trip(const nfs::AsyncMount& mount, std::size_t number, int& right) {
   const std::string path = std::to_string(number);
   const Data data = noise(1000 + 100 * number, number);

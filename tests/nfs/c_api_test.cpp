@@ -60,6 +60,10 @@ TEST_CASE("From C, every operation can be run and waited for", "[any-server]") {
   CHECK(c.run({.opcode = RDMARPC_NFS_LINK, .path = "d/f", .other = "d/g"}) == 0);
   CHECK(c.run({.opcode = RDMARPC_NFS_RENAME, .path = "d/g", .other = "d/h"}) == 0);
   CHECK(c.run({.opcode = RDMARPC_NFS_SYMLINK, .path = "s", .other = "d/h"}) == 0);
+  CHECK(c.run({.opcode = RDMARPC_NFS_SET_STAT,
+               .flags = RDMARPC_NFS_SET_SIZE | RDMARPC_NFS_NO_FOLLOW,
+               .path = "s",
+               .stat = &wanted}) == -EINVAL);
   CHECK(c.run({.opcode = RDMARPC_NFS_STAT, .path = "s"}) == 0);
   CHECK((c.done.stat.mode == (S_IFREG | 0600) && c.done.stat.size == 9000 &&
          c.done.stat.links == 2 && c.done.stat.modified_ns == wanted.modified_ns));

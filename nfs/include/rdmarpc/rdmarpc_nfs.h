@@ -41,7 +41,9 @@ typedef struct rdmarpc_nfs_entry {
   rdmarpc_nfs_stat stat;
 } rdmarpc_nfs_entry;
 
-/* What each takes from rdmarpc_nfs_op, and after the arrow what it gives in rdmarpc_nfs_done. */
+/* What each takes from rdmarpc_nfs_op, and after the arrow what it gives in rdmarpc_nfs_done.
+ * Operations in progress have no order, not even within a batch: a COMMIT covers only the writes
+ * to its rdmarpc_nfs_file that had completed when it was submitted. */
 typedef enum rdmarpc_nfs_opcode {
   RDMARPC_NFS_READ_FILE = 1,     /* path, buffer -> the size. If it does not fit, -EFBIG. */
   RDMARPC_NFS_OPEN,              /* path, flags, mode -> file, stat */
