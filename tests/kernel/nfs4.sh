@@ -43,7 +43,8 @@ head -c 3M /dev/urandom >holes
 fallocate -p -o 1M -l 1M holes
 fallocate -l 4M holes
 test "$(python3 -c 'import os; print(os.lseek(0, 0, os.SEEK_HOLE))' <holes)" = 1048576
-cp holes copy
+python3 -c 'import os
+while os.copy_file_range(0, 1, 1 << 30): pass' <holes >copy # cp would clone it, where it can.
 setfattr -n user.colour -v green copy
 test "$(getfattr --only-values -n user.colour copy)" = green
 cmp -i 1M:0 -n 1M copy /dev/zero
@@ -59,7 +60,7 @@ check_copy_from_nfsd() {
          cp /kernel/moved /mnt; cmp /kernel/moved /mnt/moved; rm /kernel/moved /mnt/moved; umount /kernel"
 }
 
-# From here to check_all, they need the export on the host side, which is on XFS.
+# From here on, they need the export that check_on_xfs makes.
 
 # The client's first use of each name is to open it.
 check_unseen_names() {
@@ -107,18 +108,14 @@ check_expiry() {
   [[ ! -s $exported/expired ]] || fail "a write landed without its lock"
 }
 
-# A shell ignores the error of a close, so the open must fail. No daemon is running.
+# check_unwritable PROTO   A shell ignores the error of a close, so the open must fail.
 check_unwritable() {
   touch "$exported"/{log,plain-file}
   chattr +a "$exported/log"
   start_version4
-  mount_plainly tcp
+  mount_plainly "$1"
   expect 1 'Permission denied' guest 'echo line >>/mnt/log'
-  guest 'umount /mnt'
-  stop_server
   mount -o remount,ro "$exported"
-  start_version4
-  mount_plainly tcp
   expect 1 'Read-only file system' guest 'echo line >>/mnt/plain-file'
   guest 'umount /mnt'
   stop_server
@@ -134,30 +131,37 @@ check_all() {
   check_posix
   check_copy_from_nfsd
   check_locks "$1"
-  if [[ $on_server == env ]]; then
-    check_unseen_names
-    check_clones
-    check_umask
-    check_expiry
-  fi
   guest 'umount /mnt'
   $on_server kill "$server"
 }
 
-truncate -s 512M "$scratch/disk.img"
-mkfs.xfs -q "$scratch/disk.img"
-mkdir "$scratch/export"
-mount -o loop "$scratch/disk.img" "$scratch/export"
-trap 'umount -l "$scratch/export"; clean_up' EXIT
+# check_on_xfs PROTO   XFS can clone, but its limits differ from those of nfsd's disk.
+check_on_xfs() {
+  truncate -s 512M "$scratch/disk.img"
+  mkfs.xfs -q "$scratch/disk.img"
+  mount -o loop "$scratch/disk.img" "$exported"
+  trap 'umount -l "$scratch/export" 2>/dev/null || true; clean_up' EXIT
+  start_version4
+  mount_plainly "$1"
+  check_unseen_names
+  check_clones
+  check_umask
+  check_expiry
+  guest 'umount /mnt'
+  stop_server
+  check_unwritable "$1"
+  umount "$exported"
+}
 
 if [[ $device == siw ]]; then
   check_all rdma
   wait "$server"
+  check_on_xfs rdma
   cut_during_changes 100
 else
   check_all tcp
   wait "$server"
-  check_unwritable
+  check_on_xfs tcp
   guest 'modprobe -a loop ext4 crc32c_generic; truncate -s 128M /dev/shm/disk; mkfs.ext4 -qb 4096 /dev/shm/disk
          mkdir /srv/ours; mount /dev/shm/disk /srv/ours'
   on_server=in_guest
