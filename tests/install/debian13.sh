@@ -25,5 +25,7 @@ unshare --net --mount --pid --fork bash -es "$root" <<'END'
 ip link set lo up
 mount --bind "$1" "$1"
 mount -t proc proc "$1/proc"
+mount -t sysfs -o ro sysfs "$1/sys"
+mount -t tmpfs tmpfs "$1/dev/shm" # Some tests need a second disk.
 env -u TMPDIR -u RUNTIME_DIRECTORY chroot "$1" bash /commands </dev/null
 END
