@@ -166,9 +166,12 @@ foreach(script ${scripts})
   add_script_test(programs/${script} ${CMAKE_CURRENT_SOURCE_DIR}/programs/${script}.sh)
 endforeach()
 add_script_test(programs/check ${CMAKE_CURRENT_SOURCE_DIR}/check/check.sh)
+# These have exports and no tcp:// listener, so each takes MOUNT's usual port.
+set_tests_properties(programs/check programs/file_commands PROPERTIES RESOURCE_LOCK mount_port)
 # The longest tests start first, so that no core is idle at the end.
 set_tests_properties(programs/nfs_ordinary_user simulation PROPERTIES COST 50)
 if(NOT RDMARPC_SANITIZE)
   set_tests_properties(programs/install PROPERTIES COST 100)
+  set_tests_properties(programs/check_faults PROPERTIES RESOURCE_LOCK mount_port)
 endif()
 add_subdirectory(profiles)
