@@ -5,6 +5,7 @@ device=${RDMARPC_TEST_DEVICE:-siw}
 version=4.2
 guest "guest-device $device; kernel-nfsd 4; uname -r"
 
+mount_nfsd() { guest "mkdir -p /kernel; mount -o port=2050 $GUEST_IP:/ /kernel"; }
 posix_results() { guest "mkdir $1/posix; python3 $project/tests/kernel/posix.py $1/posix; rm -r $1/posix"; }
 
 check_posix() {
@@ -12,7 +13,7 @@ check_posix() {
   local apart="1002 os.truncate('setid'"
   posix_results /mnt >"$scratch/ours.txt"
   if [[ ! -e $scratch/nfsd.txt ]]; then
-    guest "mkdir -p /kernel; mount -o port=2050 $GUEST_IP:/ /kernel"
+    mount_nfsd
     posix_results /kernel >"$scratch/nfsd.txt"
     posix_results /run >"$scratch/local.txt"
     guest 'umount /kernel'
@@ -56,7 +57,8 @@ END
 
 # The client first asks the two servers to copy it between themselves.
 check_copy_from_nfsd() {
-  guest "mkdir -p /kernel; mount -o port=2050 $GUEST_IP:/ /kernel; head -c 5M /dev/urandom >/kernel/moved
+  mount_nfsd
+  guest "head -c 5M /dev/urandom >/kernel/moved
          cp /kernel/moved /mnt; cmp /kernel/moved /mnt/moved; rm /kernel/moved /mnt/moved; umount /kernel"
 }
 

@@ -3,6 +3,7 @@
 
 #include "nfs/client/blocking/connection.h"
 #include "nfs/client/replies.h"
+#include "proto/bytes.h"
 
 namespace rdmarpc::nfs {
 namespace detail {
@@ -79,7 +80,7 @@ class WritePipeline {
 
   static Storage copy_of(Bytes data) {
     Storage copy(new std::byte[data.size()]);
-    std::ranges::copy(data, copy.get());
+    copy_bytes(data, {copy.get(), data.size()});
     return copy;
   }
 
