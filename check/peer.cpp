@@ -52,13 +52,6 @@ Peer::Peer(Session& session, Offer offer) : session_(session), offer_(std::move(
   throw Exception(error);
 }
 
-Peer::~Peer() {
-  try {
-    if (!has_sent_ && !failure_) ping();
-  } catch (...) {  // NOLINT(*-empty-catch): the check has reached its verdict without this call.
-  }
-}
-
 transport::QueuePairOptions Peer::options() const {
   const transport::Tuning& tuning = session_.url().tuning;
   transport::QueuePairOptions options;
@@ -126,7 +119,6 @@ void Peer::send_bytes(Bytes message) {
   if (!wait(limit, [&] { return free_slots_ >= chain.size(); }) || failure_)
     throw Exception(lost_or_late(limit));
   free_slots_ -= chain.size();
-  has_sent_ = true;
   queue_pair_->post(chain.size(), chain);
 }
 

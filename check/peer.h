@@ -31,8 +31,6 @@ class Peer final : transport::QueuePair::Events {
   explicit Peer(Session& session, Offer offer = {});
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
-  /// An unused connection makes one call first: a close before that can crash siw's kernel.
-  ~Peer();
 
   [[nodiscard]] Session& session() const { return session_; }
   [[nodiscard]] const transport::Link& link() const { return link_; }
@@ -81,7 +79,6 @@ class Peer final : transport::QueuePair::Events {
   proto::PrivateData agreed_;
   transport::Link link_;
   bool established_ = false;
-  bool has_sent_ = false;
   std::optional<Error> failure_;
   std::uint32_t grant_ = 1;
   std::uint64_t free_slots_ = 0;

@@ -90,7 +90,7 @@ class QueuePair {
  public:
   class Events {
    public:
-    /// Asked once, when the device is known.
+    /// Asked when the device is known, for each try at setting the connection up.
     virtual std::vector<std::byte> private_data(const Capabilities& capabilities) = 0;
     virtual void on_established(const Link& link) = 0;
     /// `message` is lent until this returns. All earlier Writes of the peer are in place.

@@ -11,10 +11,6 @@ wait_for grep -q ready "$log"
 unthrottled=$(grep -oP 'listening on \Kiwarp://127.0.0.2:\d+' "$log")
 top=$url$scratch/export
 
-# No connection closes unused. One finds the server, one its MPA revision, and the check's makes two calls.
-rdmarpc check "$url" --only read-depth >/dev/null
-expect_json '.calls == 4' rdmarpc status --json
-
 rdmarpc check "$top" --faults --json >all
 meets '(.checks | length >= 30 and all(.result == "pass" and .rfc > 0 and .section and .sent and .seen))
   and .counts.pass == (.checks | length) and .program == 100003

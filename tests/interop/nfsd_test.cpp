@@ -79,5 +79,12 @@ TEST_CASE("Linux's nfsd takes our chunks and returns the same bytes", "[.nfsd]")
   CHECK(client.statistics().connections_made == 1);
 }
 
+// On siw, such a close in MPA's peer-to-peer mode crashes Linux 6.1's connection manager.
+TEST_CASE("Linux's nfsd still serves after connections that closed unused", "[.nfsd]") {
+  for (int round = 0; round < 50; ++round) connect_to("RDMARPC_TEST_NFSD");
+  Client client = connect_to("RDMARPC_TEST_NFSD");
+  CHECK(client.call(client.prepare(nfs(0))));
+}
+
 }  // namespace
 }  // namespace rdmarpc::test

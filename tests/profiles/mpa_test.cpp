@@ -36,7 +36,11 @@ TEST_CASE("The default iwarp:// client gets a reply through each adapter's MPA r
   Client client =
       must(Client::connect(peer.listen(), {.loop = &world.loop(), .wait_for_connection = false}));
   client.call(client.prepare(procedure(0)), outcomes.collector());
-  const std::uint32_t offer = word_at(peer.receive(32), 5);
+  std::uint32_t offer = word_at(peer.receive(32), 5);
+  if (!answer_of(driver, offer)) {
+    peer.reset();
+    offer = word_at(peer.receive(32), 5);
+  }
   const std::optional<std::uint32_t> answer = answer_of(driver, offer);
   REQUIRE(answer);
   peer.send(mpa_reply(fmt::format("50 02 0004 {:08x}", *answer)));

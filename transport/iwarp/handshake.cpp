@@ -35,14 +35,13 @@ Result<std::optional<MpaFrame>> FrameReader::read(transport::Stream& stream) {
   }
 }
 
-MpaFrame make_request(const QueuePairOptions& options) {
+MpaFrame make_request(const QueuePairOptions& options, bool peer_to_peer) {
   MpaFrame request{.crc = options.crc, .revision = static_cast<std::uint8_t>(options.mpa_revision)};
   if (options.mpa_revision == 2) {
-    // Intel's adapters take revision 2 only in peer-to-peer mode.
     request.enhanced = {.ird = static_cast<std::uint16_t>(options.ird),
                         .ord = static_cast<std::uint16_t>(options.ord),
-                        .peer_to_peer = true,
-                        .rtr_write = true};
+                        .peer_to_peer = peer_to_peer,
+                        .rtr_write = peer_to_peer};
   }
   return request;
 }

@@ -31,7 +31,7 @@ class FrameReader {
   std::vector<std::byte> bytes_;
 };
 
-proto::MpaFrame make_request(const transport::QueuePairOptions& options);
+proto::MpaFrame make_request(const transport::QueuePairOptions& options, bool peer_to_peer);
 Result<Agreement> accept_reply(const transport::QueuePairOptions& options, proto::MpaFrame reply);
 /// Fills in `reply`, but for its private data.
 Agreement answer_request(const transport::QueuePairOptions& options, proto::MpaFrame request,

@@ -33,7 +33,8 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
         receiver_(context, options, keys_, sender_, *this),
         flusher_(*context.loop, [this] { close_if_out_of_memory([this] { flush(); }); }),
         next_turn_(*context.loop, [this] { flusher_.schedule(); }),
-        nudge_(*context.loop, [this] { close_if_out_of_memory([this] { nudge(); }); }) {}
+        nudge_(*context.loop, [this] { close_if_out_of_memory([this] { nudge(); }); }),
+        second_try_(*context.loop, [this] { close_if_out_of_memory([this] { try_again(); }); }) {}
 
   [[nodiscard]] const SocketAddress& peer() const override { return stream_.peer(); }
   [[nodiscard]] Traffic traffic() const override {
@@ -92,7 +93,7 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
   [[nodiscard]] bool stopped() const override { return closed(); }
 
   void on_connected() override {
-    if (initiator_) send_frame(MpaFrameType::kRequest, make_request(options_));
+    if (initiator_) send_frame(MpaFrameType::kRequest, make_request(options_, peer_to_peer_));
   }
 
   void send_frame(MpaFrameType type, proto::MpaFrame frame) {
@@ -145,15 +146,29 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
     flusher_.schedule();
   }
   void on_failed(Error error) override {
-    // A peer's close is a reset if our Request had reached it.
-    if (!established_ && stream_.was_reset()) return on_end();
-    close(std::move(error));
+    if (established_ || !stream_.was_reset()) return close(std::move(error));
+    if (may_try_peer_to_peer()) return second_try_.schedule();
+    on_end();  // A peer's close is a reset if our Request had reached it.
   }
   void on_end() override {
     if (established_) return close(peer_closed());
     close({ErrorKind::kUnreachable,
            "the peer closed the connection during the MPA exchange: it may be full, not speak "
            "iWARP, or need ?mpa=1"});
+  }
+
+  /// Intel's adapters reset a Request of revision 2 that is not for peer-to-peer mode. That mode is
+  /// not the first offer, because in it a client that closes early can crash the kernel of siw.
+  [[nodiscard]] bool may_try_peer_to_peer() {
+    const bool request_was_sent = sender_.batch().written() > 0 && sender_.batch().empty();
+    return initiator_ && options_.mpa_revision == 2 && !peer_to_peer_ && request_was_sent;
+  }
+
+  void try_again() {
+    if (closed()) return;
+    peer_to_peer_ = true;
+    frame_reader_ = FrameReader(MpaFrameType::kReply);
+    stream_.start();
   }
 
   /// The responder may send no FPDU before it has received one (RFC 5044, 7.1.2).
@@ -232,6 +247,7 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
 
   QueuePairOptions options_;
   bool initiator_;
+  bool peer_to_peer_ = false;
   bool established_ = false;
   bool blocked_ = false;
   bool nudge_wanted_ = false;
@@ -246,6 +262,7 @@ class IwarpQueuePair final : public QueuePair, Stream::Events, Receiver::Owner {
   Task flusher_;
   Timer next_turn_;
   Timer nudge_;
+  Task second_try_;
 };
 
 class IwarpProvider final : public Provider {

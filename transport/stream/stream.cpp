@@ -172,6 +172,7 @@ bool Stream::read_directly() {
 }
 
 void Stream::start() {
+  was_reset_ = false;
   connected_ = static_cast<bool>(socket_.descriptor);
   connected_ ? set_traffic_class(socket_) : connect();
   if (!socket_.descriptor) return;

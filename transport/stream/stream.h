@@ -45,7 +45,8 @@ class Stream {
 
   Stream(Context& context, Socket socket, Events& events);
 
-  /// For an accepted socket, on_connected() is called from inside.
+  /// For an accepted socket, on_connected() is called from inside. One that connects may be
+  /// started again after it has failed.
   void start();
   void close();
   void set_reading(bool reading);
