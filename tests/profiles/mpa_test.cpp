@@ -29,7 +29,8 @@ std::optional<std::uint32_t> answer_of(std::string_view driver, std::uint32_t of
 
 TEST_CASE("The default iwarp:// client gets a reply through each adapter's MPA responder") {
   const std::string driver = GENERATE("irdma", "cxgb4", "qedr");
-  CAPTURE(driver);
+  const bool stray_reset = GENERATE(false, true);
+  CAPTURE(driver, stray_reset);
   World world("iwarp");
   RawSocket peer(world);
   Outcomes outcomes;
@@ -37,7 +38,7 @@ TEST_CASE("The default iwarp:// client gets a reply through each adapter's MPA r
       must(Client::connect(peer.listen(), {.loop = &world.loop(), .wait_for_connection = false}));
   client.call(client.prepare(procedure(0)), outcomes.collector());
   std::uint32_t offer = word_at(peer.receive(32), 5);
-  if (!answer_of(driver, offer)) {
+  if (stray_reset || !answer_of(driver, offer)) {
     peer.reset();
     offer = word_at(peer.receive(32), 5);
   }
