@@ -26,7 +26,11 @@ double Latencies::percentile_us(double fraction) {
   if (sample_.empty()) return 0;
   const double rank = std::ceil(fraction * static_cast<double>(sample_.size()));
   const auto nth = sample_.begin() + std::max<std::ptrdiff_t>(std::lround(rank) - 1, 0);
-  std::ranges::nth_element(sample_, nth);
+  // A higher percentile of the same sample lies above the last one.
+  const bool is_above = count_at_split_ == count_ && nth >= sample_.begin() + split_;
+  std::nth_element(sample_.begin() + (is_above ? split_ : 0), nth, sample_.end());
+  split_ = nth - sample_.begin();
+  count_at_split_ = count_;
   return std::chrono::duration<double, std::micro>(*nth).count();
 }
 

@@ -19,6 +19,8 @@ class Latencies {
  private:
   std::vector<std::chrono::nanoseconds> sample_;
   std::uint64_t count_ = 0;
+  std::ptrdiff_t split_ = 0;  ///< No time before this index is greater than one from it on.
+  std::uint64_t count_at_split_ = 0;
   std::mt19937_64 random_{std::random_device()()};
 };
 

@@ -90,7 +90,7 @@ target_link_libraries(rdmarpc_stock PUBLIC ${services})
 add_executable(rdmarpc_tests
   support/data.cpp support/endpoint.cpp support/wire.cpp support/world.cpp
   unit/header_test.cpp unit/loop_test.cpp unit/mpa_test.cpp unit/thread_count_test.cpp
-  unit/url_test.cpp
+  unit/latencies_test.cpp unit/url_test.cpp
   provider/contract_test.cpp provider/iwarp_test.cpp provider/siw_ports_test.cpp
   engine/bytes_test.cpp engine/c_api_test.cpp engine/client_test.cpp engine/flow_test.cpp
   engine/causes_test.cpp engine/connection_test.cpp engine/diversion_test.cpp
