@@ -101,6 +101,16 @@ TEST_CASE("The initiator waits for the Reply, and wakes a peer that missed its f
     CHECK(peer.receive_fpdu() == tagged(0, {}, {}));
     CHECK(peer.receive_fpdu().part(0, 18) == untagged(3, 0, 1, {}));
   }
+  SECTION("the part of a Reply that came before a reset is not taken for the second try's") {
+    const Data reply = mpa_reply("50 02 0004 8000 8080");
+    peer.send(reply.part(0, 10));
+    world.settle();
+    peer.reset();
+    CHECK(peer.receive(32) == mpa_request("50 02 000c 8080 8000 f6ab0e18 01010303"));
+    peer.send(reply);
+    CHECK(peer.receive_fpdu() == tagged(0, {}, {}));
+    CHECK(peer.receive_fpdu().part(0, 18) == untagged(3, 0, 1, {}));
+  }
   SECTION("a Reply with more ORD than our IRD") {
     peer.send(mpa_reply("50 02 0004 0000 0081"));
     CHECK(peer.receive_fpdu() == untagged(7, 2, 1, hex("2006 0000")));
@@ -128,23 +138,6 @@ TEST_CASE("A peer that leaves during the MPA exchange gets the same hint, howeve
   world.run_until([&] { return error.has_value(); });
   CHECK(error->kind == ErrorKind::kUnreachable);
   CHECK(error->message.find("it may be full") != std::string::npos);
-}
-
-TEST_CASE("The part of a Reply that came before a reset is not taken for the second try's") {
-  World world("iwarp");
-  RawSocket peer(world);
-  Client client =
-      must(Client::connect(peer.listen(), {.loop = &world.loop(), .wait_for_connection = false}));
-  client.call(client.prepare(procedure(0)), {});
-  const Data reply = mpa_reply("50 02 0004 8000 8080");
-  REQUIRE(peer.receive(32).size() == 32);
-  peer.send(reply.part(0, 10));
-  world.settle();
-  peer.reset();
-  CHECK(peer.receive(32) == mpa_request("50 02 000c 8080 8000 f6ab0e18 01010303"));
-  peer.send(reply);
-  CHECK(peer.receive_fpdu() == tagged(0, {}, {}));
-  CHECK(peer.receive_fpdu().part(0, 18) == untagged(3, 0, 1, {}));
 }
 
 TEST_CASE(
